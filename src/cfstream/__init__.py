@@ -1,0 +1,1 @@
+"""Error bounds for a production classifier whose labels are censored."""

@@ -1,0 +1,52 @@
+"""What the certified bounds return, facing the same way as their evidence."""
+
+from dataclasses import dataclass
+
+from cfstream.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class CdfBound:
+    """Limits on P(X ≤ knot | label). They never fall, and `lower` never exceeds `upper`."""
+
+    lower: Floats
+    upper: Floats
+    eta: float
+    """Half the band's greatest width, between the knots too."""
+    floor: float
+    """The part of η that no further arrival under the policy in force can remove."""
+    reachable: float
+    """η without the stream's sampling error, at today's share of missing labels and resolution."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    lower: float
+    upper: float
+    estimate: float | None = None
+    """Has no guarantee, and is None where the data say nothing about part of the figure."""
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorRateBound:
+    interval: Interval
+    floor: float | None = None
+    """Half the width that waiting cannot remove. Given where the target applies to this interval."""
+    reachable: float | None = None
+    upper_if_monotone: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RateBounds:
+    """Conditional rates at the threshold θ in force. One that is undefined is None."""
+
+    bad_among_accepted: Interval | None
+    """P(Y=0 | X ≥ θ)"""
+    bad_among_explored: Interval | None
+    """P(Y=0 | edge ≤ X < θ)"""
+    bad_among_declined: Interval | None
+    """P(Y=0 | X < θ)"""
+    declined_among_good: Interval | None
+    """P(X < θ | Y=1)"""
+    accepted_among_bad: Interval | None
+    """P(X ≥ θ | Y=0)"""

@@ -1,0 +1,1 @@
+"""Routing, the outcome join, counts, assumption checks and the snapshot."""

@@ -1,0 +1,1 @@
+"""Forecasts, exploration costs and the search for the cheapest policy."""

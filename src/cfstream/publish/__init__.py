@@ -1,0 +1,1 @@
+"""Snapshots on their way out: metrics, the terminal report and the review page."""

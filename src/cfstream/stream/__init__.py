@@ -1,0 +1,1 @@
+"""Events on their way in: decoding, sources and checkpoints."""

@@ -1,0 +1,54 @@
+"""What the daemon asks of a source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from cfstream.monitor.batch import Batch
+
+Position: TypeAlias = Mapping[str, int | str]
+"""Where to resume one stream. It is saved in the same step as the counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """Consecutive events of one stream: a file, a Kafka partition or the HTTP journal."""
+
+    stream: str
+    """Unique among all sources, and the same after a restart."""
+    batch: Batch
+    position: Position
+    """Just past these events."""
+
+
+@dataclass(frozen=True, slots=True)
+class StreamStatus:
+    stream: str
+    connected: bool
+    caught_up: bool
+    """All that the stream holds has been returned by `poll`. False while that is unknown."""
+    lag: int | None = None
+    finished: bool = False
+    lost: int = 0
+
+
+class Source(Protocol):
+    """One thread makes all the calls on a source."""
+
+    def open(self, positions: Mapping[str, Position]) -> None:
+        """Resume from the saved positions of all streams, of which some are other sources'."""
+
+    def poll(self, timeout: float) -> Sequence[Delivery]:
+        """Wait up to `timeout` seconds for events.
+
+        A passing fault is retried with back-off across calls, and shows in `status`. One that
+        retrying cannot mend raises CfstreamError.
+        """
+
+    def status(self) -> Sequence[StreamStatus]:
+        """At least one entry, even before the source knows its streams."""
+
+    def commit(self, positions: Mapping[str, Position]) -> None:
+        """Learn that a checkpoint with these positions is on disk."""
+
+    def close(self) -> None: ...
