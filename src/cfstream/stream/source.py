@@ -4,10 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
+import msgspec
+
 from cfstream.monitor.batch import Batch
+from cfstream.stream.formats import InputFormat
 
 Position: TypeAlias = Mapping[str, int | str]
 """Where to resume one stream. It is saved in the same step as the counts."""
+
+
+class SourceSettings(
+    msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"
+):
+    """What every [[source]] table has. A subclass gives its `tag`, and repeats `frozen, kw_only`.
+
+    By the time a source sees them, the config has filled in `name`, merged `input` with the
+    top-level [input], and resolved each field of type `Path` against the config's folder.
+    """
+
+    name: str = ""
+    """Unique in a config. Each of the source's streams is named this, or this + "/" + more."""
+    idle_after: str = "10s"
+    """How long a stream with nothing more to read still holds the clock."""
+    input: InputFormat = msgspec.field(default_factory=InputFormat)
 
 
 @dataclass(frozen=True, slots=True)
