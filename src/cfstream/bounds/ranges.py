@@ -1,0 +1,25 @@
+"""Refusing arguments outside the range that a formula is meant for. NaN is outside every range."""
+
+from cfstream.errors import CfstreamError
+
+MOST_CASES = 10**15
+
+
+def require_count(name: str, value: float, least: int = 0) -> None:
+    if not least <= value <= MOST_CASES:
+        raise CfstreamError(f"{name} must be a count from {least} to 10^15, not {value}")
+
+
+def require_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise CfstreamError(f"{name} must lie in [0, 1], not {value}")
+
+
+def require_delta(delta: float) -> None:
+    if not 0 < delta < 1:
+        raise CfstreamError(f"delta must lie strictly between 0 and 1, not {delta}")
+
+
+def require_nonnegative(name: str, value: float) -> None:
+    if not 0 <= value < float("inf"):
+        raise CfstreamError(f"{name} must be a finite number, 0 or more, not {value}")
