@@ -1,0 +1,72 @@
+"""Numbers and users' text, as people read them. Rounding never narrows a bound."""
+
+import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+
+UNKNOWN = "unknown"
+
+_MOST_PLACES = 6
+# Controls, line and paragraph separators, marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """Text with whatever could move a cursor or reorder a line spelt out as an escape."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def percent(value: float | None, rounding: str = ROUND_HALF_EVEN) -> str:
+    """With one decimal, or as many as it takes to show two digits of a small rate."""
+    if value is None:
+        return UNKNOWN
+    points = _decimal(value) * 100
+    return f"{_rounded(points, max(1, _places_for_two_digits(points)), rounding)}%"
+
+
+def percent_up(value: float | None) -> str:
+    return percent(value, ROUND_CEILING)
+
+
+def interval(lower: float | None, upper: float | None) -> str:
+    if lower is None or upper is None:
+        return UNKNOWN
+    return f"{percent(lower, ROUND_FLOOR)} to {percent_up(upper)}"
+
+
+def bound(value: float | None, target: float | None = None) -> str:
+    """η or a floor, rounded up, with enough decimals to stay on its own side of the target."""
+    if value is None:
+        return UNKNOWN
+    exact = _decimal(value)
+    places = max(3, _places_for_two_digits(exact))
+    if target is not None:
+        places = max(places, -int(_decimal(target).as_tuple().exponent))
+    return _rounded(exact, places, ROUND_CEILING)
+
+
+def setting(value: float) -> str:
+    """A number that the user chose, or will paste: in full."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _decimal(value: float) -> Decimal:
+    # From the shortest repr, or the float nearest to 0.08 would be rounded up to 0.081.
+    return Decimal(repr(float(value) + 0.0))
+
+
+def _places_for_two_digits(value: Decimal) -> int:
+    return min(1 - value.adjusted(), _MOST_PLACES) if value else 0
+
+
+def _rounded(value: Decimal, places: int, rounding: str) -> str:
+    return f"{value.quantize(Decimal(1).scaleb(-min(places, 20)), rounding):f}"

@@ -1,0 +1,235 @@
+"""A snapshot arranged in the tables that the terminal report and the review page both show."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from cfstream.monitor.snapshot import CertifiedReport, MonitorReport, Snapshot, TheoremReport
+from cfstream.publish import wording
+from cfstream.publish.figures import bound, interval, percent, percent_up, setting
+
+_RATES = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "false_positive_rate": "False-positive rate",
+    "bad_rate_accepted": "Bad rate among accepted",
+    "bad_rate_explored": "Bad rate among explored",
+    "bad_rate_declined": "Bad rate among declined",
+    "good_turned_away": "Good cases turned away",
+}
+_OUTCOMES = {
+    "labelled": "Labelled",
+    "missing": "Label missing",
+    "immature": "Not yet mature",
+    "overrides": "Overridden",
+    "unmatched": "Outcome with no decision",
+    "unused": "Label kept out of the bounds",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Plain text throughout. The first cell of a row names it."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A monitor's whole with its slices."""
+
+    whole: MonitorReport
+    segments: list[MonitorReport] = field(default_factory=list)
+    """From the least known down."""
+    windows: list[MonitorReport] = field(default_factory=list)
+
+
+def groups(snapshot: Snapshot) -> list[Group]:
+    by_name: dict[str, Group] = {}
+    for report in snapshot.monitors:
+        if report.segment is not None:
+            by_name[report.name].segments.append(report)
+        elif report.window is not None:
+            by_name[report.name].windows.append(report)
+        else:
+            by_name[report.name] = Group(report)
+    return list(by_name.values())
+
+
+def deciding_bounds(report: MonitorReport) -> dict[str, CertifiedReport | TheoremReport]:
+    """The bounds that the target applies to, by the name of what each one bounds."""
+    if report.error_rate.certified is not None:
+        return {"Error rate": report.error_rate.certified}
+    chosen = {
+        f"Label {label}": (report.method == "theorem" and figures.theorem) or figures.certified
+        for label, figures in report.labels.items()
+    }
+    return {name: figures for name, figures in chosen.items() if figures is not None}
+
+
+def worst_bound(report: MonitorReport) -> tuple[float | None, float | None]:
+    """The greatest η and the greatest floor among those that decide the status."""
+    bounds = deciding_bounds(report).values()
+    return (
+        max((each.eta for each in bounds), default=None),
+        max((each.floor for each in bounds), default=None),
+    )
+
+
+def is_nominal(report: MonitorReport) -> bool:
+    return any(isinstance(each, TheoremReport) for each in deciding_bounds(report).values())
+
+
+def error_rate(report: MonitorReport) -> Table:
+    error = report.error_rate
+    rows = [
+        (f"All cases ({_certified(report)})", interval(error.lower, error.upper)),
+        ("Labelled cases only (biased)", percent(error.labelled_only)),
+    ]
+    if error.upper_if_monotone is not None:
+        name = "If the label's rate rises with the score"
+        rows.append((name, interval(error.lower, error.upper_if_monotone)))
+    if report.self_selection and report.self_selection.lemma_bound is not None:
+        most = percent_up(min(report.self_selection.lemma_bound, 1.0))
+        rows.append(("By the self-selection lemma", f"at most {most}"))
+    if error.estimate is not None:
+        rows.append(("Estimate (no guarantee)", percent(error.estimate)))
+    if error.theorem is not None:
+        rows.append(("Nominal (no guarantee)", interval(error.theorem.lower, error.theorem.upper)))
+    return Table("Error rate", (), rows, wording.labelled_only(report) or "")
+
+
+def bounds(report: MonitorReport) -> Table:
+    target = report.target_eta
+    named: list[tuple[str, CertifiedReport | TheoremReport | None]] = [
+        ("Error rate", report.error_rate.certified),
+        *((f"Label {label}", each.certified) for label, each in report.labels.items()),
+        *((f"Label {label}, nominal", each.theorem) for label, each in report.labels.items()),
+    ]
+    deciding = deciding_bounds(report).values()
+    rows = []
+    for name, figures in named:
+        if figures is None:
+            continue
+        row = [name, bound(figures.eta, target), bound(figures.floor, target)]
+        if target is not None:
+            decides = any(figures is each for each in deciding)
+            row += [setting(target), _standing(report, figures)] if decides else ["", ""]
+        rows.append(row)
+    caption = wording.ETA if report.error_rate.certified is None else wording.HALF_WIDTH
+    if any(isinstance(figures, TheoremReport) for _, figures in named):
+        caption += f" {wording.NOMINAL}"
+    if is_nominal(report):
+        caption += ' They set the status here, because method is "theorem".'
+    header = ("", "η", "Floor") + (() if target is None else ("Target", "Status"))
+    return Table("How wrong the picture can be", header, rows, caption)
+
+
+def _standing(report: MonitorReport, figures: CertifiedReport | TheoremReport) -> str:
+    assert report.target_eta is not None
+    if not report.valid:
+        return "invalid"
+    if figures.eta <= report.target_eta:
+        return "met"
+    if figures.floor > report.target_eta:
+        return "blocked"
+    if isinstance(figures, CertifiedReport) and figures.reachable > report.target_eta:
+        return "stalled"
+    return "pending"
+
+
+def arrivals(report: MonitorReport) -> Table:
+    counts = report.arrivals
+    if report.self_selection is None:
+        parts = {
+            "Censored (no label is seen)": counts.censored,
+            "Exploration (labelled by chance)": counts.exploration,
+            "Disclosed (accepted)": counts.disclosed,
+        }
+    else:
+        parts = {
+            "All": counts.total,
+            "Label volunteered": report.self_selection.volunteered,
+            "Audited at random": report.self_selection.audited,
+        }
+    rows = [
+        (name, f"{count:,}", percent(count / counts.total) if counts.total else "")
+        for name, count in parts.items()
+    ]
+    return Table("Arrivals", ("", "Cases", "Share"), rows)
+
+
+def outcomes(report: MonitorReport) -> Table:
+    counts = {name: getattr(report.outcomes, key) for key, name in _OUTCOMES.items()}
+    counts["Held for the join"] = report.open_cases
+    rows = [(name, f"{count:,}") for name, count in counts.items() if count or name == "Labelled"]
+    return Table("Outcomes", ("", "Cases"), rows)
+
+
+def rates(report: MonitorReport) -> Table:
+    known = {} if report.rates is None else msgspec.structs.asdict(report.rates)
+    rows = [
+        (_RATES[key], interval(rate.lower, rate.upper), percent(rate.estimate))
+        for key, rate in known.items()
+        if rate is not None
+    ]
+    header = ("", _certified(report).capitalize(), "Estimate")
+    return Table("Rates", header, rows, "Estimates have no guarantee.")
+
+
+def segments(group: Group, most: int) -> Table:
+    shown = group.segments[:most]
+    fields = ", ".join(shown[0].segment or ()) if shown else ""
+    caption = "Least known first. Each segment has a δ of its own, so among many a few may miss."
+    if left := len(group.segments) - len(shown):
+        caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
+    named = [(wording.segment_name(report), report) for report in shown]
+    return _slices(f"Segments by {fields}", named, group.whole, caption)
+
+
+def windows(group: Group) -> Table:
+    named = [(f"Last {report.window}", report) for report in group.windows]
+    caption = f"A window's bounds are {wording.ONE_LOOK}."
+    return _slices("Window (one look)", named, group.whole, caption)
+
+
+def _slices(
+    title: str, named: Iterable[tuple[str, MonitorReport]], whole: MonitorReport, caption: str
+) -> Table:
+    rows = [
+        (
+            name,
+            f"{report.arrivals.total:,}",
+            *(bound(figure, report.target_eta) for figure in worst_bound(report)),
+            interval(report.error_rate.lower, report.error_rate.upper),
+            percent(report.error_rate.labelled_only),
+            wording.status(report),
+        )
+        for name, report in named
+    ]
+    if is_nominal(whole):
+        caption += " η and the floor are nominal, with no guarantee."
+    header = ("", "Arrivals", "η", "Floor", "Error rate", "Labelled only", "Status")
+    return Table(title, header, rows, caption)
+
+
+def streams(snapshot: Snapshot) -> Table:
+    rows = [
+        (
+            stream.stream,
+            "connected" if stream.connected else "disconnected",
+            "unknown" if stream.lag is None else f"{stream.lag:,}",
+            f"{stream.lost:,}",
+        )
+        for stream in snapshot.streams
+    ]
+    caption = "Lag counts records, or bytes for a file. Lost records were removed unread."
+    return Table("Streams", ("", "State", "Lag", "Lost"), rows, caption)
+
+
+def _certified(report: MonitorReport) -> str:
+    return "certified" if report.valid else "guarantee void"

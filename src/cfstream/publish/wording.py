@@ -1,0 +1,137 @@
+"""The sentences that the terminal report and the review page share."""
+
+from cfstream.monitor.snapshot import MonitorReport, PolicyReport, Recommendation, Snapshot
+from cfstream.publish.figures import amount, bound, counted, percent, setting
+
+ETA = (
+    "η is the most by which the picture of a label's scores can be wrong, as a share of that "
+    "label's cases. The floor is the part of it that no amount of waiting removes."
+)
+HALF_WIDTH = (
+    "Here the target applies to the error rate: η is half the width of its interval. The floor is "
+    "the part of it that no amount of waiting removes."
+)
+NOMINAL = "Nominal figures put estimates into the papers' theorems and have no guarantee."
+ONE_LOOK = "valid for one look, not for watching"
+VOID = "An assumption check has failed, so none of the bounds below is guaranteed."
+
+
+def status(report: MonitorReport) -> str:
+    return report.status or "no target"
+
+
+def segment_name(report: MonitorReport) -> str:
+    return ", ".join(value or '""' for value in (report.segment or {}).values())
+
+
+def events(snapshot: Snapshot) -> str:
+    counts = snapshot.events
+    parts = [f"{counted(counts.read, 'event')} read"]
+    for count, fate in (
+        (counts.rejected, "rejected"),
+        (counts.duplicates, "repeated"),
+        (counts.skipped, "skipped"),
+    ):
+        if count:
+            parts.append(f"{count:,} {fate}")
+    return ", ".join(parts) + (f". Figures as of {snapshot.as_of}." if snapshot.as_of else ".")
+
+
+def policy(report: MonitorReport) -> str:
+    rule = report.policy
+    threshold = setting(rule.threshold)
+    if report.feedback == "self-selected":
+        return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels."
+    side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
+    since = f" In force since {rule.since}." if rule.since else ""
+    return f"Accepts scores {side}, and {_exploration(rule)}.{since}"
+
+
+def _exploration(rule: PolicyReport) -> str:
+    tiers = [(tier.epsilon, tier.limit) for tier in rule.tiers]
+    if not tiers and rule.epsilon == 0:
+        return "does not explore"
+    tiers = tiers or [(rule.epsilon, rule.explore_limit)]
+    return "explores " + ", then ".join(explored(*tier, rule.accept) for tier in tiers)
+
+
+def explored(epsilon: float, limit: float | None, accept: str) -> str:
+    """Who is accepted by the coin, as in "20% of the rest down to 0.05"."""
+    share = f"{epsilon * 100:.3g}%"
+    if limit is None:
+        return f"{share} of all the rest"
+    return f"{share} of the rest {'down' if accept == 'above' else 'up'} to {setting(limit)}"
+
+
+def guarantee(report: MonitorReport) -> str:
+    if not report.valid:
+        return VOID
+    when = "for one look only, not for watching" if report.single_look else "however often you look"
+    return (
+        f"Certified figures hold with {(1 - report.delta) * 100:.10g}% confidence, {when}. "
+        "They count cases, not money."
+    )
+
+
+def labelled_only(report: MonitorReport) -> str | None:
+    """What the figure of an ordinary monitor is worth."""
+    error = report.error_rate
+    if error.labelled_only is None or error.lower is None or error.upper is None:
+        return None
+    opening = f"An ordinary monitor sees only labelled cases and would report {_seen(report)}"
+    if error.lower <= error.labelled_only <= error.upper:
+        return f"{opening}, which says nothing of the cases without a label."
+    if not report.valid:
+        return f"{opening}."
+    return f"{opening}, which is too {'high' if error.labelled_only > error.upper else 'low'}."
+
+
+def _seen(report: MonitorReport) -> str:
+    return percent(report.error_rate.labelled_only)
+
+
+def has_baseline(report: MonitorReport) -> bool:
+    return any(figures.n for figures in report.labels.values())
+
+
+def without_baseline(report: MonitorReport) -> str | None:
+    """What is unknown for want of a baseline, and what exploration would buy."""
+    hidden = report.arrivals.censored
+    if report.feedback != "censored" or has_baseline(report) or not hidden:
+        return None
+    share = hidden / report.arrivals.total
+    opening = (
+        f"There is no baseline, and {counted(hidden, 'arrival')} ({percent(share)}) fell where no "
+        "label is ever seen. The model could be right about all of them or none, "
+    )
+    if report.policy.epsilon > 0 and report.policy.explore_limit is None:
+        return opening + "but exploration now reaches every score, so arrivals narrow the bounds."
+    return opening + (
+        f"which alone makes the error rate uncertain by about {share * 100:.0f} points. Accepting "
+        "a small random share of all declined cases (epsilon with no explore_limit) removes that "
+        "part, and the bounds then narrow as labels arrive. `cfstream plan` gives the cost."
+    )
+
+
+def forecasts(report: MonitorReport) -> list[str]:
+    sentences = []
+    if report.arrivals_to_target is not None:
+        more = counted(report.arrivals_to_target, "more arrival")
+        sentences.append(f"The target needs about {more}.")
+    if report.recommendation is not None:
+        sentences.append(_recommended(report.recommendation, report))
+    return sentences
+
+
+def _recommended(advice: Recommendation, report: MonitorReport) -> str:
+    share = explored(advice.epsilon, advice.explore_limit, report.policy.accept)
+    if report.feedback == "self-selected":
+        action = f"Auditing {advice.epsilon * 100:.3g}% of cases"
+    else:
+        action = f"Exploring {share}" if advice.epsilon else "No exploration"
+    money = "gain" if advice.expected_cost < 0 else "cost"
+    return (
+        f"{action} should bring η to {bound(advice.expected_eta, report.target_eta)} within "
+        f"{counted(advice.arrivals, 'arrival')}, at a {money} of about "
+        f"{amount(abs(advice.expected_cost))}."
+    )
