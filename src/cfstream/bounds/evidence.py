@@ -3,11 +3,14 @@
 Everything here faces one way: high scores are accepted, and label 1 is the good outcome.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cfstream.arrays import Floats
+from cfstream.arrays import Bools, Floats, Ints, Ternary
+
+_Change = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +18,7 @@ class Cumulative:
     """How many cases score at or below each knot.
 
     The count lies between `least` and `most`. They differ only where a knot splits a cell of the
-    summary, and never at the last knot or just under the edge or threshold of the cases' own period.
+    summary, and never at the last knot or just under the edge or threshold of their own period.
     """
 
     least: Floats
@@ -32,6 +35,13 @@ class Cumulative:
     def __add__(self, other: "Cumulative") -> "Cumulative":
         return Cumulative(self.least + other.least, self.most + other.most)
 
+    def at(self, index: int) -> float:
+        """The count at a knot where it is exact. Index −1 stands for −∞, as in `Evidence.under`."""
+        return float(self.most[index]) if index >= 0 else 0.0
+
+    def changed(self, change: _Change) -> "Cumulative":
+        return Cumulative(change(self.least), change(self.most))
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -40,6 +50,14 @@ class Sample:
     by_label: tuple[Cumulative, Cumulative]
     unknown: Cumulative
     """Each may have either label, or not belong to the sample at all."""
+
+    def __add__(self, other: "Sample") -> "Sample":
+        (bad, good), (more_bad, more_good) = self.by_label, other.by_label
+        return Sample((bad + more_bad, good + more_good), self.unknown + other.unknown)
+
+    def changed(self, change: _Change) -> "Sample":
+        bad, good = self.by_label
+        return Sample((bad.changed(change), good.changed(change)), self.unknown.changed(change))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +77,54 @@ class Period:
     disclosed_fair: Sample
     """Each disclosed case with chance ε, or all of them without exploration."""
 
+    @property
+    def explores(self) -> bool:
+        return self.epsilon > 0 and self.edge < self.threshold
+
+    def changed(self, change: _Change) -> "Period":
+        return replace(
+            self,
+            arrivals=self.arrivals.changed(change),
+            explored=self.explored.changed(change),
+            disclosed=self.disclosed.changed(change),
+            disclosed_fair=self.disclosed_fair.changed(change),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Cases:
+    """The arrivals under one policy, one by one."""
+
+    threshold: float
+    edge: float
+    epsilon: float
+    score: Floats
+    label: Ternary
+    """−1 where it is missing. It is not read where the policy hides it."""
+    coin: Bools
+    """True with chance ε: the case is explored or, if disclosed, joins the fair sample."""
+
+    def counted(self, knots: Floats) -> Period:
+        cells = np.searchsorted(knots, self.score)
+
+        def count(chosen: Bools) -> Cumulative:
+            return Cumulative.exact(_running_count(cells[chosen], len(knots)))
+
+        def sample(chosen: Bools) -> Sample:
+            bad, good, unknown = (count(chosen & (self.label == y)) for y in (0, 1, -1))
+            return Sample((bad, good), unknown)
+
+        disclosed = self.score >= self.threshold
+        return Period(
+            self.threshold,
+            self.edge,
+            self.epsilon,
+            arrivals=Cumulative.exact(_running_count(cells, len(knots))),
+            explored=sample(~disclosed & (self.score >= self.edge) & self.coin),
+            disclosed=sample(disclosed),
+            disclosed_fair=sample(disclosed & self.coin if self.epsilon > 0 else disclosed),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class BaselineCounts:
@@ -69,6 +135,9 @@ class BaselineCounts:
     """Each label was sampled separately, so the counts say nothing about P(Y=1)."""
     prevalence: float | None = None
     """P(Y=1), where the user supplies it for a stratified baseline."""
+
+    def changed(self, change: _Change) -> "BaselineCounts":
+        return replace(self, by_label=(change(self.by_label[0]), change(self.by_label[1])))
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +156,75 @@ class Evidence:
 
     def under(self, cut: float) -> int:
         """The index of the last knot below `cut`, or −1 if there is none."""
-        return int(np.searchsorted(self.knots, cut)) - 1
+        return int(self.knots.searchsorted(cut)) - 1
+
+    @classmethod
+    def of_cases(
+        cls,
+        periods: Sequence[Cases],
+        baseline: tuple[Floats, Ternary] | None = None,
+        grid: Floats | None = None,
+    ) -> "Evidence":
+        """Count cases exactly. `baseline` is its scores and its labels.
+
+        The knots are the cuts and `grid`, which by default is every score and the float under it.
+        """
+        if grid is None:
+            scores = [cases.score for cases in periods] + ([baseline[0]] if baseline else [])
+            seen = np.concatenate(scores)
+            grid = np.concatenate([seen, np.nextafter(seen, -np.inf)])
+        cuts = np.array([cut for cases in periods for cut in (cases.edge, cases.threshold)])
+        under_cuts = np.nextafter(cuts[np.isfinite(cuts)], -np.inf)
+        knots = np.unique(np.concatenate([grid, under_cuts, [np.inf]]))
+        counts = None
+        if baseline:
+            cells = np.searchsorted(knots, baseline[0])
+            bad, good = (_running_count(cells[baseline[1] == y], len(knots)) for y in (0, 1))
+            counts = BaselineCounts((bad, good))
+        return cls(knots, counts, tuple(cases.counted(knots) for cases in periods))
+
+    def scaled(self, factor: float) -> "Evidence":
+        """The evidence if the policy in force had brought `factor` times as much of the same."""
+        *earlier, current = self.periods
+        return replace(self, periods=(*earlier, current.changed(lambda counts: counts * factor)))
+
+    def coarsened(self, knots: int) -> "Evidence":
+        """The same evidence at about `knots` knots, spread evenly over each label's cases."""
+        if len(self.knots) <= knots:
+            return self
+        mass = np.zeros(len(self.knots))
+        for counts in self._shapes():
+            if counts[-1] > 0:
+                mass += counts / counts[-1]
+        step = mass[-1] / max(knots, 1)
+        spread = np.searchsorted(mass, step * np.arange(1, knots))
+        before_atoms = np.flatnonzero(np.diff(mass) > step)
+        return self._keeping(np.concatenate([spread, before_atoms]))
+
+    def at_cuts(self) -> "Evidence":
+        """The same evidence with no knots but those that it must have."""
+        return self._keeping(np.empty(0, np.int64))
+
+    def _shapes(self) -> list[Floats]:
+        """The cumulative counts whose jumps between knots would widen a band."""
+        shapes = list(self.baseline.by_label) if self.baseline else []
+        for y in (0, 1):
+            fair = np.zeros(len(self.knots))
+            for period in self.periods:
+                fair += period.explored.by_label[y].most + period.disclosed_fair.by_label[y].most
+            shapes.append(fair)
+        return shapes
+
+    def _keeping(self, indices: Ints) -> "Evidence":
+        cuts = [self.under(cut) for p in self.periods for cut in (p.edge, p.threshold)]
+        kept = np.unique(np.concatenate([indices, cuts, [len(self.knots) - 1]]))
+        kept = kept[kept >= 0]
+
+        def pick(counts: Floats) -> Floats:
+            return counts[kept]
+
+        baseline = self.baseline.changed(pick) if self.baseline else None
+        return Evidence(self.knots[kept], baseline, tuple(p.changed(pick) for p in self.periods))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +235,12 @@ class Guarantee:
     single_look: bool = False
     fixed_cutoffs: bool = False
     drift_tolerance: float = 0.0
+    """The greatest distance between any two of the baseline's and the arrivals' populations."""
     monotone: bool = False
     """P(Y=1 | score) does not fall as the score rises."""
     retrained: bool = False
     """The distribution may change from case to case; the error rate is the deployed average."""
+
+
+def _running_count(cells: Ints, size: int) -> Floats:
+    return np.cumsum(np.bincount(cells, minlength=size), dtype=np.float64)
