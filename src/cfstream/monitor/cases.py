@@ -1,0 +1,248 @@
+"""The open cases: one fixed-size row for each id that may still be repeated or labelled."""
+
+from collections.abc import Callable, Iterator
+from typing import Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfstream.arrays import Bools, Digests, Ints
+
+Rows: TypeAlias = NDArray[np.void]
+
+ROW: Final = np.dtype(
+    [
+        ("digest", "<u8"),
+        ("score", "<f8"),
+        # The decision's time. On an outcome that awaits its decision, when the wait began.
+        ("time", "<f8"),
+        ("label_time", "<f8"),
+        ("propensity", "<f8"),
+        ("segment", "<u4"),
+        ("block", "<u4"),
+        ("period", "<u2"),
+        ("flags", "<u2"),
+        ("explored", "i1"),
+        ("accepted", "i1"),
+        ("label", "i1"),
+        ("spare", "u1"),
+    ]
+)
+"""Scores and labels are the user's own. Part of the state's format. No flags means no case."""
+
+DECIDED: Final = 1
+LABELLED: Final = 2
+OUTCOME_SEEN: Final = (4, 8)
+"""An outcome event has carried label 0, or label 1."""
+ANONYMOUS: Final = 16
+"""It has no id, and is held only until it matures."""
+HELD_ELSEWHERE: Final = 32
+"""Another monitor has the decision for this outcome."""
+INELIGIBLE: Final = 64
+
+NOT_COUNTED: Final = 0xFFFF
+"""The period of a case that is kept only so that its other events find it."""
+
+CHUNK: Final = 1 << 16
+_ZONE_BITS = 14
+_EMPTY = -1
+# numpy copies structured rows field by field, but opaque ones whole and several times faster.
+_OPAQUE = np.dtype((np.void, ROW.itemsize))
+
+
+def pick(rows: Rows, which: Ints | Bools) -> Rows:
+    if which.dtype == np.bool_:
+        which = np.flatnonzero(which)
+    return rows.view(_OPAQUE).take(which).view(ROW)
+
+
+def put(rows: Rows, where: Ints, values: Rows) -> None:
+    rows.view(_OPAQUE)[where] = values.view(_OPAQUE)
+
+
+def copied(rows: Rows) -> Rows:
+    return rows.view(_OPAQUE).copy().view(ROW)
+
+
+def has(rows: Rows, flag: int) -> Bools:
+    found: Bools = (rows["flags"] & flag) != 0
+    return found
+
+
+class CaseTable:
+    """Rows in order of arrival, found by digest through an open-addressing index.
+
+    No view of the rows ever leaves this class, so they can grow in place and are never held twice.
+    A row's place lasts until the next `sweep`.
+    """
+
+    def __init__(self) -> None:
+        self._rows = np.zeros(0, ROW)
+        self._changed = np.zeros(0, np.bool_)
+        self._size = 0
+        self._open = 0
+        self._saved_before = False
+        self._slots = np.full(1024, _EMPTY, np.int32)
+        # The range of times in each stretch of rows lets a search by time skip most of them.
+        self._earliest = np.zeros(0)
+        self._latest = np.zeros(0)
+
+    def __len__(self) -> int:
+        return self._open
+
+    def find(self, digests: Digests) -> Ints:
+        """Each digest's place, or −1."""
+        places = np.full(len(digests), _EMPTY, np.int64)
+        if self._size == 0:
+            return places
+        stored = self._rows["digest"]
+        asking = np.arange(len(digests))
+        slot, step = self._probe(digests)
+        while len(asking):
+            place = self._slots.take(slot)
+            taken = np.flatnonzero(place != _EMPTY)
+            asking, place = asking[taken], place[taken]
+            matches = stored[place] == digests[asking]
+            places[asking[matches]] = place[matches]
+            further = taken[~matches]
+            asking, step = asking[~matches], step[further]
+            slot = (slot[further] + step) & (len(self._slots) - 1)
+        return places
+
+    def locate(self, digests: Digests) -> Ints:
+        """Each digest's place, with an empty row for each that is new."""
+        places = self.find(digests)
+        absent = np.flatnonzero(places == _EMPTY)
+        if len(absent):
+            new = digests[absent]
+            rank = np.arange(len(new))
+            ordered = np.sort(new)
+            if (ordered[1:] == ordered[:-1]).any():
+                new, rank = np.unique(new, return_inverse=True)
+            places[absent] = self._size + rank
+            self._append(new)
+        return places
+
+    def read(self, places: Ints) -> Rows:
+        return pick(self._rows, places)
+
+    def write(self, places: Ints, rows: Rows, *, changed: bool = True) -> None:
+        """Replace the rows at distinct places."""
+        self._open += np.count_nonzero(rows["flags"]) - np.count_nonzero(
+            self._rows["flags"][places]
+        )
+        put(self._rows, places, rows)
+        if changed:
+            self._changed[places] = True
+        self._note_times(places, rows)
+
+    def close(self, places: Ints) -> None:
+        """Forget cases by a rule that `load` applies again, so that it need not be saved."""
+        self._rows["flags"][places] = 0
+        self._open -= len(places)
+
+    def between(self, after: float, until: float) -> Iterator[Ints]:
+        """The places of the cases whose time lies in (after, until], a stretch at a time."""
+        for zone in np.flatnonzero((self._latest > after) & (self._earliest <= until)):
+            start = int(zone) << _ZONE_BITS
+            stretch = slice(start, min(start + (1 << _ZONE_BITS), self._size))
+            time = self._rows["time"][stretch]
+            inside = (time > after) & (time <= until) & (self._rows["flags"][stretch] != 0)
+            del time
+            if inside.any():
+                yield start + np.flatnonzero(inside)
+
+    def everywhere(self) -> Iterator[Ints]:
+        """The places of all cases, a chunk at a time."""
+        for start in range(0, self._size, CHUNK):
+            yield start + np.flatnonzero(self._rows["flags"][start : start + CHUNK])
+
+    def export(self, *, changed_only: bool) -> Iterator[Rows]:
+        self._saved_before = True
+        for start in range(0, self._size, CHUNK):
+            chunk = slice(start, start + CHUNK)
+            wanted = self._changed[chunk] if changed_only else self._rows["flags"][chunk]
+            places = start + np.flatnonzero(wanted)
+            if len(places):
+                yield self.read(places)
+            self._changed[chunk] = False
+
+    def load(self, rows: Rows, is_closed: Callable[[Rows], Bools]) -> None:
+        """Take exported rows, of which a later one replaces an earlier one."""
+        self._saved_before = True
+        for start in range(0, len(rows), CHUNK):
+            chunk = copied(rows[start : start + CHUNK])
+            ordered = np.sort(chunk["digest"])
+            if (ordered[1:] == ordered[:-1]).any():
+                from_end = np.unique(chunk["digest"][::-1], return_index=True)[1]
+                chunk = pick(chunk, np.sort(len(chunk) - 1 - from_end))
+            chunk["flags"][is_closed(chunk)] = 0
+            if not chunk["flags"].all():
+                chunk = pick(chunk, (chunk["flags"] != 0) | (self.find(chunk["digest"]) != _EMPTY))
+            self.write(self.locate(chunk["digest"]), chunk, changed=False)
+
+    def sweep(self) -> None:
+        """Reclaim the closed rows, once they are enough to pay for a new index."""
+        if self._size - self._open < max(CHUNK, self._open // 3):
+            return
+        # A closed row with an unsaved change must outlive the sweep, or its saved self would return.
+        unsaved = self._changed[: self._size] & self._saved_before
+        kept = (self._rows["flags"][: self._size] != 0) | unsaved
+        if self._size - np.count_nonzero(kept) < max(CHUNK, self._open // 3):
+            return
+        self._earliest[:], self._latest[:] = np.inf, -np.inf
+        size = 0
+        for start in range(0, self._size, CHUNK):
+            places = start + np.flatnonzero(kept[start : start + CHUNK])
+            rows, moved = self.read(places), np.arange(size, size + len(places))
+            put(self._rows, moved, rows)
+            self._changed[moved] = self._changed[places]
+            self._note_times(moved, rows)
+            size += len(places)
+        self._rows.view(np.uint8)[size * ROW.itemsize : self._size * ROW.itemsize] = 0
+        self._changed[size:] = False
+        self._size = size
+        self._reindex()
+
+    def _append(self, digests: Digests) -> None:
+        first, self._size = self._size, self._size + len(digests)
+        if self._size > len(self._rows):
+            capacity = self._size + self._size // 16
+            self._rows.resize(capacity, refcheck=False)
+            self._changed.resize(capacity, refcheck=False)
+            new_zones = (capacity >> _ZONE_BITS) + 1 - len(self._earliest)
+            self._earliest = np.append(self._earliest, np.full(new_zones, np.inf))
+            self._latest = np.append(self._latest, np.full(new_zones, -np.inf))
+        self._rows["digest"][first : self._size] = digests
+        if 3 * self._size > 2 * len(self._slots):
+            self._reindex()
+        else:
+            self._index(first, self._size)
+
+    def _reindex(self) -> None:
+        del self._slots
+        self._slots = np.full(1 << max(10, (3 * self._size // 2).bit_length()), _EMPTY, np.int32)
+        for start in range(0, self._size, CHUNK):
+            self._index(start, min(start + CHUNK, self._size))
+
+    def _index(self, start: int, stop: int) -> None:
+        places = np.arange(start, stop, dtype=np.int32)
+        slot, step = self._probe(self._rows["digest"][start:stop])
+        while len(places):
+            free = np.flatnonzero(self._slots.take(slot) == _EMPTY)
+            # Of several claims to one slot the last stays, and reading back tells who lost.
+            self._slots[slot[free]] = places[free]
+            lost = np.flatnonzero(self._slots.take(slot) != places)
+            places, step = places[lost], step[lost]
+            slot = (slot[lost] + step) & (len(self._slots) - 1)
+
+    def _probe(self, digests: Digests) -> tuple[Ints, Ints]:
+        """The first slot to try and the odd stride to the next, from different bits."""
+        bits = digests.astype(np.int64)
+        return bits & (len(self._slots) - 1), (bits >> 32) | 1
+
+    def _note_times(self, places: Ints, rows: Rows) -> None:
+        timed = np.flatnonzero(~np.isnan(rows["time"]))
+        zones, time = places[timed] >> _ZONE_BITS, rows["time"][timed]
+        np.minimum.at(self._earliest, zones, time)
+        np.maximum.at(self._latest, zones, time)

@@ -1,0 +1,57 @@
+"""Durations and moments as settings spell them. Inside, both are seconds."""
+
+import re
+from datetime import UTC, datetime
+
+from cfstream.errors import CfstreamError
+
+UNITS = {"y": 365 * 86_400, "w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_PART = re.compile(r"(\d{1,12}(?:\.\d{1,9})?) ?([ywdhms]) ?", re.ASCII)
+_LONGEST = 100 * UNITS["y"]
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in a duration such as "90d" or "1h30m".
+
+    >>> parse_duration("1h30m")
+    5400.0
+    """
+    # A capital M is often meant as months, which have no fixed length.
+    spelled = text.strip() if "M" in text else text.strip().lower()
+    if not re.fullmatch(f"(?:{_PART.pattern})+", spelled, re.ASCII):
+        raise CfstreamError(
+            f'"{text}" is not a duration: write a number and a unit, such as "90d" '
+            "(s, m for minutes, h, d, w or y; give months in days)"
+        )
+    seconds = sum(float(number) * UNITS[unit] for number, unit in _PART.findall(spelled))
+    if seconds > _LONGEST:
+        raise CfstreamError(f'"{text}" is longer than 100 years')
+    return seconds
+
+
+def parse_moment(text: str) -> float:
+    """Seconds since 1970 of an ISO date, which starts at midnight UTC, or of a time with a zone."""
+    spelled = text.strip().upper()
+    try:
+        moment = datetime.fromisoformat(spelled)
+    except ValueError:
+        raise CfstreamError(
+            f'"{text}" is not a date such as 2026-03-04 or a time such as 2026-03-04T09:00:00Z'
+        ) from None
+    if moment.tzinfo is None:
+        if len(spelled) > len("2026-03-04"):
+            raise CfstreamError(f'"{text}" has no time zone: add Z or an offset such as +01:00')
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp()
+
+
+def format_moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+
+
+def describe_duration(seconds: float) -> str:
+    """A rough length of time for a sentence, such as "3 days"."""
+    for unit, word in (("y", "year"), ("d", "day"), ("h", "hour"), ("m", "minute")):
+        if seconds >= 2 * UNITS[unit]:
+            return f"{round(seconds / UNITS[unit]):,} {word}s"
+    return "a minute or two"

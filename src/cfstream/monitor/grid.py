@@ -1,0 +1,89 @@
+"""The cells that scores are counted in.
+
+A set of points splits the floats into cells: each point alone, and each gap between two. The cells
+are the fixed grid's, cut again at baseline scores and at a policy's edges, so that counts are exact
+at all of those. The fixed grid is part of the state's format: changing it needs a migration.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from cfstream.arrays import Floats, Ints
+
+CELL_BITS = 23
+MOST_BASELINE_CUTS = 65_536
+
+
+@cache
+def _fixed_points() -> Floats:
+    """Decimals, so that scorecards and rounded probabilities are points and not inside gaps."""
+
+    def decimals(digits: int, decades: range) -> list[Floats]:
+        significands = np.arange(10 ** (digits - 1), 10**digits, dtype=np.float64)
+        shifts = [decade - digits + 1 for decade in decades]
+        return [significands * 10**s if s >= 0 else significands / 10**-s for s in shifts]
+
+    # Confident classifiers crowd against 1 as they do against 0.
+    near_one = [(10**places - np.arange(100, 1000)) / 10**places for places in range(5, 16)]
+    powers_of_two = np.ldexp(1.0, np.arange(-1022, 1024))
+    positive = np.concatenate(
+        [*decimals(4, range(-2, 4)), *decimals(3, range(-9, 10)), *near_one, powers_of_two]
+    )
+    return np.unique(np.concatenate([-positive, [0.0], positive]))
+
+
+def baseline_cuts(scores: Floats) -> Floats:
+    """The distinct scores, or evenly spaced order statistics where there are too many."""
+    ordered = np.sort(scores) + 0.0
+    distinct = np.unique(ordered)
+    if len(distinct) <= MOST_BASELINE_CUTS:
+        return distinct
+    return np.unique(ordered[:: len(ordered) // MOST_BASELINE_CUTS + 1])
+
+
+class Grid:
+    """One monitor's points. Cells are numbered in order of score."""
+
+    def __init__(self, baseline_cuts: Floats) -> None:
+        self.baseline_cuts = baseline_cuts
+        fixed = _fixed_points()
+        self._points = _fenced(np.union1d(fixed, baseline_cuts) if len(baseline_cuts) else fixed)
+
+    def cells(self, scores: Floats, cuts: Floats) -> Ints:
+        # Searching in order keeps the points in cache, which more than pays for the sort.
+        order = np.argsort(scores)
+        ordered = scores[order]
+        cells = np.empty(len(scores), np.int64)
+        # Both numberings rise with the score, so their sum numbers the cells that they share.
+        cells[order] = _cell(self._points, ordered) + _cell(_fenced(cuts), ordered)
+        return cells
+
+    def spans(self, cells: Ints, cuts: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest float in each cell."""
+        at_cuts = self.cells(cuts, cuts)
+        among_cuts = np.searchsorted(at_cuts, cells, "left")
+        among_cuts += np.searchsorted(at_cuts, cells, "right")
+        first, last = _span(self._points, cells - among_cuts)
+        first_by_cuts, last_by_cuts = _span(_fenced(cuts), among_cuts)
+        return np.maximum(first, first_by_cuts), np.minimum(last, last_by_cuts)
+
+
+def _fenced(points: Floats) -> Floats:
+    return np.concatenate([[-np.inf], points, [np.inf]])
+
+
+def _cell(fenced: Floats, scores: Floats) -> Ints:
+    """Even numbers are gaps, and odd numbers are points."""
+    above = np.searchsorted(fenced, scores)
+    cells: Ints = 2 * (above - 1) + (fenced[above] == scores)
+    return cells
+
+
+def _span(fenced: Floats, cells: Ints) -> tuple[Floats, Floats]:
+    is_point = (cells & 1).astype(np.bool_)
+    below, above = fenced[cells >> 1], fenced[(cells >> 1) + 1]
+    return (
+        np.where(is_point, above, np.nextafter(below, np.inf)),
+        np.where(is_point, above, np.nextafter(above, -np.inf)),
+    )

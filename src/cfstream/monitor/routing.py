@@ -1,0 +1,106 @@
+"""What each case is to the bounds: its region, how it came by a label, and its fair-sample coin.
+
+A kind packs these into seven bits, which are part of the state's format.
+"""
+
+from enum import IntEnum
+from itertools import product
+from typing import Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfstream.arrays import Floats, Ternary
+from cfstream.monitor import coins
+from cfstream.monitor.batch import ABSENT
+from cfstream.monitor.cases import Rows
+from cfstream.monitor.rule import Rule
+
+Kinds: TypeAlias = NDArray[np.uint8]
+
+
+class Region(IntEnum):
+    CENSORED = 0
+    EXPLORATION = 1
+    DISCLOSED = 2
+
+
+class Role(IntEnum):
+    PASSED = 0
+    """Neither the threshold nor the coin chose it."""
+    OVERRIDE = 1
+    """The same, but a person accepted it."""
+    CHOSEN = 2
+    """The threshold or the coin chose it, so it owes a label."""
+    UNSURE = 3
+    """In the exploration region, with no label and no word on the coin."""
+    DECLINED = 4
+    """Chosen, but a person declined it."""
+    SHORTFALL = 5
+    """Its propensity was under ε, and a coin with chance ε would have chosen it."""
+
+
+KIND_BITS: Final = 7
+UNKNOWN: Final = 2
+LABEL_MASK: Final = 3
+ROLE_SHIFT: Final = 2
+ROLE_MASK: Final = 7 << ROLE_SHIFT
+FAIR: Final = 32
+IMMATURE: Final = 64
+
+
+def _role(region: int, explored: int, accepted: int, label: int) -> Role:
+    if region == Region.EXPLORATION:
+        coin = accepted if explored == ABSENT else explored
+        if coin == ABSENT:
+            return Role.UNSURE if label == ABSENT else Role.CHOSEN
+        chosen = coin == 1
+    else:
+        chosen = region == Region.DISCLOSED
+    if chosen:
+        return Role.DECLINED if accepted == 0 else Role.CHOSEN
+    was_accepted = (explored if accepted == ABSENT else accepted) == 1
+    return Role.OVERRIDE if was_accepted else Role.PASSED
+
+
+def _kind(region: int, explored: int, accepted: int, label: int) -> int:
+    known = UNKNOWN if label == ABSENT else label
+    return _role(region, explored, accepted, label) << ROLE_SHIFT | known
+
+
+_STATES = (ABSENT, 0, 1)
+_KINDS = np.array([_kind(*case) for case in product(Region, _STATES, _STATES, _STATES)], np.uint8)
+
+
+def regions(scores: Floats, rule: Rule) -> NDArray[np.int8]:
+    return (scores >= rule.edge).view(np.int8) + (scores >= rule.threshold).view(np.int8)
+
+
+def route(rows: Rows, scores: Floats, labels: Ternary, rule: Rule) -> Kinds:
+    """The kinds of cases under one rule, whose way `scores` and `labels` already face."""
+    region = regions(scores, rule)
+    kinds = _KINDS.take(27 * region + 9 * rows["explored"] + 3 * rows["accepted"] + labels + 13)
+    if rule.epsilon == 0:
+        return kinds | np.uint8(FAIR)
+
+    coin = coins.toss(rows["digest"], coins.FAIR_SAMPLE)
+    fair = (coin < rule.epsilon) | (region != Region.DISCLOSED)
+    if len(rule.chances) > 1 or not np.isnan(rows["propensity"]).all():
+        at = np.flatnonzero(region == Region.EXPLORATION)
+        logged = rows["propensity"][at]
+        chance = np.where(np.isnan(logged), rule.chance(scores[at]), logged)
+        # Thin the likelier cases down to ε, and top the less likely ones up to it as unknowns.
+        fair[at] = coin[at] * chance < rule.epsilon
+        passed = (kinds[at] >> ROLE_SHIFT) <= Role.OVERRIDE
+        short = at[passed & (coin[at] * (1 - chance) < rule.epsilon - chance)]
+        kinds[short] = Role.SHORTFALL << ROLE_SHIFT | kinds[short] & LABEL_MASK
+    routed: Kinds = kinds | fair * np.uint8(FAIR)
+    return routed
+
+
+def route_audits(rows: Rows) -> Kinds:
+    """Under self-selection only a random audit chooses a case; any other label was volunteered."""
+    role = np.where(rows["explored"] == 1, Role.CHOSEN, Role.PASSED)
+    label = np.where(rows["label"] == ABSENT, UNKNOWN, rows["label"])
+    kinds: Kinds = (role << ROLE_SHIFT | label | FAIR).astype(np.uint8)
+    return kinds
