@@ -170,11 +170,12 @@ def theorem3_regions(
     exploration = Region(
         m - l + k1,
         # A region that is empty by construction (LB = θ) has no supremum, so nothing to shift.
-        offset=(shift if alpha > beta or m > l else 0) + abs(alpha - beta - (alpha_hat - beta_hat)),
+        offset=(shift if alpha > beta or m > l else 0)
+        + np.abs(alpha - beta - (alpha_hat - beta_hat)),
         scale=np.minimum(alpha - beta, alpha_hat - beta_hat),
     )
     disclosed = Region(
-        n - m + k2, offset=2 * abs(alpha - alpha_hat), scale=np.minimum(1 - alpha, 1 - alpha_hat)
+        n - m + k2, offset=2 * np.abs(alpha - alpha_hat), scale=np.minimum(1 - alpha, 1 - alpha_hat)
     )
     return censored, exploration, disclosed
 
