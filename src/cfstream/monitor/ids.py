@@ -1,0 +1,51 @@
+"""Ids as 64-bit digests, so that state never holds the ids themselves."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from cfstream.arrays import Digests
+from cfstream.errors import CfstreamError
+from cfstream.monitor.batch import NO_ID
+
+_EMPTY = xxh3_64_intdigest(b"")
+
+
+def id_text(id: object) -> str:
+    """The one spelling of an id: 42, 42.0 and "42" give "42", and None gives "".
+
+    >>> id_text(42), id_text("042")
+    ('42', '042')
+    """
+    if id is None:
+        return ""
+    if isinstance(id, str | UUID):
+        return str(id)
+    if isinstance(id, Integral) and not isinstance(id, bool):
+        return str(int(id))
+    if isinstance(id, float) and id.is_integer():
+        if abs(id) >= 2**53:
+            raise CfstreamError("id is a float so large that it has lost digits; send it as text")
+        return str(int(id))
+    raise CfstreamError("id is neither text nor a whole number")
+
+
+def digest_ids(ids: Iterable[object]) -> Digests:
+    """XXH3-64 of each id's text in UTF-8; NO_ID for None and "". Saved state depends on this."""
+    listed: Sequence[Any] = ids if isinstance(ids, list) else list(ids)
+    try:
+        return _digest(map(str.encode, listed), len(listed))
+    except (TypeError, UnicodeEncodeError):
+        texts = map(str if set(map(type, listed)) == {int} else id_text, listed)
+        return _digest([text.encode(errors="surrogatepass") for text in texts], len(listed))
+
+
+def _digest(encoded: Iterable[bytes], count: int) -> Digests:
+    digests = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, count)
+    digests[digests == NO_ID] = 1
+    digests[digests == _EMPTY] = NO_ID
+    return digests

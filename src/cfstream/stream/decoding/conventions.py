@@ -1,0 +1,58 @@
+"""What a sample of a file proves about its decimal mark and its dates. Nothing here is a guess."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.numbers import readings
+from cfstream.stream.decoding.table import Cells, is_blank, shown
+from cfstream.stream.formats import InputFormat
+
+_DAY_AND_MONTH = re.compile(r"\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})\b")
+_SERIAL_DAY = re.compile(r"\s*[345][0-9]{4}([.,][0-9]*)?\s*")
+_NUMBERS_SAMPLED = 1000
+
+
+def settled(input_format: InputFormat, columns: Mapping[str, Cells]) -> InputFormat:
+    """The format, with whatever it leaves open and these cells leave in no doubt."""
+    numbers = [
+        cell
+        for key in ("score", "propensity", "amount")
+        for cell in columns.get(key, [])[:_NUMBERS_SAMPLED]
+        if isinstance(cell, str)
+    ]
+    times = [cell for cell in columns.get("time", ()) if isinstance(cell, str)]
+    return msgspec.structs.replace(
+        input_format,
+        decimal=input_format.decimal or _decimal(numbers),
+        date_order=input_format.date_order or _date_order(times),
+    )
+
+
+def refuse_serial_days(input_format: InputFormat, times: Cells) -> None:
+    """A spreadsheet's day numbers would pass for seconds, all on 1 January 1970."""
+    given = [cell for cell in times if not is_blank(cell)]
+    if input_format.time_format is None and given and all(map(_SERIAL_DAY.fullmatch, given)):
+        raise CfstreamError(
+            f"time {shown(given[0])} may be a spreadsheet's day number or seconds since 1970; "
+            'set time_format (--time-format) to "excel" or "seconds"'
+        )
+
+
+def _decimal(cells: list[str]) -> Literal[".", ","] | None:
+    marks = {
+        next(iter(found))
+        for cell in set(cells)
+        if ("," in cell or "." in cell) and len(found := readings(cell.strip())) == 1
+    }
+    return "," if marks == {","} else "." if marks == {"."} else None
+
+
+def _date_order(cells: list[str]) -> Literal["dmy", "mdy"] | None:
+    dates = [found for cell in set(cells) if (found := _DAY_AND_MONTH.match(cell))]
+    day_first = any(int(found[2]) <= 12 < int(found[1]) <= 31 for found in dates)
+    month_first = any(int(found[1]) <= 12 < int(found[2]) <= 31 for found in dates)
+    return None if day_first == month_first else "dmy" if day_first else "mdy"

@@ -1,0 +1,115 @@
+"""From a table of raw cells to a batch of valid events, whatever the format."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cfstream.monitor.batch import ABSENT, NO_ID, Batch, Categories, Rejection
+from cfstream.stream.decoding.choices import DECLARED_UNKNOWN, Choice, read_names
+from cfstream.stream.decoding.identifiers import read_ids
+from cfstream.stream.decoding.numbers import read_numbers
+from cfstream.stream.decoding.table import ATTRIBUTE, Cells, Faults, Table, plain, rows_of, shown
+from cfstream.stream.decoding.times import TimeReader
+from cfstream.stream.formats import InputFormat
+
+_FLAGS = ("explored", "accepted", "eligible")
+
+
+class Assembler:
+    """Converts each column, and turns each bad row into a rejection."""
+
+    def __init__(self, input_format: InputFormat, attributes: frozenset[str]) -> None:
+        self._format = input_format
+        self._attributes = attributes
+        self._labels = Choice.of_labels(input_format)
+        self._flags = Choice.of_flags(input_format)
+        self._times = TimeReader(input_format)
+
+    def batch(self, table: Table, origin: str, decimal: str | None = None) -> Batch:
+        """`decimal` is the mark to go by if the format sets none."""
+        columns: dict[str, Any] = {}
+        causes: Faults = {}
+        for key, cells in table.columns.items():
+            if key == "id":
+                columns["digest"], faults = read_ids(cells, table.untyped)
+                causes = faults | causes
+                continue
+            columns[key], faults = self._convert(key, cells, self._format.decimal or decimal)
+            name = key.removeprefix(ATTRIBUTE)
+            for row, fault in faults.items():
+                causes.setdefault(row, f"{name} {shown(cells[row])} {fault}")
+
+        batch, no_news = self._complete(columns, table, origin)
+        causes = self._incomplete(batch, no_news, table) | causes
+        if not causes and not table.unreadable and not no_news.any():
+            return batch
+        keep = ~no_news
+        keep[list(causes)] = False
+        rejected = [(place, cause, {}) for place, cause in table.unreadable] + [
+            (int(table.place[row]), cause, _fields(table, row)) for row, cause in causes.items()
+        ]
+        rejected.sort(key=lambda rejection: rejection[0])
+        rejections = [Rejection(f"{origin} {place}", *rest) for place, *rest in rejected]
+        return replace(batch if keep.all() else batch[keep], rejections=rejections)
+
+    def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:
+        if key in ("score", "propensity", "amount"):
+            values, faults = read_numbers(cells, decimal, nan_is_blank=key != "score")
+            if key == "propensity":
+                outside = rows_of((values < 0) | (values > 1))
+                faults |= dict.fromkeys(outside, "is not a chance between 0 and 1")
+            return values, faults
+        if key == "label":
+            return self._labels.read(cells)
+        if key in _FLAGS:
+            return self._flags.read(cells)
+        return self._times.read(cells) if key == "time" else read_names(cells)
+
+    def _complete(self, columns: dict[str, Any], table: Table, origin: str) -> tuple[Batch, Any]:
+        """All rows as a batch, and which of them only say that a case has no outcome yet."""
+        count = len(table.place)
+        score = columns.pop("score") if "score" in columns else np.full(count, np.nan)
+        no_news = np.zeros(count, np.bool_)
+        if "label" in columns:
+            if "digest" in columns:
+                no_news = columns["label"] == DECLARED_UNKNOWN
+                no_news &= np.isnan(score) & (columns["digest"] != NO_ID)
+            columns["label"] = np.maximum(columns["label"], ABSENT)
+        if "eligible" in columns:
+            columns["eligible"] = columns["eligible"] != 0
+            # A hard rule may stop a case before it is ever scored.
+            unscored = np.isnan(score) & ~columns["eligible"]
+            if "label" in columns and "digest" in columns:
+                unscored &= (columns["label"] == ABSENT) | (columns["digest"] == NO_ID)
+            no_news |= unscored
+        attributes = {
+            name: columns.pop(ATTRIBUTE + name)
+            if ATTRIBUTE + name in columns
+            else Categories(np.full(count, ABSENT, np.int32), ())
+            for name in self._attributes
+        }
+        batch = Batch.of(score, place=table.place, origin=origin, attributes=attributes, **columns)
+        return batch, no_news
+
+    def _incomplete(self, batch: Batch, no_news: Any, table: Table) -> Faults:
+        """The rows that are neither a decision nor an outcome."""
+        unscored = np.isnan(batch.score)
+        if not unscored.any():
+            return {}
+        rows = rows_of(unscored & ~no_news & ((batch.label == ABSENT) | (batch.digest == NO_ID)))
+        names = " or ".join(map(shown, self._format.fields.names("score")))
+        missing = f"there is no score ({names}), and an outcome needs both an id and a label"
+        cells = table.columns.get("score")
+        return {
+            row: f"score {shown(cells[row])} is not a number" if cells and cells[row] else missing
+            for row in rows
+        }
+
+
+def _fields(table: Table, row: int) -> dict[str, str]:
+    return {
+        key.removeprefix(ATTRIBUTE): plain(cells[row])
+        for key, cells in table.columns.items()
+        if key != "id" and cells[row] is not None and cells[row] != ""
+    }

@@ -1,0 +1,58 @@
+"""Events that come as JSON, or as records that are already decoded."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cfstream.arrays import Ints
+from cfstream.monitor.batch import Batch
+from cfstream.stream.decoding.events import Assembler
+from cfstream.stream.decoding.json_rows import JsonRows
+from cfstream.stream.decoding.paths import Wanted, dig
+from cfstream.stream.decoding.table import Table, first_present, wanted_names
+from cfstream.stream.formats import InputFormat
+
+
+class JsonDecoder:
+    """Keep one for each stream and thread: it learns which keys the events have.
+
+    A bad event becomes one of the batch's rejections, and never raises.
+    """
+
+    def __init__(self, input_format: InputFormat, attributes: Collection[str] = ()) -> None:
+        names = wanted_names(input_format, attributes)
+        self._wanted = Wanted(names)
+        self._rows = JsonRows(names)
+        self._assembler = Assembler(input_format, frozenset(attributes))
+
+    def lines(self, data: bytes, origin: str, first_line: int = 1) -> Batch:
+        """JSON Lines in UTF-8. Blank lines are skipped, and the last needs no line end."""
+        return self._assembler.batch(self._rows.of_lines(data, first_line), origin)
+
+    def values(self, values: Sequence[bytes], origin: str, places: Sequence[int] | Ints) -> Batch:
+        """One JSON document each."""
+        table = self._rows.table(values, np.asarray(places, np.int64), skip_blank=False)
+        return self._assembler.batch(table, origin)
+
+    def records(
+        self, records: Sequence[Mapping[str, Any]], origin: str, places: Sequence[int] | Ints
+    ) -> Batch:
+        """Mappings, whose times may also be dates and datetimes."""
+        place = np.asarray(places, np.int64)
+        unreadable = []
+        if set(map(type, records)) != {dict}:
+            fit = np.array([isinstance(record, Mapping) for record in records], np.bool_)
+            unreadable = [(at, "the event is not a record") for at in place[~fit].tolist()]
+            records, place = [records[row] for row in np.flatnonzero(fit)], place[fit]
+        keys = (key for key in set().union(*records) if isinstance(key, str))
+        columns = {
+            key: first_present([_column(records, path[0], path[1:]) for path in paths])
+            for key, paths in self._wanted.among(keys).items()
+        }
+        return self._assembler.batch(Table(columns, place, unreadable), origin)
+
+
+def _column(records: Sequence[Mapping[str, Any]], outer: str, rest: tuple[str, ...]) -> list[Any]:
+    cells = [record.get(outer) for record in records]
+    return [dig(cell, rest) for cell in cells] if rest else cells

@@ -1,0 +1,115 @@
+"""Telling from its first lines what kind of text file this is, and how to read it."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Final
+
+from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.csv_header import SEPARATORS, Header, split_line
+from cfstream.stream.decoding.lines import Text, lenient_text
+from cfstream.stream.decoding.numbers import readings
+from cfstream.stream.decoding.table import MAX_LINE_BYTES, shown, wanted_names
+from cfstream.stream.formats import InputFormat
+
+HEAD_BYTES: Final = 2 * MAX_LINE_BYTES
+"""How much of a file's start decides how it is read."""
+MAX_TITLE_LINES: Final = 50
+
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with `zstd -dc`",
+    b"SQLite format 3": "a SQLite database; export the table as CSV",
+    b"ARROW1": "an Arrow file; save it as Parquet or CSV",
+    b"Obj\x01": "an Avro file; save it as Parquet or JSON Lines",
+    b"%PDF": "a PDF; export the data as CSV",
+    b"\x1f\x8b": "compressed, so it cannot be followed; set backfill = true to read it once",
+    b"PAR1": "Parquet, so it cannot be followed; set backfill = true to read it once",
+}
+_ONE_DOCUMENT = re.compile(r"\s*(\[\s*(\{.*|\]\s*)?|\{\s*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    text: Text
+    header: Header | None
+    """None for JSON Lines."""
+    offset: int
+    """Where the events start."""
+    line: int
+
+    @classmethod
+    def of(
+        cls, head: bytes, input_format: InputFormat, attributes: Collection[str], final: bool
+    ) -> "Layout | None":
+        """None if the file is blank, or has not got as far as a header or an event."""
+        refuse_foreign(head)
+        text = Text.of(head, input_format.encoding)
+        wanted = wanted_names(input_format, attributes)
+        seen = []
+        full = len(head) >= HEAD_BYTES
+        for number, end, line in islice(first_lines(head, text, final or full), MAX_TITLE_LINES):
+            if not seen and _ONE_DOCUMENT.fullmatch(line):
+                raise CfstreamError(
+                    "this is JSON, but not JSON Lines, which has one event on each line; "
+                    "convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`"
+                )
+            if line.lstrip().startswith("{"):
+                return cls(text, None, text.start, 1)
+            if header := Header.find(line, wanted, input_format.delimiter):
+                return cls(text, header, end, number + 1)
+            seen.append(line)
+        if seen and (final or full or len(seen) == MAX_TITLE_LINES):
+            raise CfstreamError(_no_header(seen, wanted, input_format.delimiter))
+        return cls(text, None, text.start, 1) if full else None
+
+
+def refuse_foreign(head: bytes) -> None:
+    for magic, what in _FOREIGN.items():
+        if head.startswith(magic):
+            raise CfstreamError(f"this file is {what}")
+
+
+def first_lines(head: bytes, text: Text, final: bool) -> Iterator[tuple[int, int, str]]:
+    """The number, the end and the text of each line that is not blank."""
+    start, number = text.start, 1
+    while start < len(head) and (end := text.first_end(head, start) or final * len(head)):
+        line = lenient_text(text.to_utf8(head[start:end])).rstrip("\r\n")
+        if line.strip():
+            yield number, end, line[:MAX_LINE_BYTES]
+        start, number = end, number + 1
+
+
+def likeliest_header(lines: Sequence[str], separator: str | None) -> tuple[int, str, list[str]]:
+    """The index, separator and names of the first of the fullest lines, whatever it names."""
+
+    def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
+        index, _, names = candidate
+        return sum(bool(name) and not readings(name) for name in names), -index
+
+    def agreement(mark: str) -> tuple[int, int]:
+        widths = [len(split_line(line, mark)) for line in lines]
+        usual = max(set(widths), key=lambda width: (widths.count(width), width))
+        return (widths.count(usual), usual) if usual > 1 else (0, 0)
+
+    mark = separator or max(SEPARATORS, key=agreement)
+    return max(
+        ((index, mark, split_line(line, mark)) for index, line in enumerate(lines)), key=merit
+    )
+
+
+def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator: str | None) -> str:
+    if any("\0" in line for line in lines):
+        return "this is not a text file; save it as CSV, JSON Lines or Parquet"
+    names = likeliest_header(lines, separator)[2]
+    looked_for = " or ".join(map(shown, wanted["score"]))
+    # A row of data holds ids and other things that do not belong in a log.
+    if any(readings(name) for name in names) or any(re.search(r"\d{3}|@", name) for name in names):
+        return f"there is no header; add a first line that names the columns, such as {looked_for}"
+    listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
+    return (
+        f"no column is named {looked_for}; the header seems to be {listing}. Name your columns "
+        "in [input.fields] (--field score=NAME), or let `cfstream init` find them"
+    )

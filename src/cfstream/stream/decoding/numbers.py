@@ -1,0 +1,167 @@
+"""Columns of numbers, however they are written."""
+
+import math
+import re
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Final
+
+import msgspec
+import numpy as np
+
+from cfstream.arrays import Floats
+from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
+
+EITHER: Final = "either"
+"""As a decimal mark: the point cannot be presumed, as in a file with semicolons."""
+
+_PACKED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
+_FLOAT_TAG = 0xCB
+
+_DRESSED = re.compile(
+    r"([+-]?)\s*[$€£¥₹]?\s*([+-]?)([0-9.,][0-9.,'’\s]*?)(?:e([+-]?[0-9]{1,4}))?\s*(%?)[$€£¥₹]?",
+    re.IGNORECASE,
+)
+_WITH_MARK = {
+    mark: re.compile(
+        rf"([0-9]*|[1-9][0-9]{{0,2}}(?:[{group}'’\s][0-9]{{2,3}})*[{group}'’\s][0-9]{{3}})"
+        rf"(?:[{mark}]([0-9]*))?"
+    )
+    for mark, group in (".,", ",.")
+}
+_THOUSANDS_OR_NOT = re.compile(r"(?<![0-9])[1-9][0-9]{0,2}\.[0-9]{3}(?![0-9])")
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
+
+
+def read_numbers(cells: Cells, decimal: str | None, nan_is_blank: bool) -> tuple[Floats, Faults]:
+    """Finite numbers, with NaN where a cell is blank or bad."""
+    values = all_floats(cells)
+    if values is None:
+        values = _plain_numbers(cells, decimal)
+    faults: Faults = {}
+    doubtful = rows_of(~np.isfinite(values))
+    if not doubtful:
+        return values, faults
+    for row in [row for row in doubtful if cells[row] is not None and cells[row] != ""]:
+        try:
+            values[row] = parse_number(cells[row], decimal, nan_is_blank)
+        except BadValueError as fault:
+            values[row] = math.nan
+            faults[row] = str(fault)
+    return values, faults
+
+
+def all_floats(cells: Cells) -> Floats | None:
+    """The cells as an array, if each one is a float."""
+    if not cells or type(cells[0]) is not float:
+        return None
+    # MessagePack writes a float as a tag and 8 bytes, so one pass in C both checks and copies.
+    packed = pack(cells)
+    if packed is None or len(packed) != _PACKED_FLOAT.itemsize * len(cells):
+        return None
+    floats = np.frombuffer(packed, _PACKED_FLOAT)
+    return floats["value"].astype(np.float64) if (floats["tag"] == _FLOAT_TAG).all() else None
+
+
+def pack(cells: Cells) -> memoryview | None:
+    """The cells in MessagePack, one after another, if they can be written in it."""
+    try:
+        packed = msgspec.msgpack.encode(cells)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    header = 1 if len(cells) < 1 << 4 else 3 if len(cells) < 1 << 16 else 5
+    return memoryview(packed)[header:]
+
+
+def _plain_numbers(cells: Cells, decimal: str | None) -> Floats:
+    """Whatever needs no second look, and NaN for the rest."""
+    try:
+        text = "\n".join(cells)
+    except TypeError:
+        floats = [cell if type(cell) is float else _plain_number(cell) for cell in cells]
+        return np.array(floats, np.float64)
+    if decimal == ",":
+        text = text.replace(".", "?").replace(",", ".")
+    elif decimal == EITHER:
+        text = _THOUSANDS_OR_NOT.sub("?", text)
+    else:
+        return _plain_texts(cells)
+    rewritten = text.split("\n")
+    return _plain_texts(rewritten) if len(rewritten) == len(cells) else np.full(len(cells), np.nan)
+
+
+def _plain_number(cell: object) -> float:
+    return float(cell) if type(cell) is int and abs(cell) < 1 << 64 else math.nan
+
+
+def _plain_texts(cells: Cells) -> Floats:
+    try:
+        return np.array(msgspec.convert(cells, list[float], strict=False), np.float64)
+    except (ValueError, msgspec.ValidationError):
+        pass
+    values: list[float] = []
+    remaining = iter([cell if cell and "_" not in cell else "nan" for cell in cells])
+    while True:
+        try:
+            values.extend(map(float, remaining))
+            return np.array(values, np.float64)
+        except ValueError:
+            values.append(math.nan)
+
+
+def parse_number(cell: Any, decimal: str | None, nan_is_blank: bool = True) -> float:
+    """One cell as a finite number, or NaN if it is blank."""
+    if not nan_is_blank and isinstance(cell, str | float) and str(cell).strip().lower() == "nan":
+        raise BadValueError("is not a finite number")
+    if is_blank(cell):
+        return math.nan
+    if isinstance(cell, str):
+        value = _parse_text(cell.strip(), decimal)
+    elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+        try:
+            value = float(cell)
+        except (OverflowError, ValueError):
+            value = math.inf
+    else:
+        raise BadValueError("is not a number")
+    if not math.isfinite(value):
+        raise BadValueError("is not a finite number")
+    return value
+
+
+def _parse_text(text: str, decimal: str | None) -> float:
+    if _NOT_FINITE.fullmatch(text):
+        return math.inf
+    found = readings(text)
+    if not found:
+        raise BadValueError("is not a number")
+    if decimal in _WITH_MARK:
+        if decimal not in found:
+            raise BadValueError(f'is not a number where decimal is "{decimal}"')
+        return found[decimal]
+    if len(set(found.values())) > 1 and (decimal == EITHER or "," in text):
+        raise BadValueError(
+            f'may be {found["."]:g} or {found[","]:g}; set decimal to "." or "," (--decimal)'
+        )
+    return next(iter(found.values()))
+
+
+def readings(text: str) -> dict[str, float]:
+    """The text's value under each decimal mark that makes it a number, the point first."""
+    if len(text) > 100:
+        return {}
+    text = text.replace("−", "-")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    dressed = _DRESSED.fullmatch(text)
+    if not dressed or (dressed[1] and dressed[2]):
+        return {}
+    sign = dressed[1] or dressed[2]
+    exponent = int(dressed[4] or 0) - (2 if dressed[5] else 0)
+    found = {}
+    for mark, pattern in _WITH_MARK.items():
+        parts = pattern.fullmatch(dressed[3])
+        if parts and (parts[1] or parts[2]):
+            whole = re.sub(r"\D", "", parts[1])
+            found[mark] = float(f"{sign}0{whole}.{parts[2] or 0}e{exponent}")
+    return found

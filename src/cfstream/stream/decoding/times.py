@@ -1,0 +1,209 @@
+"""The column of times."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from typing import Final
+
+import numpy as np
+
+from cfstream.arrays import Bools, Floats, Ints
+from cfstream.monitor.batch import Categories
+from cfstream.stream.decoding.numbers import read_numbers
+from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
+from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, Shape
+from cfstream.stream.formats import InputFormat, parse_zone
+
+NO_ZONE: Final = 'has no zone; set time_zone (--time-zone), such as "UTC" or "Europe/Berlin"'
+
+_EPOCH = datetime(1970, 1, 1)
+_EXCEL_EPOCH_DAYS = 25569
+_EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
+_LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
+_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
+_LONGEST_TEXT = 80
+
+
+class TimeReader:
+    """Reads a column as seconds since 1970, with NaN where a cell is blank or bad."""
+
+    def __init__(self, input_format: InputFormat) -> None:
+        self._format = input_format
+        self._zone = parse_zone(input_format.time_zone) if input_format.time_zone else None
+        self._pattern = input_format.time_format if "%" in str(input_format.time_format) else None
+
+    def read(self, cells: Cells) -> tuple[Floats, Faults]:
+        try:
+            return self._read_texts(cells)
+        except TypeError:
+            pass
+        if set(map(type, cells)) <= {int, float, type(None)} and not self._pattern:
+            return self._read_numbers(cells)
+        return self._read_texts([cell if type(cell) is str else _as_text(cell) for cell in cells])
+
+    def _read_texts(self, cells: Cells) -> tuple[Floats, Faults]:
+        seconds = np.full(len(cells), math.nan)
+        faults: Faults = {}
+        for shape, rows, texts in _by_shape(cells):
+            if is_blank(shape.decode()):
+                continue
+            try:
+                if self._pattern:
+                    values, bad = self._read_patterned([cells[row] for row in rows.tolist()])
+                elif _NUMBER_SHAPE.fullmatch(shape):
+                    values, bad = self._read_numbers([cells[row] for row in rows.tolist()])
+                else:
+                    values, bad = self._read_shape(shape, texts)
+            except BadValueError as fault:
+                faults |= dict.fromkeys(rows.tolist(), str(fault))
+                continue
+            seconds[rows] = values
+            faults |= {int(rows[row]): cause for row, cause in bad.items()}
+        return seconds, faults
+
+    def _read_shape(self, text_shape: bytes, texts: np.ndarray) -> tuple[Floats, Faults]:
+        if len(text_shape) > _LONGEST_TEXT:
+            raise BadValueError(NOT_A_TIME)
+        shape = Shape.of(text_shape, self._format.date_order)
+        seconds, valid = shape.seconds(texts)
+        if shape.zone_sign is None:
+            if shape.has_clock and self._zone is None:
+                raise BadValueError(NO_ZONE)
+            seconds = self._from_local(seconds)
+        return _only(seconds, valid, "is not on the calendar or the clock")
+
+    def _read_numbers(self, cells: Cells) -> tuple[Floats, Faults]:
+        numbers, faults = read_numbers(cells, self._format.decimal, nan_is_blank=True)
+        faults = dict.fromkeys(faults, NOT_A_TIME)
+        unit = self._format.time_format
+        if unit is None:
+            seconds = _in_likely_unit(numbers)
+            complaint = (
+                "is not clearly seconds or milliseconds since 1970; set time_format "
+                '(--time-format) to its unit, or to a pattern such as "%Y%m%d"'
+            )
+        else:
+            complaint = f'is out of range for time_format "{unit}"'
+            if unit == "excel":
+                days = np.clip(numbers, -1e9, 1e9) - _EXCEL_EPOCH_DAYS
+                seconds = np.round(days * DAY, 3)
+                if self._zone is None:
+                    faults |= dict.fromkeys(rows_of(days % 1 > 0), NO_ZONE)
+                seconds = self._from_local(seconds)
+            else:
+                seconds = numbers / _PER_SECOND[unit]
+        valid = np.isnan(numbers) | ((seconds >= _EARLIEST) & (seconds <= _LATEST))
+        seconds, out_of_range = _only(seconds, valid, complaint)
+        return seconds, out_of_range | faults
+
+    def _read_patterned(self, cells: Cells) -> tuple[Floats, Faults]:
+        distinct = Categories.of(cells)
+        seconds = np.full(len(distinct.names), math.nan)
+        causes = {}
+        for code, text in enumerate(distinct.names):
+            try:
+                seconds[code] = self._parse_patterned(text.strip())
+            except BadValueError as fault:
+                causes[code] = str(fault)
+        values = seconds[distinct.codes]
+        return values, {row: causes[distinct.codes[row]] for row in rows_of(np.isnan(values))}
+
+    def _parse_patterned(self, text: str) -> float:
+        assert self._pattern
+        try:
+            moment = datetime.strptime(text, self._pattern)
+        except (ValueError, re.error):
+            # Files that share a format may still differ: RFC 3339 is always understood.
+            raw = text.encode(errors="replace")
+            try:
+                seconds, bad = self._read_shape(raw.translate(TO_SHAPE), _matrix(raw, len(raw)))
+            except BadValueError:
+                bad = {0: ""}
+            if bad:
+                raise BadValueError(f'does not fit time_format "{self._pattern}"') from None
+            return float(seconds[0])
+        if moment.tzinfo is None:
+            if self._zone is None and re.search("%[HIXc]", self._pattern):
+                raise BadValueError(NO_ZONE)
+            moment = moment.replace(tzinfo=self._zone or UTC)
+        return moment.timestamp()
+
+    def _from_local(self, seconds: Floats) -> Floats:
+        """Take off the zone's offset, which is looked up once a day unless the clocks change."""
+        zone = self._zone
+        if zone is None or zone is UTC:
+            return seconds
+
+        def offsets(moments: Floats) -> Floats:
+            found = (zone.utcoffset(_EPOCH + timedelta(0, moment)) for moment in moments.tolist())
+            return np.array([(offset or timedelta()).total_seconds() for offset in found])
+
+        local = np.clip(np.nan_to_num(seconds), _EARLIEST, _LATEST)
+        days, day_of = np.unique(local // DAY * DAY, return_inverse=True)
+        at_start = offsets(days)
+        ahead = at_start[day_of]
+        changing = (at_start != offsets(days + DAY))[day_of]
+        ahead[changing] = offsets(local[changing])
+        return seconds - ahead
+
+
+def _by_shape(cells: Cells) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
+    """Each shape, its rows, and their texts as a matrix of bytes."""
+    if not cells:
+        return
+    joined = "\n".join(cells)
+    if not joined.isascii():
+        joined = joined.replace("\u202f", " ").replace("\xa0", " ")
+    data = joined.encode(errors="replace") + b"\n"
+    shapes = data.translate(TO_SHAPE)
+    width = shapes.index(b"\n") + 1
+    if len(shapes) == width * len(cells) and shapes == shapes[:width] * len(cells):
+        yield shapes[: width - 1], np.arange(len(cells)), _matrix(data, width)
+        return
+    flat = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(flat == ord("\n"))
+    if len(ends) != len(cells):
+        yield from _by_shape([cell.replace("\n", " ") for cell in cells])
+        return
+    groups = Categories.of(shapes.decode("latin-1").split("\n")[:-1])
+    ordered = np.argsort(groups.codes, kind="stable")
+    bounds = np.cumsum(np.bincount(groups.codes))[:-1]
+    for shape, rows in zip(groups.names, np.split(ordered, bounds), strict=True):
+        windows = np.lib.stride_tricks.sliding_window_view(flat, len(shape))
+        yield shape.encode("latin-1"), rows, windows[ends[rows] - len(shape)]
+
+
+def _matrix(data: bytes, width: int) -> np.ndarray:
+    return np.frombuffer(data, np.uint8).reshape(-1, width)
+
+
+def _as_text(cell: object) -> str:
+    if is_blank(cell):
+        return ""
+    if isinstance(cell, date):
+        return cell.isoformat()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e20:
+        return str(int(cell))
+    return "?" if isinstance(cell, dict | list) else str(cell)
+
+
+def _in_likely_unit(numbers: Floats) -> Floats:
+    """Seconds, where the size of a number shows its unit; otherwise NaN."""
+    seconds = np.where((numbers > -1e10) & (numbers < 1e10), numbers, math.nan)
+    for per_second in (1e3, 1e6, 1e9):
+        fits = (numbers >= 1e8 * per_second) & (numbers < 1e10 * per_second)
+        np.divide(numbers, per_second, out=seconds, where=fits)
+    for clock in (1, 1e4):  # 20260304 and 202603041200
+        rows = np.flatnonzero((numbers >= 1900e4 * clock) & (numbers < 2100e4 * clock))
+        month, day = np.divmod(numbers[rows] // clock % 10000, 100)
+        like_a_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+        seconds[rows[like_a_date & (numbers[rows] % 1 == 0)]] = math.nan
+    return seconds
+
+
+def _only(seconds: Floats, valid: Bools, complaint: str) -> tuple[Floats, Faults]:
+    bad = rows_of(~valid)
+    seconds[bad] = math.nan
+    return seconds, dict.fromkeys(bad, complaint)
