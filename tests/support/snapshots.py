@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from cfstream.monitor import snapshot as s
+from cfstream.planning.results import Advice, Forecast, Milestone, Plan, Remedy
 
 
 def label_report(eta=0.104, floor=0.1, **changes):
@@ -150,3 +151,55 @@ def everything():
         streams=(s.StreamReport("kafka", "decisions/0", True, 12, 3),),
         alerts=(s.Alert("RecordsLost", "Retention removed 3 records."),),
     )
+
+
+def history(points=30, **changes):
+    made = []
+    for step in range(1, points + 1):
+        noise = 0.1 / step**0.5
+        point = s.HistoryPoint(
+            time=1_767_225_600.0 + step * 86400,
+            arrivals=step * 1500,
+            status="blocked",
+            eta=(0.05 + noise, 0.1 + noise),
+            floor=(0.05, 0.1),
+            error_lower=0.12 - noise,
+            error_upper=0.17 + noise,
+            labelled_only=0.268,
+        )
+        made.append(replace(point, **changes))
+    return made
+
+
+def advice(**changes):
+    frontier = tuple(
+        Forecast(
+            explore_limit=limit,
+            epsilon=epsilon,
+            expected_eta=eta - 0.005,
+            cautious_eta=eta,
+            expected_cost=cost,
+            expected_explored=cost * 1.2,
+            expected_bad=cost,
+        )
+        for limit, epsilon, eta, cost in [
+            (None, 0.0, 0.11, 0.0),
+            (0.2, 0.1, 0.095, 400.0),
+            (0.05, 0.2, 0.076, 1234.5),
+            (None, 0.3, 0.05, 6000.0),
+        ]
+    )
+    plan = Plan(
+        summary="Explore a fifth of the cases down to 0.05.",
+        feasible=True,
+        target_eta=0.08,
+        method="certified",
+        cost_unit="bad acceptances",
+        deadline=Milestone(arrivals=45000),
+        recommended=frontier[2],
+        current=frontier[0],
+        frontier=frontier,
+        remedies=(Remedy(change="arrivals", value=9e4, forecast=None, message="Wait longer."),),
+        config="epsilon = 0.2\nexplore_limit = 0.05",
+    )
+    return Advice(None, plan.summary, replace(plan, **changes))

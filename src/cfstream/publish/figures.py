@@ -25,14 +25,10 @@ def percent(value: float | None, rounding: str = ROUND_HALF_EVEN) -> str:
     return f"{_rounded(points, max(1, _places_for_two_digits(points)), rounding)}%"
 
 
-def percent_up(value: float | None) -> str:
-    return percent(value, ROUND_CEILING)
-
-
 def interval(lower: float | None, upper: float | None) -> str:
     if lower is None or upper is None:
         return UNKNOWN
-    return f"{percent(lower, ROUND_FLOOR)} to {percent_up(upper)}"
+    return f"{percent(lower, ROUND_FLOOR)} to {percent(upper, ROUND_CEILING)}"
 
 
 def bound(value: float | None, target: float | None = None) -> str:

@@ -1,13 +1,13 @@
 """A snapshot arranged in the tables that the terminal report and the review page both show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
-from cfstream.monitor.snapshot import CertifiedReport, MonitorReport, Snapshot, TheoremReport
+from cfstream.monitor.snapshot import Alert, CertifiedReport, MonitorReport, Snapshot, TheoremReport
 from cfstream.publish import wording
-from cfstream.publish.figures import bound, interval, percent, percent_up, setting
+from cfstream.publish.figures import bound, interval, percent, setting
 
 _RATES = {
     "precision": "Precision",
@@ -29,6 +29,16 @@ _OUTCOMES = {
 
 
 @dataclass(frozen=True, slots=True)
+class Span:
+    """A row's interval and the point to compare with it, for a page to draw."""
+
+    lower: float | None = None
+    upper: float | None = None
+    labelled_only: float | None = None
+    certified: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class Table:
     """Plain text throughout. The first cell of a row names it."""
 
@@ -36,6 +46,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    spans: Sequence[Span] = ()
+    """One for each row, or none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,21 +98,30 @@ def is_nominal(report: MonitorReport) -> bool:
 
 def error_rate(report: MonitorReport) -> Table:
     error = report.error_rate
-    rows = [
-        (f"All cases ({_certified(report)})", interval(error.lower, error.upper)),
-        ("Labelled cases only (biased)", percent(error.labelled_only)),
-    ]
+    limits = {
+        f"All cases ({_certified(report)})": Span(error.lower, error.upper, None, report.valid),
+        "Labelled cases only (biased)": Span(labelled_only=error.labelled_only),
+    }
     if error.upper_if_monotone is not None:
         name = "If the label's rate rises with the score"
-        rows.append((name, interval(error.lower, error.upper_if_monotone)))
+        limits[name] = Span(error.lower, error.upper_if_monotone, certified=False)
     if report.self_selection and report.self_selection.lemma_bound is not None:
-        most = percent_up(min(report.self_selection.lemma_bound, 1.0))
-        rows.append(("By the self-selection lemma", f"at most {most}"))
+        most = min(report.self_selection.lemma_bound, 1.0)
+        limits["By the self-selection lemma"] = Span(0.0, most, certified=False)
+    if nominal := error.theorem:
+        limits["Nominal (no guarantee)"] = Span(nominal.lower, nominal.upper, certified=False)
+    rows = [
+        (name, percent(span.labelled_only) if span.lower is None else _interval(span))
+        for name, span in limits.items()
+    ]
+    caption = wording.labelled_only(report) or ""
     if error.estimate is not None:
-        rows.append(("Estimate (no guarantee)", percent(error.estimate)))
-    if error.theorem is not None:
-        rows.append(("Nominal (no guarantee)", interval(error.theorem.lower, error.theorem.upper)))
-    return Table("Error rate", (), rows, wording.labelled_only(report) or "")
+        caption += f" The estimate for all cases, with no guarantee, is {percent(error.estimate)}."
+    return Table("Error rate", (), rows, caption.strip(), list(limits.values()))
+
+
+def _interval(span: Span) -> str:
+    return interval(span.lower, span.upper)
 
 
 def bounds(report: MonitorReport) -> Table:
@@ -172,16 +193,17 @@ def outcomes(report: MonitorReport) -> Table:
 
 def rates(report: MonitorReport) -> Table:
     known = {} if report.rates is None else msgspec.structs.asdict(report.rates)
+    defined = {_RATES[key]: rate for key, rate in known.items() if rate is not None}
     rows = [
-        (_RATES[key], interval(rate.lower, rate.upper), percent(rate.estimate))
-        for key, rate in known.items()
-        if rate is not None
+        (name, interval(rate.lower, rate.upper), percent(rate.estimate))
+        for name, rate in defined.items()
     ]
+    spans = [Span(rate.lower, rate.upper, None, report.valid) for rate in defined.values()]
     header = ("", _certified(report).capitalize(), "Estimate")
-    return Table("Rates", header, rows, "Estimates have no guarantee.")
+    return Table("Rates", header, rows, "Estimates have no guarantee.", spans)
 
 
-def segments(group: Group, most: int) -> Table:
+def segments(group: Group, most: int | None = None) -> Table:
     shown = group.segments[:most]
     fields = ", ".join(shown[0].segment or ()) if shown else ""
     caption = "Least known first. Each segment has a δ of its own, so among many a few may miss."
@@ -191,6 +213,17 @@ def segments(group: Group, most: int) -> Table:
     return _slices(f"Segments by {fields}", named, group.whole, caption)
 
 
+def segment_alerts(group: Group, most: int) -> list[Alert]:
+    alerts = [
+        Alert(f"{alert.name} in {wording.segment_name(segment)}", alert.message)
+        for segment in group.segments
+        for alert in segment.alerts
+    ]
+    if (left := len(alerts) - most) > 0:
+        alerts[most:] = [Alert(f"{left:,} more", "The JSON snapshot has them all.")]
+    return alerts
+
+
 def windows(group: Group) -> Table:
     named = [(f"Last {report.window}", report) for report in group.windows]
     caption = f"A window's bounds are {wording.ONE_LOOK}."
@@ -198,7 +231,7 @@ def windows(group: Group) -> Table:
 
 
 def _slices(
-    title: str, named: Iterable[tuple[str, MonitorReport]], whole: MonitorReport, caption: str
+    title: str, named: Sequence[tuple[str, MonitorReport]], whole: MonitorReport, caption: str
 ) -> Table:
     rows = [
         (
@@ -214,7 +247,13 @@ def _slices(
     if is_nominal(whole):
         caption += " η and the floor are nominal, with no guarantee."
     header = ("", "Arrivals", "η", "Floor", "Error rate", "Labelled only", "Status")
-    return Table(title, header, rows, caption)
+    spans = [
+        Span(
+            each.error_rate.lower, each.error_rate.upper, each.error_rate.labelled_only, each.valid
+        )
+        for _, each in named
+    ]
+    return Table(title, header, rows, caption, spans)
 
 
 def streams(snapshot: Snapshot) -> Table:

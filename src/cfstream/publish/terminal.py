@@ -57,19 +57,8 @@ def _print_monitor(out: "_Printer", group: tables.Group) -> None:
     out.table(tables.rates(report))
     out.table(tables.windows(group))
     out.table(tables.segments(group, _MOST_SEGMENTS))
-    out.alerts(_segment_alerts(group.segments), "Alerts about segments")
+    out.alerts(tables.segment_alerts(group, _MOST_SEGMENT_ALERTS), "Alerts about segments")
     out.section("Assumptions", _assumptions(report))
-
-
-def _segment_alerts(segments: Sequence[MonitorReport]) -> list[Alert]:
-    alerts = [
-        Alert(f"{alert.name} in {wording.segment_name(segment)}", alert.message)
-        for segment in segments
-        for alert in segment.alerts
-    ]
-    if (left := len(alerts) - _MOST_SEGMENT_ALERTS) > 0:
-        alerts[_MOST_SEGMENT_ALERTS:] = [Alert(f"{left:,} more", "see the JSON snapshot.")]
-    return alerts
 
 
 def _assumptions(report: MonitorReport) -> Iterable[str]:

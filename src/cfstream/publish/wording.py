@@ -1,6 +1,9 @@
 """The sentences that the terminal report and the review page share."""
 
-from cfstream.monitor.snapshot import MonitorReport, PolicyReport, Recommendation, Snapshot
+from collections.abc import Sequence
+
+from cfstream.monitor.snapshot import MonitorReport, Recommendation, Snapshot, TierReport
+from cfstream.planning.results import Forecast
 from cfstream.publish.figures import amount, bound, counted, percent, setting
 
 ETA = (
@@ -44,23 +47,34 @@ def policy(report: MonitorReport) -> str:
         return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels."
     side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
     since = f" In force since {rule.since}." if rule.since else ""
-    return f"Accepts scores {side}, and {_exploration(rule)}.{since}"
+    tiers = rule.tiers or [TierReport(rule.explore_limit, rule.epsilon)]
+    exploration = f"explores {_explored(tiers, report)}" if rule.epsilon else "does not explore"
+    return f"Accepts scores {side}, and {exploration}.{since}"
 
 
-def _exploration(rule: PolicyReport) -> str:
-    tiers = [(tier.epsilon, tier.limit) for tier in rule.tiers]
-    if not tiers and rule.epsilon == 0:
-        return "does not explore"
-    tiers = tiers or [(rule.epsilon, rule.explore_limit)]
-    return "explores " + ", then ".join(explored(*tier, rule.accept) for tier in tiers)
+def action(plan: Forecast | Recommendation, report: MonitorReport) -> str:
+    """A planned policy as the subject of a sentence."""
+    if report.feedback == "self-selected":
+        return f"Auditing {_share(plan.epsilon)} of cases"
+    if plan.epsilon == 0:
+        return "No exploration"
+    tiers = plan.tiers if isinstance(plan, Forecast) else ()
+    return f"Exploring {_explored(tiers or [TierReport(plan.explore_limit, plan.epsilon)], report)}"
 
 
-def explored(epsilon: float, limit: float | None, accept: str) -> str:
+def _explored(tiers: Sequence[TierReport], report: MonitorReport) -> str:
     """Who is accepted by the coin, as in "20% of the rest down to 0.05"."""
-    share = f"{epsilon * 100:.3g}%"
-    if limit is None:
-        return f"{share} of all the rest"
-    return f"{share} of the rest {'down' if accept == 'above' else 'up'} to {setting(limit)}"
+    onward = "down" if report.policy.accept == "above" else "up"
+    return ", then ".join(
+        f"{_share(tier.epsilon)} of all the rest"
+        if tier.limit is None
+        else f"{_share(tier.epsilon)} of the rest {onward} to {setting(tier.limit)}"
+        for tier in tiers
+    )
+
+
+def _share(chance: float) -> str:
+    return f"{chance * 100:.3g}%"
 
 
 def guarantee(report: MonitorReport) -> str:
@@ -78,16 +92,13 @@ def labelled_only(report: MonitorReport) -> str | None:
     error = report.error_rate
     if error.labelled_only is None or error.lower is None or error.upper is None:
         return None
-    opening = f"An ordinary monitor sees only labelled cases and would report {_seen(report)}"
+    seen = percent(error.labelled_only)
+    opening = f"An ordinary monitor sees only labelled cases and would report {seen}"
     if error.lower <= error.labelled_only <= error.upper:
         return f"{opening}, which says nothing of the cases without a label."
     if not report.valid:
         return f"{opening}."
     return f"{opening}, which is too {'high' if error.labelled_only > error.upper else 'low'}."
-
-
-def _seen(report: MonitorReport) -> str:
-    return percent(report.error_rate.labelled_only)
 
 
 def has_baseline(report: MonitorReport) -> bool:
@@ -109,7 +120,7 @@ def without_baseline(report: MonitorReport) -> str | None:
     return opening + (
         f"which alone makes the error rate uncertain by about {share * 100:.0f} points. Accepting "
         "a small random share of all declined cases (epsilon with no explore_limit) removes that "
-        "part, and the bounds then narrow as labels arrive. `cfstream plan` gives the cost."
+        "part, and the bounds then narrow as labels arrive. cfstream plan gives the cost."
     )
 
 
@@ -124,14 +135,10 @@ def forecasts(report: MonitorReport) -> list[str]:
 
 
 def _recommended(advice: Recommendation, report: MonitorReport) -> str:
-    share = explored(advice.epsilon, advice.explore_limit, report.policy.accept)
-    if report.feedback == "self-selected":
-        action = f"Auditing {advice.epsilon * 100:.3g}% of cases"
-    else:
-        action = f"Exploring {share}" if advice.epsilon else "No exploration"
     money = "gain" if advice.expected_cost < 0 else "cost"
     return (
-        f"{action} should bring η to {bound(advice.expected_eta, report.target_eta)} within "
+        f"{action(advice, report)} should bring η to "
+        f"{bound(advice.expected_eta, report.target_eta)} within "
         f"{counted(advice.arrivals, 'arrival')}, at a {money} of about "
         f"{amount(abs(advice.expected_cost))}."
     )

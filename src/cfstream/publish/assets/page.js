@@ -1,0 +1,123 @@
+"use strict";
+
+// Draws each figure's JSON with plotly.js, in the colours of the style sheet.
+(() => {
+  // Charts are drawn before the browser lays out the paper, so their size there is fixed.
+  const PRINT_SIZE = { width: 320, height: 210 };
+  const STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -20, PageDown: 20, Home: -1e9, End: 1e9 };
+  const AXIS = {
+    fixedrange: true,
+    automargin: true,
+    zeroline: false,
+    gridcolor: "--grid",
+    linecolor: "--rule",
+    showline: true,
+  };
+  const LAYOUT = {
+    margin: { l: 8, r: 12, t: 22, b: 8 },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { color: "--muted", family: "--font", size: 12 },
+    hoverlabel: {
+      bgcolor: "--card",
+      bordercolor: "--muted",
+      align: "left",
+      font: { color: "--ink", family: "--font", size: 12 },
+    },
+    hovermode: "x",
+    hoverdistance: -1,
+    dragmode: false,
+    showlegend: false,
+  };
+
+  const root = document.documentElement;
+  const button = document.getElementById("theme");
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  const charts = [...document.querySelectorAll(".chart")];
+  const drawn = new Set();
+  let chosenDark = null;
+  let printing = false;
+
+  const isDark = () => chosenDark ?? prefersDark.matches;
+
+  function themed(json) {
+    const style = getComputedStyle(root);
+    const lookUp = (_, value) =>
+      typeof value === "string" && value.startsWith("--")
+        ? style.getPropertyValue(value).trim()
+        : value;
+    return JSON.parse(json, lookUp);
+  }
+
+  function draw(chart) {
+    const { data, layout } = themed(chart.nextElementSibling.textContent);
+    const axis = (own) => ({
+      ...themed(JSON.stringify(AXIS)),
+      ...own,
+      title: { standoff: 8, font: { size: 12 }, ...own.title },
+    });
+    const size = printing ? PRINT_SIZE : { width: chart.clientWidth, height: chart.clientHeight };
+    const whole = { ...themed(JSON.stringify(LAYOUT)), ...layout, ...size };
+    whole.xaxis = { nticks: 6, tickangle: 0, ...axis(layout.xaxis) };
+    whole.yaxis = { ...axis(layout.yaxis), showline: false };
+    drawn.add(chart);
+    Plotly.react(chart, data, whole, { displayModeBar: false });
+  }
+
+  function applyTheme() {
+    root.dataset.theme = isDark() && !printing ? "dark" : "light";
+    button.setAttribute("aria-pressed", isDark());
+    (printing ? charts : drawn).forEach(draw);
+  }
+
+  function readByKeyboard(chart) {
+    const output = chart.parentElement.querySelector("output");
+    let place = -1;
+    chart.addEventListener("keydown", (event) => {
+      if (!(event.key in STEPS) || event.altKey || event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      if (!drawn.has(chart)) draw(chart);
+      const curveNumber = chart.data.length - 1;
+      const readings = chart.data[curveNumber].text;
+      if (!readings.length) return;
+      place = Math.min(Math.max(place + STEPS[event.key], 0), readings.length - 1);
+      output.textContent = readings[place].replaceAll("<br>", ". ");
+      Plotly.Fx.hover(chart, [{ curveNumber, pointNumber: place }]);
+    });
+    chart.addEventListener("blur", () => drawn.has(chart) && Plotly.Fx.unhover(chart));
+  }
+
+  // With many monitors, a chart is drawn only as it nears the screen.
+  const nearing = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) {
+        if (isIntersecting && !drawn.has(target)) draw(target);
+      }
+    },
+    { rootMargin: "3000px" },
+  );
+  const resized = new ResizeObserver((entries) => {
+    for (const { target } of entries) {
+      if (!printing && drawn.has(target) && target.layout.width !== target.clientWidth) draw(target);
+    }
+  });
+
+  for (const chart of charts) {
+    readByKeyboard(chart);
+    nearing.observe(chart);
+    resized.observe(chart);
+  }
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    chosenDark = !isDark();
+    applyTheme();
+  });
+  prefersDark.addEventListener("change", applyTheme);
+  for (const name of ["beforeprint", "afterprint"]) {
+    addEventListener(name, () => {
+      printing = name === "beforeprint";
+      applyTheme();
+    });
+  }
+  applyTheme();
+})();

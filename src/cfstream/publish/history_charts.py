@@ -1,0 +1,151 @@
+"""A monitor's bounds over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+
+from cfstream.monitor.snapshot import HistoryPoint, MonitorReport
+from cfstream.publish.chart import (
+    Chart,
+    Json,
+    Key,
+    Position,
+    Reading,
+    axis,
+    filled,
+    line,
+    shade,
+    target_line,
+)
+from cfstream.publish.figures import bound, counted, interval, percent, setting
+from cfstream.publish.tables import is_nominal
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class _Timeline:
+    points: Sequence[HistoryPoint]
+    x: list[Position]
+    dated: bool
+
+    @classmethod
+    def of(cls, points: Sequence[HistoryPoint]) -> "_Timeline":
+        """By event time where that passes, and else by arrivals."""
+        timed = [(point, point.time) for point in points if point.time is not None]
+        if len({time for _, time in timed}) < max(2, len(points) // 2):
+            return cls(points, [point.arrivals for point in points], dated=False)
+        moments = [(_EPOCH + timedelta(seconds=time)).replace(tzinfo=None) for _, time in timed]
+        x: list[Position] = [moment.isoformat(" ", "milliseconds") for moment in moments]
+        return cls([point for point, _ in timed], x, dated=True)
+
+    def layout(self, y_axis: Json) -> Json:
+        x_axis = axis("Event time (UTC)", type="date") if self.dated else axis("Arrivals")
+        x_axis |= {"range": [min(self.x), max(self.x)], "showgrid": False}
+        shapes = [shade(start, end, "void") for start, end in self.void_spans()]
+        return {"xaxis": x_axis, "yaxis": y_axis, "shapes": shapes}
+
+    def void_spans(self) -> list[tuple[Position, Position]]:
+        spans = []
+        places = range(len(self.points))
+        for void, run in groupby(places, lambda place: self.points[place].status == "invalid"):
+            if void:
+                inside = list(run)
+                spans.append((self.x[max(inside[0] - 1, 0)], self.x[inside[-1]]))
+        return spans
+
+    def void_key(self) -> list[Key]:
+        return [Key("region void", "Guarantee void")] if self.void_spans() else []
+
+    def heading(self, place: int) -> str:
+        arrivals = counted(self.points[place].arrivals, "arrival")
+        return f"{str(self.x[place])[:16]}, {arrivals}" if self.dated else arrivals
+
+
+def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
+    """η against the target and the floor, or None until there are two points to join."""
+    timeline = _Timeline.of([point for point in history if _etas(point, report)])
+    if len(set(timeline.x)) < 2:
+        return None
+    target = report.target_eta
+    etas = [_etas(point, report) for point in timeline.points]
+    floors = [point.floor or (None, None) for point in timeline.points]
+    tones = {"label0": "Label 0", "label1": "Label 1"}
+    if report.error_rate.certified is not None:
+        tones = {"certified": "Error rate"}
+        floors = [(None, None)] * len(etas)
+    traces, legend = [], []
+    for place, (tone, name) in enumerate(tones.items()):
+        traces.append(line(timeline.x, [eta[place] for eta in etas], tone))
+        legend.append(Key(f"line {tone}", f"{name} η"))
+        if any(floor[place] is not None for floor in floors):
+            own = [floor[place] for floor in floors]
+            traces.append(line(timeline.x, own, tone, dash="5px,4px", width=1.5))
+            legend.append(Key(f"dashes {tone}", f"{name} floor"))
+    readings = [
+        Reading(x, max(eta), [timeline.heading(place), *_eta_lines(tones, eta, floor, target)])
+        for place, (x, eta, floor) in enumerate(zip(timeline.x, etas, floors, strict=True))
+    ]
+    top = _top([max(eta) for eta in etas], target or 0)
+    layout = timeline.layout(axis("η (nominal)" if is_nominal(report) else "η", range=[0, top]))
+    if target is not None:
+        layout["shapes"].append(target_line(target))
+        legend.append(Key("dots", f"Target {setting(target)}"))
+    return Chart("η over time", traces, layout, legend + timeline.void_key(), readings)
+
+
+def _etas(point: HistoryPoint, report: MonitorReport) -> tuple[float, ...]:
+    if report.error_rate.certified is None:
+        return point.eta or ()
+    if point.error_lower is None or point.error_upper is None:
+        return ()
+    return ((point.error_upper - point.error_lower) / 2,)
+
+
+def _eta_lines(
+    names: dict[str, str],
+    etas: Sequence[float],
+    floors: Sequence[float | None],
+    target: float | None,
+) -> list[str]:
+    return [
+        f"{name}: η {bound(eta, target)}"
+        + ("" if floor is None else f", floor {bound(floor, target)}")
+        for name, eta, floor in zip(names.values(), etas, floors, strict=False)
+    ]
+
+
+def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
+    timeline = _Timeline.of([point for point in history if point.error_upper is not None])
+    if len(set(timeline.x)) < 2:
+        return None
+    points = timeline.points
+    traces = filled(
+        line(timeline.x, [point.error_lower for point in points], "certified", width=1),
+        line(timeline.x, [point.error_upper for point in points], "certified", width=1),
+        "certified",
+    )
+    traces.append(line(timeline.x, [point.labelled_only for point in points], "biased"))
+    kind = "one look" if report.single_look else "certified"
+    legend = [Key("area certified", f"All cases ({kind})"), Key("line biased", "Labelled only")]
+    readings = [
+        Reading(
+            x,
+            point.error_upper or 0,
+            [
+                timeline.heading(place),
+                f"All cases {interval(point.error_lower, point.error_upper)}",
+                f"Labelled only {percent(point.labelled_only)}",
+            ],
+        )
+        for place, (x, point) in enumerate(zip(timeline.x, points, strict=True))
+    ]
+    top = _top([max(point.error_upper or 0, point.labelled_only or 0) for point in points], 0)
+    layout = timeline.layout(axis("Error rate", range=[0, min(top, 1.01)], tickformat=".3~%"))
+    return Chart("Error rate over time", traces, layout, legend + timeline.void_key(), readings)
+
+
+def _top(heights: Sequence[float], least: float) -> float:
+    """The first points, from few cases, may run off the top rather than flatten the rest."""
+    return 1.2 * max(*heights[len(heights) // 10 :], least) or 1.0
