@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Final, cast
@@ -36,7 +36,7 @@ def read_events(
     input_format: InputFormat,
     attributes: Collection[str] = (),
     progress: Callable[[int], object] | None = None,
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """The events of a file, or of standard input for "-", in bounded batches.
 
     A bad event is one of a batch's rejections. A file that cannot be read at all raises

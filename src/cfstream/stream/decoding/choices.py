@@ -95,7 +95,7 @@ class Choice:
         if not isinstance(cell, str | Real | Decimal | np.bool_):
             return _BAD
         if not isinstance(cell, str) and cell in (0, 1):
-            cell = int(cell)
+            cell = int(cell == 1)
         return self._words.get(value_key(cell), ABSENT if is_blank(cell) else _BAD)
 
 

@@ -46,11 +46,11 @@ class Assembler:
             return batch
         keep = ~no_news
         keep[list(causes)] = False
-        rejected = [(place, cause, {}) for place, cause in table.unreadable] + [
-            (int(table.place[row]), cause, _fields(table, row)) for row, cause in causes.items()
-        ]
+        rejected: list[tuple[int, str, dict[str, str]]] = [
+            (place, cause, {}) for place, cause in table.unreadable
+        ] + [(int(table.place[row]), cause, _fields(table, row)) for row, cause in causes.items()]
         rejected.sort(key=lambda rejection: rejection[0])
-        rejections = [Rejection(f"{origin} {place}", *rest) for place, *rest in rejected]
+        rejections = [Rejection(f"{origin} {at}", cause, fields) for at, cause, fields in rejected]
         return replace(batch if keep.all() else batch[keep], rejections=rejections)
 
     def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:

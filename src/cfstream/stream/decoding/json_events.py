@@ -10,7 +10,7 @@ from cfstream.monitor.batch import Batch
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.paths import Wanted, dig
-from cfstream.stream.decoding.table import Table, first_present, wanted_names
+from cfstream.stream.decoding.table import Table, first_present, rows_of, wanted_names
 from cfstream.stream.formats import InputFormat
 
 
@@ -44,7 +44,7 @@ class JsonDecoder:
         if set(map(type, records)) != {dict}:
             fit = np.array([isinstance(record, Mapping) for record in records], np.bool_)
             unreadable = [(at, "the event is not a record") for at in place[~fit].tolist()]
-            records, place = [records[row] for row in np.flatnonzero(fit)], place[fit]
+            records, place = [records[row] for row in rows_of(fit)], place[fit]
         keys = (key for key in set().union(*records) if isinstance(key, str))
         columns = {
             key: first_present([_column(records, path[0], path[1:]) for path in paths])

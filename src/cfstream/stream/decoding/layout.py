@@ -48,7 +48,7 @@ class Layout:
         refuse_foreign(head)
         text = Text.of(head, input_format.encoding)
         wanted = wanted_names(input_format, attributes)
-        seen = []
+        seen: list[str] = []
         full = len(head) >= HEAD_BYTES
         for number, end, line in islice(first_lines(head, text, final or full), MAX_TITLE_LINES):
             if not seen and _ONE_DOCUMENT.fullmatch(line):
