@@ -1,5 +1,6 @@
 """Theorem 4 of the censored-feedback paper: from CDF errors to the error rate."""
 
+from cfstream.bounds.primitives import rate_interval
 from cfstream.bounds.ranges import require_count, require_nonnegative, require_share
 from cfstream.bounds.results import Interval
 from cfstream.bounds.theorems import RegionCounts, nominal_bound
@@ -49,7 +50,8 @@ def nominal_error_rate(
     if prevalence is None:
         eta0, eta1 = (nominal_bound(counts, delta / 3).eta for counts in (label0, label1))
         share0 = label0.n / (label0.n + label1.n)
-        p0 = _exact_limits(label0.n, label1.n, delta / 3)
+        seen = rate_interval(label0.n, label0.n + label1.n, delta / 3, single_look=True)
+        p0 = seen.lower, seen.upper
         radius = theorem4(n0=label0.n, n1=label1.n, eta0=eta0, eta1=eta1, p0=p0)
     else:
         eta0, eta1 = (nominal_bound(counts, delta / 2).eta for counts in (label0, label1))
@@ -57,9 +59,3 @@ def nominal_error_rate(
         radius = share0 * eta0 + prevalence * eta1
     estimate = (1 - share0) * label1.alpha_hat + share0 * (1 - label0.alpha_hat)
     return Interval(max(0.0, estimate - radius), min(1.0, estimate + radius), estimate)
-
-
-def _exact_limits(n0: float, n1: float, delta: float) -> tuple[float, float]:
-    from scipy.special import betaincinv
-
-    return float(betaincinv(n0, n1 + 1, delta / 2)), 1 - float(betaincinv(n1, n0 + 1, delta / 2))

@@ -223,6 +223,7 @@ def nominal_bound(counts: RegionCounts, delta: float, target: float | None = Non
     floor = math.sqrt(log_level / rates[0])
     eta = math.sqrt(_solve_exponentials([rate for rate in rates if rate < math.inf], log_level))
     at = eta if target is None else target
+    require_nonnegative("target", at)
     return NominalBound(eta, floor, Terms(*(float(region.term(at)) for region in regions)))
 
 

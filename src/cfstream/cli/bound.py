@@ -157,7 +157,7 @@ def _text(question: _Question, eta: float, floor: float | None) -> str:
     ]
     notes = []
     if floor is not None:
-        notes.append(f"The least η is {eta:.6g}. The censored region puts a floor of {floor:.6g}.")
+        notes.append(f"The least η is {eta:.6g}. No arrival takes it under {floor:.6g}.")
     if terms.probability == 1 or eta >= 1:
         notes.append("That says nothing: no chance and no CDF error can exceed 1.")
     if question.estimated:
@@ -167,5 +167,5 @@ def _text(question: _Question, eta: float, floor: float | None) -> str:
             "fails far more often than it says. `cfstream replay` gives certified bounds."
         )
     if question.dimensions > 1:
-        notes.append("As printed in the paper; its proof covers only the projected score w·x.")
+        notes.append("As printed in the paper. It holds for the score w·x, not for the joint CDF.")
     return "\n".join([*lines, *(f"\n{click.wrap_text(note, 88)}" for note in notes)])
