@@ -1,0 +1,108 @@
+"""The figures, the check and the wording of a monitor whose labels are volunteered."""
+
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from cfstream.arrays import Floats
+from cfstream.bounds.results import Interval
+from cfstream.bounds.self_selection import SelfSelectedCounts, self_selected_risk
+from cfstream.monitor import columns
+from cfstream.monitor.routing import UNKNOWN, Role
+from cfstream.monitor.scope import Scope
+from cfstream.monitor.segments import WHOLE
+from cfstream.monitor.snapshot import CertifiedReport, ErrorRate, Rate, Rates, SelfSelection
+
+SELECTION_MISMATCH: Final = "SelfSelectionMismatch"
+ASSUMPTION: Final = (
+    "Customers with label 0 volunteer it at one rate, whatever their score, and those with label 1 "
+    "at least as often"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SelfSelectedFigures:
+    error_rate: ErrorRate
+    rates: Rates
+    self_selection: SelfSelection
+
+
+def self_selected_counts(scope: Scope) -> SelfSelectedCounts:
+    """The scope's mature cases. Every period has the same threshold, so they pool."""
+    cell = 6 * (columns.ROLE == Role.CHOSEN) + 3 * columns.DISCLOSED
+    cell += np.minimum(columns.LABEL, UNKNOWN)
+    table = np.bincount(cell, scope.totals * columns.MATURE, 12).reshape(2, 2, 3)
+    others, audits = table.astype(np.int64)
+    return SelfSelectedCounts(
+        volunteered=others[:, :UNKNOWN].tolist(),
+        silent=others[:, UNKNOWN].tolist(),
+        audited=audits[:, :UNKNOWN].tolist(),
+        unanswered=audits[:, UNKNOWN].tolist(),
+    )
+
+
+def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures:
+    """`is_full`: the scope is a window that no further arrival makes larger."""
+    settings, counts = scope.spec.settings, self_selected_counts(scope)
+    risk = self_selected_risk(
+        counts,
+        settings.delta,
+        prevalence=_prevalence(scope),
+        single_look=settings.single_look or scope.is_window,
+    )
+    # Audits that are still to come will remove the floor too.
+    floor = 0.0 if scope.periods[-1].rule.epsilon > 0 else risk.floor
+    lasting = risk.reachable if counts.audits else floor
+    interval = risk.error_rate
+    error_rate = ErrorRate(
+        interval.estimate,
+        interval.lower,
+        interval.upper,
+        labelled_only=_share_wrong(np.add(counts.volunteered, counts.audited)),
+        certified=CertifiedReport(risk.eta, floor, risk.eta if is_full else lasting),
+    )
+    precision, recall = _rate(risk.precision), _rate(risk.recall)
+    return SelfSelectedFigures(
+        error_rate,
+        Rates(precision, recall, _rate(risk.false_positive_rate), None, None, None, None),
+        SelfSelection(
+            int(np.sum(counts.volunteered)), int(np.sum(counts.audited)), risk.lemma_bound
+        ),
+    )
+
+
+def selection_mismatch(scope: Scope, delta: float) -> str | None:
+    """What contradicts the assumptions, if anything does. It ever errs with chance at most δ."""
+    counts, prevalence = self_selected_counts(scope), _prevalence(scope)
+    if self_selected_risk(counts, delta, prevalence=prevalence).consistent:
+        return None
+    if prevalence is not None and self_selected_risk(counts, delta).consistent:
+        return f"The labels do not fit the declared prevalence of {prevalence:g}"
+    return (
+        f"The volunteered labels{' and the audits' if counts.audits else ''} fit no population in "
+        "which label 0 is volunteered at one rate, and label 1 at least as often"
+    )
+
+
+def blocked_message(target: float, floor: float) -> str:
+    return (
+        f"The target of ±{target:g} on the error rate is out of reach: self-selection puts a floor "
+        f"of ±{floor:.3f} under it. Waiting will not help, because volunteered labels never show "
+        "how many of the silent customers have label 1. Audit a random sample of all cases, and "
+        "set epsilon to its rate: `cfstream plan` says how many it takes."
+    )
+
+
+def _prevalence(scope: Scope) -> float | None:
+    """The user declares the whole population's, which says nothing about a segment's."""
+    return scope.spec.settings.prevalence if scope.segment == WHOLE else None
+
+
+def _share_wrong(by_prediction_and_label: Floats) -> float | None:
+    total = float(by_prediction_and_label.sum())
+    return 1 - float(by_prediction_and_label.trace()) / total if total else None
+
+
+def _rate(interval: Interval) -> Rate:
+    return Rate(interval.estimate, interval.lower, interval.upper)
