@@ -40,8 +40,13 @@ def digest_ids(ids: Iterable[object]) -> Digests:
     try:
         return _digest(map(str.encode, listed), len(listed))
     except (TypeError, UnicodeEncodeError):
-        texts = map(str if set(map(type, listed)) == {int} else id_text, listed)
-        return _digest([text.encode(errors="surrogatepass") for text in texts], len(listed))
+        texts = [
+            id if type(id) is str else str(id) if type(id) is int else id_text(id) for id in listed
+        ]
+    try:
+        return _digest(map(str.encode, texts), len(texts))
+    except UnicodeEncodeError:
+        return _digest((text.encode(errors="surrogatepass") for text in texts), len(texts))
 
 
 def _digest(encoded: Iterable[bytes], count: int) -> Digests:

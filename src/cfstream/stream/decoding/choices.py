@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, Final
 
@@ -52,9 +53,12 @@ class Choice:
                 if word in words:
                     self._words[twin] = words.get(twin, words[word])
         self._complaint = complaint
-        self._by_byte = np.full(256, _BAD, np.int8)
-        for byte, cell in _ONE_BYTE_CELLS.items():
-            self._by_byte[byte] = self._meaning(cell)
+
+    @cached_property
+    def _by_byte(self) -> Ternary:
+        codes = np.full(256, _BAD, np.int8)
+        codes[list(_ONE_BYTE_CELLS)] = [self._meaning(cell) for cell in _ONE_BYTE_CELLS.values()]
+        return codes
 
     @classmethod
     def of_labels(cls, input_format: InputFormat) -> "Choice":

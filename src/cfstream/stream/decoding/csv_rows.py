@@ -14,6 +14,7 @@ from cfstream.stream.decoding.table import Cells, Table, first_present, rows_of
 
 MAX_RECORD_LINES: Final = 100
 
+_RARELY = 16
 _UNCLOSED = "a quote is opened and never closed"
 _UNSPLIT = "the line has a stray carriage return, or a cell longer than 131,072 characters"
 # Empty rows, and the rules that SQL clients draw under a header.
@@ -33,47 +34,73 @@ class CsvRows:
 
     def table(self, text: str, first_line: int, final: bool) -> tuple[Table, int]:
         """Whole lines as a table, and how many at the end must wait for a quote to close."""
-        if "\r" in text:
-            text = text.replace("\r\n", "\n")
-        lines = text.split("\n")[:-1]
-        # Each line of the right width gives its cells. The others hold their places with blanks.
         causes: dict[int, str] = {}
-        if '"' in text or "\r" in text or self._separator == " ":
-            cells = self._cut_quoted(lines, causes, final)
-        else:
-            cells = self._cut_plain(lines, causes)
-        count = len(cells) // self._width
-
-        keep = np.ones(count, np.bool_)
-        keep[[*causes, *self._filler_rows(cells)]] = False
-        chosen = None if keep.all() else keep.tolist()
+        cells, waiting = self._cells(text, causes, final)
+        keep = np.ones(len(cells) // self._width, np.bool_)
+        keep[list(causes)] = False
+        chosen, kept = keep.tolist() if causes else None, np.flatnonzero(keep)
 
         def column(at: int) -> Cells:
             every = cells[at :: self._width]
             return every if chosen is None else list(compress(every, chosen))
+
+        def is_filler(row: int) -> bool:
+            start = int(kept[row]) * self._width
+            return self._is_filler(cells[start : start + self._width])
 
         columns = {
             key: first_present([column(at) for at in found])
             for key, found in self._header.positions.items()
         }
         unreadable = [(first_line + row, cause) for row, cause in causes.items() if cause]
-        place = np.flatnonzero(keep) + first_line
-        return Table(columns, place, unreadable, untyped=True), len(lines) - count
+        return Table(columns, kept + first_line, unreadable, True, is_filler), waiting
 
-    def _cut_plain(self, lines: list[str], causes: dict[int, str]) -> list[str]:
+    def _cells(self, text: str, causes: dict[int, str], final: bool) -> tuple[list[str], int]:
+        """A header's width of cells for each line. One with a cause holds its place with blanks."""
         mark = self._separator
-        marks = np.fromiter(map(str.count, lines, repeat(mark)), np.int64, len(lines))
-        for row in rows_of(marks != self._width - 1):
-            lines[row] = mark.join(self._fitted(lines[row].split(mark), row, causes))
-        return mark.join(lines).split(mark) if lines else []
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        unusual = "\r" in text or mark == " " or not mark.isascii()
+        if not unusual and (simple := _simplified(text, mark, self._width)):
+            cells = simple.replace("\n", mark).split(mark)
+            cells.pop()
+            return cells, 0
+        lines = text.split("\n")[:-1]
+        quoted = [row for row, line in enumerate(lines) if '"' in line]
+        if unusual or len(quoted) * _RARELY > len(lines):
+            cells = self._cut_all_quoted(lines, causes, final)
+        else:
+            cells = self._cut_mostly_plain(lines, quoted, causes, final)
+        return cells, len(lines) - len(cells) // self._width
 
-    def _cut_quoted(self, lines: list[str], causes: dict[int, str], final: bool) -> list[str]:
-        rows = self._quoted_rows(lines, final)
-        widths = np.fromiter(map(len, rows), np.int64, len(rows))
-        for row in rows_of(widths != self._width):
-            rows[row] = self._fitted(rows[row], row, causes)
-        for row in [row for row, cells in enumerate(rows) if type(cells) is str]:
-            rows[row] = self._fitted(rows[row], row, causes)
+    def _cut_mostly_plain(
+        self, lines: list[str], quoted: list[int], causes: dict[int, str], final: bool
+    ) -> list[str]:
+        mark, width = self._separator, self._width
+        apart: dict[int, _Row] = {}
+        for row in quoted:
+            if row not in apart:
+                record = self._record(lines, row, final)
+                if not record:
+                    lines = lines[:row]
+                    break
+                apart.update(enumerate(record, row))
+        marks = np.fromiter(map(str.count, lines, repeat(mark)), np.int64, len(lines))
+        for row in rows_of(marks != width - 1):
+            apart.setdefault(row, lines[row].split(mark))
+        lines = lines.copy()
+        for row in apart:
+            lines[row] = mark * (width - 1)
+        cells = mark.join(lines).split(mark) if lines else []
+        for row, found in apart.items():
+            cells[row * width : (row + 1) * width] = self._fitted(found, row, causes)
+        return cells
+
+    def _cut_all_quoted(self, lines: list[str], causes: dict[int, str], final: bool) -> list[str]:
+        rows, width = self._quoted_rows(lines, final), self._width
+        for row, cells in enumerate(rows):
+            if len(cells) != width or type(cells) is str:
+                rows[row] = self._fitted(cells, row, causes)
         return list(chain.from_iterable(rows))
 
     def _fitted(self, cells: _Row, row: int, causes: dict[int, str]) -> list[str]:
@@ -90,20 +117,10 @@ class CsvRows:
                 causes[row] += "; a value with a comma in it needs quotes"
         return [""] * self._width
 
-    def _filler_rows(self, cells: list[str]) -> Iterator[int]:
-        """Rows of the right width that are no events: empty ones, rules, and the header again."""
-        keys = cells[self._key :: self._width]
-        name = self._header.names[self._key]
-        joined = "\n" + "\n".join(keys) + "\n"
-        if not any(sign in joined for sign in ("\n\n", " \n", "\t\n", "-\n", "=\n", name)):
-            return
-        for row in [row for row, key in enumerate(keys) if not key[-1:].isdigit()]:
-            whole = cells[row * self._width : (row + 1) * self._width]
-            if _NO_CONTENT.fullmatch("".join(whole)) or (
-                name in keys[row]
-                and [cell.strip('\ufeff" ') for cell in whole] == list(self._header.names)
-            ):
-                yield row
+    def _is_filler(self, cells: list[str]) -> bool:
+        """An empty row, a rule, or the header again, as where exports were joined end to end."""
+        names = [cell.strip('\ufeff" \t') for cell in cells]
+        return bool(_NO_CONTENT.fullmatch("".join(cells))) or names == list(self._header.names)
 
     def _quoted_rows(self, lines: list[str], final: bool) -> list[_Row]:
         """A row for each line that is settled. A record's further lines give empty rows."""
@@ -157,3 +174,22 @@ class CsvRows:
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+
+
+def _simplified(text: str, mark: str, width: int) -> str | None:
+    """The text without quotes, if each line has `width` cells and no quote makes a difference."""
+    data, edges = text.encode(), (mark + "\n").encode()
+    skeleton = data.translate(None, bytes(set(range(256)) - set(edges + b'"')))
+    line = (mark * (width - 1) + "\n").encode()
+    bare = skeleton.replace(b'""', b"")
+    if bare != line * (len(bare) // width):
+        return None
+    if len(bare) == len(skeleton):
+        return text
+    raw = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(raw == ord('"'))
+    # The text ends with a line end, which index −1 finds for a quote at the very start.
+    outside = raw[np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])]
+    if ((outside != edges[0]) & (outside != edges[1])).any():
+        return None
+    return data.translate(None, b'"').decode()

@@ -47,8 +47,11 @@ class Assembler:
         keep = ~no_news
         keep[list(causes)] = False
         rejected: list[tuple[int, str, dict[str, str]]] = [
-            (place, cause, {}) for place, cause in table.unreadable
-        ] + [(int(table.place[row]), cause, _fields(table, row)) for row, cause in causes.items()]
+            (int(table.place[row]), cause, _fields(table, row))
+            for row, cause in causes.items()
+            if not table.is_filler(row)
+        ]
+        rejected += [(place, cause, {}) for place, cause in table.unreadable]
         rejected.sort(key=lambda rejection: rejection[0])
         rejections = [Rejection(f"{origin} {at}", cause, fields) for at, cause, fields in rejected]
         return replace(batch if keep.all() else batch[keep], rejections=rejections)

@@ -1,7 +1,7 @@
 """From JSON documents to a table, through a msgspec struct that learns the stream's keys."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from operator import attrgetter
 from typing import Any
@@ -50,6 +50,8 @@ class JsonRows:
         self._rebuild()
 
     def of_lines(self, data: bytes, first_line: int) -> Table:
+        if rows := self._decode_clean(data):
+            return Table(self._columns(rows), np.arange(first_line, first_line + len(rows)))
         lines = bytes(data).split(b"\n")
         if not lines[-1]:
             lines.pop()
@@ -76,6 +78,28 @@ class JsonRows:
             return Table(self._columns(rows), place[keep], unreadable)
         return Table(self._columns(rows), place)
 
+    def _decode_clean(self, data: bytes) -> list[Any] | None:
+        """The rows in one call, if each line is short and is exactly one good document."""
+        if not data.startswith(b"{") or not data.endswith(b"\n"):
+            return None
+        raw = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(raw == ord("\n"))
+        lasts = raw[ends - 1 - data.endswith(b"\r\n")]
+        # decode_lines takes a line end for any other space. But "}", a line end and "{" cannot
+        # occur within a document, so none spans lines, and the count shows that none shares one.
+        if (
+            (lasts != ord("}")).any()
+            or (data.endswith(b"\r\n") and (raw[ends - 1] != ord("\r")).any())
+            or (raw[ends[:-1] + 1] != ord("{")).any()
+            or np.diff(ends, prepend=-1).max() > 2 * MAX_NESTING
+        ):
+            return None
+        try:
+            rows: list[Any] = self._decoder.decode_lines(data)
+        except _FAULTS:
+            return None
+        return rows if len(rows) == len(ends) else None
+
     def _decode_all(self, documents: Sequence[bytes], causes: dict[int, str]) -> list[Any] | None:
         """A row for each document, or None if one brought a field that earlier rows lack."""
         rows: list[Any] = []
@@ -83,7 +107,7 @@ class JsonRows:
         while True:
             try:
                 # What was decoded before a fault stays in the list, and the iterator goes on.
-                rows.extend(map(self._decode, remaining))
+                rows.extend(map(self._decoder.decode, remaining))
                 return rows
             except _FAULTS:
                 pass
@@ -106,7 +130,7 @@ class JsonRows:
         try:
             if self._learning:
                 self._learn(_KEYS.decode(document))
-            return self._decode(document)
+            return self._decoder.decode(document)
         except _FAULTS as error:
             raise BadValueError(_cause(error, document)) from None
 
@@ -129,7 +153,7 @@ class JsonRows:
         used = {path[0] for path, _ in ends}
         ignored = [key for key in self._keys if key not in used]
         self._layout = _Layout(ends, ignored, closed=self._learning)
-        self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(self._layout.struct).decode
+        self._decoder = msgspec.json.Decoder(self._layout.struct)
 
     def _columns(self, rows: list[Any]) -> dict[str, Cells]:
         return {

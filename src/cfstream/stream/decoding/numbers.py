@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Final
@@ -78,8 +79,7 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> Floats:
     try:
         text = "\n".join(cells)
     except TypeError:
-        floats = [cell if type(cell) is float else _plain_number(cell) for cell in cells]
-        return np.array(floats, np.float64)
+        return _plain_typed(cells)
     if decimal == ",":
         text = text.replace(".", "?").replace(",", ".")
     elif decimal == EITHER:
@@ -90,15 +90,19 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> Floats:
     return _plain_texts(rewritten) if len(rewritten) == len(cells) else np.full(len(cells), np.nan)
 
 
-def _plain_number(cell: object) -> float:
-    return float(cell) if type(cell) is int and abs(cell) < 1 << 64 else math.nan
+def _plain_typed(cells: Cells) -> Floats:
+    nan = math.nan
+    if type(next((cell for cell in cells if cell is not None), None)) is int:
+        with suppress(msgspec.ValidationError):
+            cells = msgspec.convert(cells, list[float | None])
+    floats = [cell if type(cell) is float else nan for cell in cells]
+    return np.fromiter(floats, np.float64, len(floats))
 
 
 def _plain_texts(cells: Cells) -> Floats:
-    try:
-        return np.array(msgspec.convert(cells, list[float], strict=False), np.float64)
-    except (ValueError, msgspec.ValidationError):
-        pass
+    with suppress(ValueError, msgspec.ValidationError):
+        floats = msgspec.convert(cells, list[float], strict=False)
+        return np.fromiter(floats, np.float64, len(floats))
     values: list[float] = []
     remaining = iter([cell if cell and "_" not in cell else "nan" for cell in cells])
     while True:

@@ -1,6 +1,6 @@
 """Raw cells on their way to a batch, and what every format has in common."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
@@ -42,6 +42,8 @@ class Table:
     """The place and cause of each event that gave no row."""
     untyped: bool = False
     """Every cell is text, as in CSV, so padding and marks such as NULL mean nothing."""
+    is_filler: Callable[[int], bool] = lambda row: False
+    """Whether a row that is no event was never meant as one, such as a repeated header."""
 
 
 def wanted_names(input_format: InputFormat, attributes: Collection[str]) -> dict[str, list[str]]:
@@ -69,8 +71,15 @@ def rows_of(mask: NDArray[np.bool_]) -> list[int]:
     return rows
 
 
+def count_lines(data: bytes) -> int:
+    """Several times as quick as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
 def plain(cell: object) -> str:
     """A cell as short, printable text. What a list or an object holds is not ours to show."""
+    if type(cell) is str and len(cell) <= _SHOWN_CHARACTERS and cell.isprintable():
+        return cell
     if isinstance(cell, Mapping):
         return "{…}"
     if isinstance(cell, list | tuple):

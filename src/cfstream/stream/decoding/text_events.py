@@ -12,7 +12,13 @@ from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.layout import Layout
 from cfstream.stream.decoding.lines import lenient_text
 from cfstream.stream.decoding.numbers import EITHER
-from cfstream.stream.decoding.table import MAX_LINE_BYTES, TOO_LONG, Table, wanted_names
+from cfstream.stream.decoding.table import (
+    MAX_LINE_BYTES,
+    TOO_LONG,
+    Table,
+    count_lines,
+    wanted_names,
+)
 from cfstream.stream.formats import InputFormat
 
 _MAX_BATCH_LINES = 1 << 15
@@ -82,17 +88,16 @@ class TextDecoder:
         text = self._layout.text
         stop = MAX_LINE_BYTES + len(text.newline)
         end = len(data) if final and len(data) <= MAX_LINE_BYTES else text.last_end(data, stop)
-        while (lines := data.count(text.newline, 0, end)) > _MAX_BATCH_LINES:
-            shorter = text.last_end(data, end * _MAX_BATCH_LINES // lines * 9 // 10)
-            end = shorter or text.first_end(data)
-            if not shorter:
-                break
+        ends = np.frombuffer(data, np.uint8, end) == text.newline.strip(b"\0")[0]
+        if np.count_nonzero(ends) > _MAX_BATCH_LINES:
+            cut = int(np.flatnonzero(ends)[_MAX_BATCH_LINES])
+            end = text.last_end(data, cut) or text.first_end(data) or end
         return end
 
     def _table(self, raw: bytes, final: bool) -> tuple[Table, int, int]:
         """Whole lines as a table, with the number of lines used and of those left waiting."""
         data = self._layout.text.to_utf8(raw)
-        lines = data.count(b"\n")
+        lines = count_lines(data)
         if isinstance(self._rows, JsonRows):
             return self._rows.of_lines(data, self.line), lines, 0
         table, waiting = self._rows.table(lenient_text(data), self.line, final)

@@ -180,7 +180,7 @@ def _matrix(data: bytes, width: int) -> np.ndarray:
 
 
 def _as_text(cell: object) -> str:
-    if is_blank(cell):
+    if cell is None or is_blank(cell):
         return ""
     if isinstance(cell, date):
         return cell.isoformat()
