@@ -1,0 +1,95 @@
+# Alerts about the models that cfstream watches. They bear the names that the snapshot uses.
+groups:
+  - name: cfstream-monitors
+    rules:
+      # A daemon that restarts or dies publishes no alerts, which must not read as "resolved".
+      # So each alert keeps its last state for up to an hour while its monitor is not published.
+      # Instance and pod are dropped, because the worker that publishes a monitor can change.
+      - record: monitor_alert:cfstream_alert:held
+        expr: |
+          max without (instance, pod) (cfstream_alert)
+          or (
+            monitor_alert:cfstream_alert:held
+            and ignoring (alert) max without (instance, pod) (last_over_time(cfstream_valid[1h]))
+            unless ignoring (alert) max without (instance, pod) (cfstream_valid)
+          )
+
+      - alert: TargetBlocked
+        expr: monitor_alert:cfstream_alert:held{alert="TargetBlocked"}
+        for: 15m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }} cannot reach its target by waiting"
+          description: >-
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor -}}
+            Cases that never get a label keep eta above the target
+            {{- with print "cfstream_target_eta" $own | query }} of {{ first . | value }}{{ end }}.
+            More exploration or a larger baseline would help.
+            {{- with print "cfstream_recommendation_epsilon" $own | query }}
+            The planner forecasts that epsilon = {{ first . | value }}
+            {{- with print "cfstream_recommendation_explore_limit" $own | query }}
+            with explore_limit = {{ first . | value }}{{ end }} is enough.{{ end }}
+          runbook_url: docs/runbooks.md#targetblocked
+
+      - alert: OutcomesMissing
+        expr: monitor_alert:cfstream_alert:held{alert="OutcomesMissing"}
+        for: 1h
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "Missing labels keep {{ $labels.monitor }} from its target"
+          description: Accepted cases that never got a label widen the bounds by the worst case.
+          runbook_url: docs/runbooks.md#outcomesmissing
+
+      - alert: BaselineStale
+        expr: monitor_alert:cfstream_alert:held{alert="BaselineStale"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: critical}
+        annotations:
+          summary: "The bounds of {{ $labels.monitor }} are void: its baseline is stale"
+          description: Arrivals no longer come from the baseline's population.
+          runbook_url: docs/runbooks.md#baselinestale
+
+      - alert: OutcomeDrift
+        expr: monitor_alert:cfstream_alert:held{alert="OutcomeDrift"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: critical}
+        annotations:
+          summary: "The bounds of {{ $labels.monitor }} are void: its outcomes have drifted"
+          description: Labels no longer depend on scores as they did.
+          runbook_url: docs/runbooks.md#outcomedrift
+
+      - alert: ExplorationRateMismatch
+        expr: monitor_alert:cfstream_alert:held{alert="ExplorationRateMismatch"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: critical}
+        annotations:
+          summary: "The bounds of {{ $labels.monitor }} are void: exploration is not as configured"
+          description: Cases in the exploration region are not accepted with the stated chance.
+          runbook_url: docs/runbooks.md#explorationratemismatch
+
+      - alert: SelfSelectionMismatch
+        expr: monitor_alert:cfstream_alert:held{alert="SelfSelectionMismatch"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: critical}
+        annotations:
+          summary: "The bounds of {{ $labels.monitor }} are void: labels are not volunteered as assumed"
+          description: The volunteered labels, the audits and the prevalence contradict each other.
+          runbook_url: docs/runbooks.md#selfselectionmismatch
+
+      - alert: ScoreDrift
+        expr: monitor_alert:cfstream_alert:held{alert="ScoreDrift"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: info}
+        annotations:
+          summary: "The scores of {{ $labels.monitor }} have shifted"
+          description: This is an early warning, which does not void the bounds.
+          runbook_url: docs/runbooks.md#scoredrift
+
+      - alert: SegmentsAlerting
+        expr: max without (instance, pod) (cfstream_alerting_segments) > 0
+        for: 15m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "Segments of {{ $labels.monitor }} have the alert {{ $labels.alert }}"
+          description: "The review page names them. Segments affected: {{ $value }}."
+          runbook_url: docs/runbooks.md#segmentsalerting

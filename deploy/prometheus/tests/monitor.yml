@@ -1,0 +1,97 @@
+# promtool test rules deploy/prometheus/tests/*.yml
+rule_files: [../monitor.rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a blocked target is reported with its recommendation, and resolves at once
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", instance="a", monitor="loans"}', values: 1x30}
+      - series: 'cfstream_alert{job="cfstream", instance="a", monitor="loans", alert="TargetBlocked"}'
+        values: 1x20 stale
+      - {series: 'cfstream_target_eta{job="cfstream", monitor="loans"}', values: 0.08x30}
+      - {series: 'cfstream_recommendation_epsilon{job="cfstream", monitor="loans"}', values: 0.2x30}
+      - series: 'cfstream_recommendation_explore_limit{job="cfstream", monitor="loans"}'
+        values: 0.05x30
+    alert_rule_test:
+      - {alertname: TargetBlocked, eval_time: 14m, exp_alerts: []}
+      - alertname: TargetBlocked
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: &blocked
+              alert: TargetBlocked
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: loans cannot reach its target by waiting
+              description: >-
+                Cases that never get a label keep eta above the target of 0.08.
+                More exploration or a larger baseline would help.
+                The planner forecasts that epsilon = 0.2 with explore_limit = 0.05 is enough.
+              runbook_url: docs/runbooks.md#targetblocked
+      - {alertname: TargetBlocked, eval_time: 21m, exp_alerts: []}
+
+  - name: an alert outlasts a restart and a change of worker, but not a monitor that is gone
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", instance="a", monitor="loans"}', values: 1x20 stale}
+      - series: 'cfstream_alert{job="cfstream", instance="a", monitor="loans", alert="TargetBlocked"}'
+        values: 1x20 stale
+      - series: 'cfstream_valid{job="cfstream", instance="b", monitor="loans"}'
+        values: _x30 1x10 stale
+      - series: 'cfstream_alert{job="cfstream", instance="b", monitor="loans", alert="TargetBlocked"}'
+        values: _x30 1x10 stale
+    alert_rule_test:
+      - alertname: TargetBlocked
+        eval_time: 29m
+        exp_alerts: &still_blocked
+          - exp_labels: *blocked
+            exp_annotations:
+              summary: loans cannot reach its target by waiting
+              description: >-
+                Cases that never get a label keep eta above the target.
+                More exploration or a larger baseline would help.
+              runbook_url: docs/runbooks.md#targetblocked
+      - {alertname: TargetBlocked, eval_time: 31m, exp_alerts: *still_blocked}
+      - {alertname: TargetBlocked, eval_time: 95m, exp_alerts: *still_blocked}
+      - {alertname: TargetBlocked, eval_time: 105m, exp_alerts: []}
+
+  - name: an alert that had resolved does not come back when the daemon dies
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x25 stale}
+      - series: 'cfstream_alert{job="cfstream", monitor="loans", alert="TargetBlocked"}'
+        values: 1x20 stale
+    alert_rule_test:
+      - {alertname: TargetBlocked, eval_time: 50m, exp_alerts: []}
+
+  - name: each of a monitor's alerts fires for that monitor alone, with its own severity
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_alert{monitor="a", alert="OutcomesMissing"}', values: 1x70}
+      - {series: 'cfstream_alert{monitor="b", alert="BaselineStale"}', values: 1x70}
+      - {series: 'cfstream_alert{monitor="c", alert="OutcomeDrift"}', values: 1x70}
+      - {series: 'cfstream_alert{monitor="d", alert="ExplorationRateMismatch"}', values: 1x70}
+      - {series: 'cfstream_alert{monitor="e", alert="ScoreDrift"}', values: 1x70}
+      - {series: 'cfstream_alerting_segments{monitor="f", alert="TargetBlocked"}', values: 3x70}
+      - {series: 'cfstream_alert{monitor="g", alert="SelfSelectionMismatch"}', values: 1x70}
+      - {series: 'cfstream_valid{monitor="quiet"}', values: 1x70}
+    promql_expr_test:
+      - expr: &firing sum by (alertname, monitor, severity) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - {labels: '{alertname="OutcomesMissing", monitor="a", severity="warning"}', value: 1}
+          - {labels: '{alertname="BaselineStale", monitor="b", severity="critical"}', value: 1}
+          - {labels: '{alertname="OutcomeDrift", monitor="c", severity="critical"}', value: 1}
+          - labels: '{alertname="ExplorationRateMismatch", monitor="d", severity="critical"}'
+            value: 1
+          - {labels: '{alertname="ScoreDrift", monitor="e", severity="info"}', value: 1}
+          - {labels: '{alertname="SegmentsAlerting", monitor="f", severity="warning"}', value: 1}
+          - labels: '{alertname="SelfSelectionMismatch", monitor="g", severity="critical"}'
+            value: 1
