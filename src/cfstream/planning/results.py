@@ -16,7 +16,7 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
     explore_limit: float | None
     """None is pure exploration, unless `epsilon` is 0, which is no exploration."""
     epsilon: float
-    """With tiers, the chance in the tier that is furthest from the threshold."""
+    """With tiers, the least of their chances. For self-selected labels, the chance of an audit."""
     tiers: tuple[TierReport, ...] = ()
     expected_eta: float
     """The median forecast of the worse label's η."""
@@ -25,8 +25,8 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
     expected_cost: float
     """Losses less gains on the explored cases. Negative where exploring earns money."""
     expected_explored: float
-    """The cases that are accepted only because of exploration."""
-    expected_bad: float
+    """The cases that are accepted only because of exploration, or the audits."""
+    expected_bad: float | None
 
 
 class Milestone(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,12 +40,31 @@ class Milestone(msgspec.Struct, frozen=True, kw_only=True):
 class Remedy(msgspec.Struct, frozen=True, kw_only=True):
     """One change that would make a plan feasible."""
 
-    change: Literal["arrivals", "baseline", "target_eta", "budget", "max_epsilon", "missing_labels"]
-    value: float
-    """What the changed quantity must become."""
-    forecast: Forecast | None
+    change: Literal[
+        "arrivals",
+        "baseline",
+        "target_eta",
+        "budget",
+        "max_epsilon",
+        "furthest_limit",
+        "missing_labels",
+    ]
+    value: float | None
+    """What the changed quantity must become. None is no limit."""
+    forecast: Forecast
     """The policy to follow then."""
     message: str
+
+
+class TradeOff(msgspec.Struct, frozen=True, kw_only=True):
+    """The policy that maximises Equation 1 of the censored-feedback paper, with nominal bounds."""
+
+    explore_limit: float | None
+    epsilon: float
+    improvement: float
+    """B(θ) − Bᵉ(LB, θ, ε) at the target η, summed over the labels."""
+    cost: float
+    """Equation 2, times `loss`."""
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,7 +78,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     budget: float | None = None
     method: Literal["certified", "theorem"]
     cost_unit: str
-    """What costs count, for an axis title: "bad acceptances" or "money"."""
+    """What costs count, for an axis title, such as "bad acceptances" or "money"."""
     deadline: Milestone
     expected: Milestone | None = None
     """When the recommended policy meets the target in half of all runs."""
@@ -70,6 +89,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     """Policies by rising cost and falling η: none cheaper reaches the same `cautious_eta`."""
     break_even_epsilon: float | None = None
     """The least ε at which exploring tightens η at all, at the recommended limit."""
+    trade_off: TradeOff | None = None
     remedies: tuple[Remedy, ...] = ()
     config: str | None = None
     """TOML to paste into the monitor's table."""

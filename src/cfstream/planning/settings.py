@@ -7,7 +7,6 @@ import msgspec
 from cfstream.errors import CfstreamError
 
 MAX_ARRIVALS = 10**12
-MAX_TIERS = 4
 
 
 class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -18,17 +17,18 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     days: float | None = None
     """The same deadline in days, the wait for outcomes to mature included."""
     arrivals_per_day: float | None = None
-    loss: float = 1.0
-    """For each bad case that exploration accepts; for each unit of `amount` with `per_amount`."""
-    gain: float = 0.0
-    """For each good case that exploration accepts, in the same way."""
-    per_amount: bool | None = None
-    """None scales a stated loss or gain by `amount` wherever the baseline has one."""
+    loss: float | None = None
+    """For each bad case that exploration accepts."""
+    gain: float | None = None
+    """For each good one."""
+    per_amount: bool = True
+    """Where the baseline has amounts, `loss` and `gain` are for each unit of amount."""
     loss_scale: float | None = None
     """The paper's c: the loss grows by a factor of e for each c of distance from the threshold."""
     max_epsilon: float = 1.0
-    tiers: int = 1
-    """The most exploration tiers that a plan may use."""
+    furthest_limit: float | None = None
+    """The score beyond which no case may be accepted."""
+    allow_tiers: bool = False
 
     def __post_init__(self) -> None:
         for key in ("days", "arrivals_per_day", "loss_scale"):
@@ -37,7 +37,7 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
                 raise CfstreamError(f"{key} must be a positive number, not {value}")
         for key in ("loss", "gain"):
             value = getattr(self, key)
-            if not 0 <= value < math.inf:
+            if value is not None and not 0 <= value < math.inf:
                 raise CfstreamError(f"{key} must be 0 or a positive number, not {value}")
         if self.arrivals is not None and not 1 <= self.arrivals <= MAX_ARRIVALS:
             raise CfstreamError(
@@ -49,5 +49,7 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
             raise CfstreamError(
                 f"max_epsilon must be above 0 and at most 1, not {self.max_epsilon}"
             )
-        if not 1 <= self.tiers <= MAX_TIERS:
-            raise CfstreamError(f"tiers must lie between 1 and {MAX_TIERS}, not {self.tiers}")
+        if self.furthest_limit is not None and not math.isfinite(self.furthest_limit):
+            raise CfstreamError(f"furthest_limit must be a score, not {self.furthest_limit}")
+        if self.gain is not None and self.loss is None:
+            raise CfstreamError("gain needs loss, in the same unit of money")

@@ -1,0 +1,79 @@
+"""Planning from a baseline that is held in arrays."""
+
+import time
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cfstream.arrays import Floats
+from cfstream.errors import CfstreamError
+from cfstream.monitor.baseline import Baseline
+from cfstream.monitor.engine import Engine
+from cfstream.monitor.settings import Settings
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.planning.costs import CostFunction
+from cfstream.planning.planner import Question, make_plan
+from cfstream.planning.results import Plan
+from cfstream.planning.settings import PlanSettings
+from cfstream.planning.situation import Situation
+
+
+def plan(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    *,
+    threshold: float,
+    amounts: ArrayLike | None = None,
+    budget: float | None = None,
+    cost: CostFunction | None = None,
+    **settings: Any,
+) -> Plan:
+    """The cheapest exploration that meets `target_eta`, or the best that a `budget` buys.
+
+    `scores`, `labels` and `amounts` are the baseline. `settings` are the keys of a [[monitor]]
+    table and of its [monitor.plan] table. `cost(scores, labels, amounts)` replaces `loss` and
+    `gain`: given arrays, it returns what accepting each case costs, negative for a gain.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(1)
+    >>> scores = rng.random(1000)
+    >>> labels = rng.random(1000) < scores
+    >>> found = plan(scores, labels, threshold=0.5, target_eta=0.04, arrivals=100_000)
+    >>> found.feasible, found.recommended.cautious_eta <= 0.04 < found.current.expected_eta
+    (True, True)
+    """
+    keys = [key for key in PlanSettings.__struct_fields__ if key in settings]
+    question = Question(
+        _converted({key: settings.pop(key) for key in keys}, PlanSettings), budget, cost
+    )
+    monitor = _converted({"threshold": threshold, **settings}, Settings)
+    amount = None if amounts is None else _column("amounts", amounts)
+    score, label = _column("scores", scores), _column("labels", labels)
+    if amount is not None and (len(amount) != len(score) or np.isnan(amount).all()):
+        raise CfstreamError("amounts must hold a number for each score")
+    # Labels are checked before they are narrowed, so that 0.5 does not pass as 0.
+    Baseline(score, label)  # type: ignore[arg-type]
+    engine = Engine([MonitorSpec(monitor, Baseline(score, label.astype(np.int8), amount=amount))])
+    engine.advance_to(now := time.time())
+    return make_plan(Situation.of(engine, monitor.name, now), question)
+
+
+def _column(name: str, values: ArrayLike) -> Floats:
+    try:
+        column = np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise CfstreamError(f"{name} must be numbers") from None
+    if column.ndim != 1:
+        raise CfstreamError(f"{name} must be a flat sequence, not of shape {column.shape}")
+    return column
+
+
+def _converted(given: dict[str, Any], kind: Any) -> Any:
+    try:
+        return msgspec.convert(
+            msgspec.to_builtins(given, enc_hook=lambda value: value.item()), kind
+        )
+    except (msgspec.ValidationError, AttributeError) as error:
+        raise CfstreamError(f"plan: {error}") from None

@@ -1,0 +1,181 @@
+"""What the monitor would publish after further arrivals under some policy.
+
+Nothing here knows how the bounds work: a run is future evidence, handed to the monitor's own code.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cfstream.arrays import Floats
+from cfstream.bounds.evidence import BaselineCounts, Cumulative, Evidence, Period, Sample
+from cfstream.monitor.rule import Rule
+from cfstream.planning.cells import Cells
+from cfstream.planning.judge import judged_eta, judged_labels
+from cfstream.planning.population import Populations
+from cfstream.planning.situation import Situation
+
+AVERAGE_RUN = 0
+_SEED = 2404_09247
+
+
+class Exploration(NamedTuple):
+    """All that the bounds see of a policy: with tiers, the monitor thins to the least ε."""
+
+    edge: float
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """Runs 1 to `runs` each have a population and luck of their own; run 0 has neither.
+
+    A run keeps both whatever the policy, so that policies are compared on equal terms.
+    """
+
+    situation: Situation
+    cells: Cells
+    populations: Populations
+    luck: Floats
+    """Standard normal, by run, use (future, immature, baseline), coin, kind of label and cell."""
+    arrivals: float
+    extra_baseline: float = 0.0
+    _etas: dict[tuple[int, Exploration, int], float] = field(default_factory=dict, init=False)
+    _pasts: dict[int, list[Period]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, situation: Situation, cells: Cells, runs: int, arrivals: float) -> "Forecaster":
+        rng = np.random.default_rng(_SEED)
+        populations = Populations.draw(cells, runs, rng)
+        luck = rng.standard_normal((runs + 1, 3, 2, 3, len(cells)))
+        luck[AVERAGE_RUN] = 0
+        return cls(situation, cells, populations, luck, arrivals)
+
+    @property
+    def runs(self) -> range:
+        return range(1, len(self.luck))
+
+    @cached_property
+    def current(self) -> Exploration:
+        rule = Rule.of(self.situation.policy)
+        return Exploration(rule.edge, rule.epsilon)
+
+    @cached_property
+    def no_exploration(self) -> Exploration:
+        return Exploration(Rule.of(self.situation.policy).threshold, 0.0)
+
+    def eta(self, run: int, exploration: Exploration) -> float:
+        """The η that decides the monitor's status."""
+        return self._worst(run, exploration, enough=math.inf)
+
+    def meets(self, run: int, exploration: Exploration, target: float) -> bool:
+        return self._worst(run, exploration, enough=target) <= target
+
+    def _worst(self, run: int, exploration: Exploration, enough: float) -> float:
+        worst, evidence = 0.0, None
+        for label in self._labels:
+            key = (run, exploration, label)
+            if key not in self._etas:
+                evidence = evidence or self._evidence(run, exploration)
+                settings = self.situation.settings_under(*exploration)
+                self._etas[key] = judged_eta(evidence, label, settings)
+            worst = max(worst, self._etas[key])
+            if worst > enough:
+                break
+        return worst
+
+    @cached_property
+    def _labels(self) -> list[int]:
+        """The rarer first, since it is the likelier to settle a question alone."""
+        shares = self.populations.joint[AVERAGE_RUN].sum(axis=1)
+        return sorted(judged_labels(self.situation.settings), key=shares.__getitem__)
+
+    @cached_property
+    def _so_far(self) -> Evidence:
+        return self.cells.ranked()
+
+    def _evidence(self, run: int, exploration: Exploration) -> Evidence:
+        situation, so_far = self.situation, self._so_far
+        counted = self.arrivals * situation.settings.sample
+        planned = (self.no_exploration.edge, *exploration)
+        future = self._period(run, planned, counted, self.luck[run, 0])
+        if not situation.running:
+            return Evidence(so_far.knots, self._baseline(run), (future,))
+        *earlier, latest = self._matured(run)
+        last = [_joined(latest, future)] if exploration == self.current else [latest, future]
+        return Evidence(so_far.knots, self._baseline(run), (*earlier, *last))
+
+    def _matured(self, run: int) -> list[Period]:
+        """The periods so far, once the cases that are waiting have entered them."""
+        if run not in self._pasts:
+            periods = list(self._so_far.periods)
+            for index, waiting in enumerate(self.situation.immature):
+                if waiting:
+                    real = self.cells.fine.periods[index]
+                    rule = (real.threshold, real.edge, real.epsilon)
+                    more = self._period(run, rule, waiting, self.luck[run, 1])
+                    periods[index] = _joined(periods[index], more)
+            self._pasts[run] = periods
+        return self._pasts[run]
+
+    def _period(
+        self, run: int, rule: tuple[float, float, float], arrivals: float, luck: Floats
+    ) -> Period:
+        threshold, edge, epsilon = rule
+        joint, missing = self.populations.joint[run], self.populations.missing
+        kinds = np.vstack([joint * (1 - missing), joint.sum(axis=0) * missing])
+        coin = epsilon or 1.0
+        # By coin (heads, tails), kind of label (bad, good, missing) and knot.
+        counts = _cumulative(
+            np.multiply.outer([coin * arrivals, (1 - coin) * arrivals], kinds), luck
+        )
+        first, cut = self.cells.below(edge), self.cells.below(threshold)
+        from_cut = np.maximum(counts - counts[..., cut, None], 0)
+        explored = np.maximum(counts[0] - counts[0, :, first, None], 0)
+        return Period(
+            self.cells.rank(threshold),
+            self.cells.rank(edge),
+            epsilon,
+            arrivals=Cumulative.exact(counts.sum(axis=(0, 1))),
+            explored=_sample(np.minimum(explored, explored[:, cut, None])),
+            disclosed=_sample(from_cut.sum(axis=0)),
+            disclosed_fair=_sample(from_cut[0]),
+        )
+
+    def _baseline(self, run: int) -> BaselineCounts | None:
+        baseline = self._so_far.baseline
+        if not self.extra_baseline:
+            return baseline
+        joint = self.populations.joint[run]
+        if baseline and baseline.stratified:
+            sizes = np.array([counts[-1:] for counts in baseline.by_label])
+            joint = joint / joint.sum(axis=1, keepdims=True) * sizes / sizes.sum()
+        bad, good = _cumulative(self.extra_baseline * joint, self.luck[run, 2, 0, :2])
+        if baseline is None:
+            return BaselineCounts((bad, good))
+        return replace(baseline, by_label=(baseline.by_label[0] + bad, baseline.by_label[1] + good))
+
+
+def _cumulative(expected: Floats, luck: Floats) -> Floats:
+    """Counts at the ranked knots. Normal noise, unlike Poisson's, moves smoothly with the mean."""
+    counts = np.zeros((*expected.shape[:-1], expected.shape[-1] + 2))
+    np.cumsum(expected + np.sqrt(expected) * luck, axis=-1, out=counts[..., 1:-1])
+    return np.maximum.accumulate(counts, axis=-1)
+
+
+def _sample(counts: Floats) -> Sample:
+    bad, good, unknown = map(Cumulative.exact, counts)
+    return Sample((bad, good), unknown)
+
+
+def _joined(period: Period, more: Period) -> Period:
+    return replace(
+        period,
+        arrivals=period.arrivals + more.arrivals,
+        explored=period.explored + more.explored,
+        disclosed=period.disclosed + more.disclosed,
+        disclosed_fair=period.disclosed_fair + more.disclosed_fair,
+    )

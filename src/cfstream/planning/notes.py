@@ -1,0 +1,84 @@
+"""What a reader must know before acting on a plan."""
+
+from collections.abc import Iterator
+
+from cfstream.monitor.rule import facing_label
+from cfstream.planning import wording
+from cfstream.planning.schedule import milestone
+from cfstream.planning.search import Choice, Search
+
+_FEW_CASES = 50
+_WHY_GIVEN_UP = {
+    "fixed_cutoffs": "the plan chose how far to explore by looking at the data",
+    "single_look": "the plan chose the policy by looking at the arrivals",
+}
+
+
+def notes(search: Search, chosen: Choice | None) -> Iterator[str]:
+    yield search.prices.basis
+    yield from _about_the_data(search)
+    if chosen is not None:
+        yield from _about_the_policy(search, chosen)
+
+
+def _about_the_data(search: Search) -> Iterator[str]:
+    situation, populations = search.forecaster.situation, search.forecaster.populations
+    settings, baseline = situation.settings, situation.spec.baseline
+    if baseline is not None:
+        for label in (0, 1):
+            if (cases := int((baseline.label == label).sum())) < _FEW_CASES:
+                yield (
+                    f"The baseline has only {cases} case{'s' * (cases != 1)} with label {label}, "
+                    "so the forecast is rough. Plan again once labels have come in."
+                )
+    if populations.unseen:
+        yield (
+            "No label has been seen among the furthest declined cases, so their share of bad "
+            f"ones (label {facing_label(0, settings.accept)}) is extrapolated, and the cost is "
+            "rough. Plan again once labels have come in."
+        )
+    if populations.missing.any():
+        share = wording.percent(float(populations.missing.max()))
+        yield f"Up to {share} of accepted cases have no label, and the plan expects that to go on."
+    if settings.method == "theorem":
+        yield "The target applies to the theorems' nominal η, which itself has no guarantee."
+    if not settings.has_bands:
+        yield "The target applies to half the width of the error rate's interval."
+
+
+def _about_the_policy(search: Search, chosen: Choice) -> Iterator[str]:
+    forecaster = search.forecaster
+    situation, exploration = forecaster.situation, search.exploration(chosen)
+    for name in situation.given_up(*exploration):
+        yield (
+            f"Set {name} = false before you follow this plan, or the bounds are invalid: "
+            f"{_WHY_GIVEN_UP[name]}. The forecast allows for that."
+        )
+    if situation.settings_under(*exploration).single_look:
+        yield "With single_look, read the bounds once, at the deadline, and not before."
+    edges = {period.edge for period in situation.evidence.periods}
+    if (
+        situation.running
+        and situation.settings.method == "certified"
+        and exploration.edge not in edges
+    ):
+        yield (
+            "A running monitor gives each new limit only a small share of δ. The forecast allows "
+            "for that; changing epsilon alone later costs none."
+        )
+    if chosen.reach and situation.maturity_days and situation.arrivals_per_day:
+        days = round(forecaster.arrivals / situation.arrivals_per_day)
+        total = milestone(situation, round(forecaster.arrivals)).days or 0
+        yield (
+            f"The cost is for {days:,} days of exploring. The other {total - days:,.0f} are the "
+            "wait for outcomes to mature."
+        )
+    if (profitable := search.most_profitable) is not None:
+        cases = "all declined cases"
+        if profitable.limit is not None:
+            cases = f"the declined cases as far as {wording.exact(profitable.limit)}"
+        tiers = "" if search.settings.allow_tiers else ", or allow tiers"
+        yield (
+            f"At these costs, accepting {cases} earns more than it loses. "
+            f"Consider moving the threshold{tiers}."
+        )

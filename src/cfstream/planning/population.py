@@ -1,0 +1,126 @@
+"""Populations that could have produced the baseline and the arrivals so far.
+
+A baseline is only a sample. Forecasting from its own shares would treat its luck as the truth, and
+too few runs would meet the target. So each forecast run has a population of its own, drawn by the
+Bayesian bootstrap, and a logistic curve fills in where labels are few or absent.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from cfstream.arrays import Floats
+from cfstream.bounds.evidence import Sample
+from cfstream.errors import CfstreamError
+from cfstream.planning.cells import Cells, labelled_arrivals
+
+# The curve's weight in a cell, in cases: slight beside labels, and all there is where none can be.
+_WEIGHT_WHERE_SEEN = 0.5
+_WEIGHT_WHERE_UNSEEN = 50.0
+_CURVE_PRIOR_MEAN = np.array([0.0, 1.0])
+_CURVE_PRIOR_PRECISION = np.diag([1 / 25, 1 / 9])
+# The slope beyond all labels is the fitted one times a log-normal factor of this spread.
+_UNSEEN_SLOPE_SPREAD = 0.5
+_ENOUGH_TO_TELL_MISSING = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Populations:
+    joint: Floats
+    """P(label, cell) for each run. Run 0 is the average of the others."""
+    missing: Floats
+    """In each cell, the share of accepted cases whose label never comes."""
+    unseen: int
+    """The cells below every label, where the mix of good and bad is extrapolated."""
+
+    @classmethod
+    def draw(cls, cells: Cells, runs: int, rng: np.random.Generator) -> "Populations":
+        fine = cells.fine
+        arrivals = cells.counts(np.sum([p.arrivals.most for p in fine.periods], axis=0))
+        streamed = np.array([cells.counts(labelled_arrivals(fine, label)) for label in (0, 1)])
+        baseline, weights = np.zeros_like(streamed), np.ones((2, 1))
+        prevalence = None
+        if fine.baseline:
+            baseline = np.array([cells.counts(counts) for counts in fine.baseline.by_label])
+            if fine.baseline.stratified:
+                prevalence = fine.baseline.prevalence or _prevalence_in_stream(cells)
+                sizes = np.maximum(baseline.sum(axis=1, keepdims=True), 1)
+                weights = np.array([[1 - prevalence], [prevalence]]) * sizes.sum() / sizes
+        labelled = weights * baseline + streamed
+        if not labelled.any():
+            raise CfstreamError(
+                "there is nothing to plan from yet: give a baseline, or wait until the monitor "
+                "has mature cases with labels"
+            )
+        unseen = 0 if fine.baseline else int(np.argmax(labelled.any(axis=0)))
+        good = _curves(labelled, (weights * baseline).sum(axis=0) + arrivals, unseen, runs, rng)
+        weight = np.where(np.arange(len(cells)) < unseen, _WEIGHT_WHERE_UNSEEN, _WEIGHT_WHERE_SEEN)
+        prior = weight * np.stack([1 - good, good], axis=1)
+        resampled = weights * rng.gamma(baseline, size=prior.shape)
+        by_label = resampled + rng.gamma(streamed + prior) + 1e-300
+        mass = resampled.sum(axis=1) + rng.gamma(arrivals, size=good.shape)
+        joint = mass[:, None] * (by_label / by_label.sum(axis=1, keepdims=True))
+        if prevalence is not None:
+            joint *= np.array([[1 - prevalence], [prevalence]]) / joint.sum(axis=2, keepdims=True)
+        joint /= joint.sum(axis=(1, 2), keepdims=True)
+        return cls(np.concatenate([[joint.mean(axis=0)], joint]), _missing(cells), unseen)
+
+
+def _curves(
+    labelled: Floats, mass: Floats, unseen: int, runs: int, rng: np.random.Generator
+) -> Floats:
+    """P(good | cell) for each run: logistic in the normal score of the cell's rank."""
+    position = ndtri((np.cumsum(mass) - mass / 2 + 0.5) / (mass.sum() + 1))
+    design = np.column_stack([np.ones_like(position), position])
+    cases = labelled.sum(axis=0)
+    curve = np.zeros(2)
+    for _ in range(50):
+        good = expit(design @ curve)
+        pull = _CURVE_PRIOR_PRECISION @ (curve - _CURVE_PRIOR_MEAN)
+        precision = design.T * (cases * good * (1 - good)) @ design + _CURVE_PRIOR_PRECISION
+        step = np.linalg.solve(precision, design.T @ (labelled[1] - cases * good) - pull)
+        # Newton's full step overshoots where the labels separate.
+        curve += step / max(1, np.abs(step).max())
+    drawn = curve + rng.standard_normal((runs, 2)) @ np.linalg.inv(np.linalg.cholesky(precision))
+    beyond = np.minimum(position - position[unseen], 0)
+    bend = np.expm1(_UNSEEN_SLOPE_SPREAD * rng.standard_normal((runs, 1)))
+    chances: Floats = expit(drawn @ design.T + drawn[:, 1:] * bend * beyond)
+    return chances
+
+
+def _prevalence_in_stream(cells: Cells) -> float:
+    """P(Y=1), from P(disclosed, label) in the stream and P(disclosed | label) in the baseline."""
+    fine = cells.fine
+    assert fine.baseline is not None
+    amounts = []
+    for label, counts in enumerate(fine.baseline.by_label):
+        seen = expected = 0.0
+        for period in fine.periods:
+            under = fine.under(period.threshold)
+            disclosed = counts[-1] - (counts[under] if under >= 0 else 0)
+            seen += period.disclosed.by_label[label].total
+            expected += period.arrivals.total * (disclosed + 0.5) / (counts[-1] + 1)
+        if not seen:
+            raise CfstreamError(
+                "a stratified baseline does not say how many arrivals have each label: "
+                "set prevalence to the share of label 1 among all arrivals"
+            )
+        amounts.append(seen / expected)
+    return float(amounts[1] / sum(amounts))
+
+
+def _missing(cells: Cells) -> Floats:
+    """Today's share in each region. Exploration that has yet to show its own borrows the other."""
+
+    def tally(samples: list[Sample]) -> tuple[float, float]:
+        unknown = sum(sample.unknown.total for sample in samples)
+        return unknown, unknown + sum(part.total for s in samples for part in s.by_label)
+
+    periods = cells.fine.periods
+    unknown, accepted = tally([period.disclosed for period in periods])
+    shares = np.full(len(cells), unknown / max(accepted, 1))
+    unknown, explored = tally([period.explored for period in periods])
+    if explored >= _ENOUGH_TO_TELL_MISSING:
+        shares[: cells.below(periods[-1].threshold)] = unknown / explored
+    return shares

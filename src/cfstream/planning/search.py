@@ -1,0 +1,184 @@
+"""The search over limits and chances of exploration."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cfstream.monitor.policy import Policy, Tier, all_tiers
+from cfstream.monitor.rule import Rule, facing_cut
+from cfstream.monitor.snapshot import TierReport
+from cfstream.planning.cells import Reach
+from cfstream.planning.costs import Prices
+from cfstream.planning.forecast import AVERAGE_RUN, Exploration, Forecaster
+from cfstream.planning.numbers import ladder
+from cfstream.planning.quantiles import Jury
+from cfstream.planning.results import Forecast
+from cfstream.planning.settings import PlanSettings
+
+_LEAST_EPSILON = 1e-6
+_FINALISTS = 3
+# A smaller change in η than this share is not worth paying for.
+NOTICEABLE = 0.005
+
+
+class Choice(NamedTuple):
+    reach: Reach | None
+    """None is no exploration."""
+    epsilon: float
+
+
+NO_EXPLORATION = Choice(None, 0.0)
+
+
+@dataclass(frozen=True)
+class Search:
+    forecaster: Forecaster
+    prices: Prices
+    settings: PlanSettings
+
+    def changed(self, **forecaster: object) -> "Search":
+        return replace(self, forecaster=replace(self.forecaster, **forecaster))  # type: ignore[arg-type]
+
+    @cached_property
+    def reaches(self) -> tuple[Reach, ...]:
+        """Those that the settings allow, from the furthest inward."""
+        furthest = facing_cut(self.settings.furthest_limit, self.forecaster.situation.policy.accept)
+        return tuple(reach for reach in self.forecaster.cells.reaches if reach.edge >= furthest)
+
+    @cached_property
+    def epsilons(self) -> tuple[float, ...]:
+        return ladder(_LEAST_EPSILON, self.settings.max_epsilon)
+
+    @cached_property
+    def jury(self) -> Jury:
+        return Jury.of(self.forecaster.runs)
+
+    def cheapest(self, target: float) -> Choice | None:
+        """The cheapest choice that meets the target in nine runs out of ten."""
+        if self.passes(NO_EXPLORATION, target):
+            return NO_EXPLORATION
+        # In scattered order few reaches beat all those before them, and only those take many calls.
+        scattered = np.random.default_rng(0).permutation(len(self.reaches))
+        reaches = [self.reaches[index] for index in scattered]
+        likely = self._cheapest(target, reaches, Jury([AVERAGE_RUN], may_miss=0))
+        first = self.reaches.index(likely.reach) if likely and likely.reach else 0
+        nearest = sorted(range(len(reaches)), key=lambda index: abs(index - first))
+        return self._cheapest(target, [self.reaches[index] for index in nearest], self.jury)
+
+    def tightest(self, budget: float) -> Choice:
+        """The least η within a budget, which is spent only as far as that helps."""
+        choices = [choice for reach in self.reaches if (choice := self.dearest(reach, budget))]
+        choices.sort(key=lambda choice: (self.average_eta(choice), self.cost(choice)))
+        best = min([NO_EXPLORATION, *choices[:_FINALISTS]], key=self.cautious_eta)
+        return self.cheapest(self.cautious_eta(best) * (1 + NOTICEABLE)) or best
+
+    def least_epsilon(self, target: float, reach: Reach) -> Choice | None:
+        return self._least_epsilon(target, reach, self.epsilons, self.jury)
+
+    def boldest(self, epsilon: float) -> list[Choice]:
+        """The few choices among which the least η is found, whatever it costs."""
+        # The edge in force has its cases so far and a larger share of δ than a new one.
+        kept = [reach for reach in self.reaches[1:] if reach.edge == self.forecaster.current.edge]
+        return [*(Choice(reach, epsilon) for reach in [*self.reaches[:1], *kept]), NO_EXPLORATION]
+
+    def dearest(self, reach: Reach, budget: float) -> Choice | None:
+        steps = self._steps_under(reach, math.nextafter(budget, math.inf))
+        return Choice(reach, self.epsilons[steps - 1]) if steps else None
+
+    def passes(self, choice: Choice, target: float) -> bool:
+        exploration = self.exploration(choice)
+        step = self.jury.least_step(
+            lambda run, _: self.forecaster.meets(run, exploration, target), 1
+        )
+        return step is not None
+
+    def average_eta(self, choice: Choice) -> float:
+        return self.forecaster.eta(AVERAGE_RUN, self.exploration(choice))
+
+    def cautious_eta(self, choice: Choice) -> float:
+        return self.jury.level(lambda run: self.forecaster.eta(run, self.exploration(choice)))
+
+    def exploration(self, choice: Choice) -> Exploration:
+        if choice.reach is None:
+            return self.forecaster.no_exploration
+        return Exploration(choice.reach.edge, choice.epsilon)
+
+    def cost(self, choice: Choice) -> float:
+        if choice.reach is None:
+            return 0.0
+        fixed, slope = self._price(choice.reach)
+        return fixed + slope * choice.epsilon
+
+    def policy(self, choice: Choice) -> Policy:
+        reach, epsilon = choice
+        plain = replace(self.forecaster.situation.policy, epsilon=0.0, explore_limit=None, tiers=())
+        if reach is None:
+            return plain
+        if (inner := self._inner_tier(reach)) and epsilon < self.settings.max_epsilon:
+            near = Tier(limit=inner.limit, epsilon=self.settings.max_epsilon)
+            return replace(plain, tiers=(near, Tier(limit=reach.limit, epsilon=epsilon)))
+        return replace(plain, epsilon=epsilon, explore_limit=reach.limit)
+
+    def forecast(self, policy: Policy, jury: Jury | None = None) -> Forecast:
+        jury, rule, tiers = jury or self.jury, Rule.of(policy), all_tiers(policy)
+        exploration, bill = Exploration(rule.edge, rule.epsilon), self.prices.bill(policy)
+        etas = {run: self.forecaster.eta(run, exploration) for run in jury.runs}
+        return Forecast(
+            explore_limit=tiers[-1].limit if tiers else None,
+            epsilon=rule.epsilon,
+            tiers=tuple(TierReport(tier.limit, tier.epsilon) for tier in policy.tiers),
+            expected_eta=float(np.median(list(etas.values()))),
+            cautious_eta=jury.level(etas.__getitem__),
+            expected_cost=bill.cost * self.forecaster.arrivals,
+            expected_explored=bill.explored * self.forecaster.arrivals,
+            expected_bad=bill.bad * self.forecaster.arrivals,
+        )
+
+    def _cheapest(self, target: float, reaches: Sequence[Reach], jury: Jury) -> Choice | None:
+        """Branch and bound: a reach is tried only at chances that would beat the best so far."""
+        best = None
+        for reach in reaches:
+            steps = self._steps_under(reach, math.inf if best is None else self.cost(best))
+            earns = self._price(reach)[1] < 0
+            epsilons = self.epsilons[steps - 1 : steps] if earns else self.epsilons[:steps]
+            best = self._least_epsilon(target, reach, epsilons, jury) or best
+        return best
+
+    def _least_epsilon(
+        self, target: float, reach: Reach, epsilons: Sequence[float], jury: Jury
+    ) -> Choice | None:
+        def meets(run: int, step: int) -> bool:
+            return self.forecaster.meets(run, Exploration(reach.edge, epsilons[step]), target)
+
+        step = jury.least_step(meets, len(epsilons))
+        return None if step is None else Choice(reach, epsilons[step])
+
+    def _steps_under(self, reach: Reach, cost: float) -> int:
+        """One more than the last of `epsilons` that costs less."""
+        if self.cost(Choice(reach, self.epsilons[-1])) < cost:
+            return len(self.epsilons)
+        if self._price(reach)[1] <= 0:
+            return 0
+        return bisect_left(self.epsilons, cost, key=lambda chance: self.cost(Choice(reach, chance)))
+
+    def _price(self, reach: Reach) -> tuple[float, float]:
+        """The cost at ε = 0, and its rise from there to ε = 1."""
+        inner, arrivals = self._inner_tier(reach), self.forecaster.arrivals
+        near = self.prices.of_all_from(inner.edge) * arrivals if inner else 0.0
+        whole = self.prices.of_all_from(reach.edge) * arrivals
+        return near * self.settings.max_epsilon, whole - near
+
+    def _inner_tier(self, reach: Reach) -> Reach | None:
+        """The monitor thins each tier to the least ε, so a higher one helps only where it earns."""
+        inner = self.most_profitable
+        return inner if self.settings.allow_tiers and inner and inner.edge > reach.edge else None
+
+    @cached_property
+    def most_profitable(self) -> Reach | None:
+        best = min(self.reaches, key=lambda r: self.prices.of_all_from(r.edge), default=None)
+        return best if best and self.prices.of_all_from(best.edge) < 0 else None
