@@ -49,6 +49,8 @@ class StreamStatus:
     lag: int | None = None
     finished: bool = False
     lost: int = 0
+    problem: str | None = None
+    """Why it is not connected."""
 
 
 class Source(Protocol):

@@ -1,0 +1,98 @@
+"""From a TOML table to a typed value, or to one message that says what is wrong with it."""
+
+import difflib
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Final, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from cfstream.errors import CfstreamError
+
+_Table = TypeVar("_Table")
+
+_KINDS: Final = {
+    "str": "text in quotes",
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+    "array": "a list in [brackets]",
+    "object": "a table",
+}
+_FOUND: Final = _KINDS | {"str": "text", "int": "a number", "float": "a decimal", "array": "a list"}
+
+
+def convert(
+    table: object, kind: type[_Table], place: str, folder: Path, also: Collection[str] = ()
+) -> _Table:
+    """`also` lists keys that the caller has taken out of the table. Paths start at `folder`."""
+
+    def resolve(_: type, value: object) -> Path:
+        if not isinstance(value, str) or not value or "\0" in value:
+            raise ValueError("a path in quotes is needed")
+        try:
+            return folder / Path(value).expanduser()
+        except RuntimeError:
+            return folder / value
+
+    for problem in _problems(table, inspect.type_info(kind), "", also):
+        raise CfstreamError(f"{place}: {problem}")
+    try:
+        return msgspec.convert(table, kind, dec_hook=resolve)
+    except msgspec.ValidationError as error:
+        raise CfstreamError(f"{place}: {_in_plain_words(str(error))}") from None
+
+
+def quoted(value: object) -> str:
+    """Safe for a terminal, and short."""
+    text = str(value)
+    return json.dumps(text if len(text) <= 60 else text[:60] + "…", ensure_ascii=False)
+
+
+def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
+    nearest = difflib.get_close_matches(key.lower()[:100], list(known), n=1)
+    if nearest:
+        return f"unknown key {quoted(prefix + key)}; did you mean {quoted(prefix + nearest[0])}?"
+    return f"unknown key {quoted(prefix + key)}; the keys are {', '.join(sorted(known))}"
+
+
+def not_a_choice(key: str, value: object, choices: Collection[object]) -> str:
+    return f"{key} must be {' or '.join(map(quoted, choices))}, not {quoted(value)}"
+
+
+def _problems(
+    value: object, kind: inspect.Type, key: str, also: Collection[str] = ()
+) -> Iterator[str]:
+    """Unknown keys and choices, for which msgspec's own messages offer no remedy."""
+    if isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            yield from _problems(value, member, key)
+    elif isinstance(kind, inspect.CollectionType) and isinstance(value, list):
+        for item in value:
+            yield from _problems(item, kind.item_type, key)
+    elif isinstance(kind, inspect.LiteralType) and isinstance(value, str):
+        if value not in kind.values:
+            yield not_a_choice(key, value, [one for one in kind.values if one is not None])
+    elif isinstance(kind, inspect.StructType) and isinstance(value, Mapping):
+        fields: dict[str, Any] = {field.encode_name: field.type for field in kind.fields}
+        prefix = f"{key}." if key else ""
+        for name, item in value.items():
+            if name in fields:
+                yield from _problems(item, fields[name], prefix + name)
+            elif name != kind.tag_field:
+                yield unknown_key(name, [*fields, *also], prefix)
+
+
+def _in_plain_words(message: str) -> str:
+    cause, _, path = message.partition(" - at `$")
+    path = path.rstrip("`").lstrip(".").replace("[...]", "")
+    key = re.sub(r"\[(\d+)\]", lambda index: f" (number {int(index[1]) + 1})", path)
+    if match := re.fullmatch(r"Expected `(.+)`, got `(\w+)`", cause):
+        wanted = " or ".join(_KINDS.get(one, one) for one in match[1].split(" | ") if one != "null")
+        return f"{key or 'it'} must be {wanted}, not {_FOUND.get(match[2], match[2])}"
+    if match := re.fullmatch(r"Object missing required field `(.+)`", cause):
+        cause = f"{match[1]} is required"
+    return f"{key}: {cause}" if key else cause

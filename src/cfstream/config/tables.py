@@ -1,0 +1,142 @@
+"""The tables that set up the daemon itself."""
+
+import ipaddress
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+
+from cfstream.config.convert import quoted
+from cfstream.config.document import decode_text
+from cfstream.errors import CfstreamError
+from cfstream.monitor.durations import parse_duration
+from cfstream.stream.source import SourceSettings
+
+_ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)|\[(?P<ipv6>[\w:.%]+)\]):(?P<port>[0-9]{1,5})")
+_VISIBLE_ASCII = re.compile(r"[!-~]+")
+
+
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class _WithToken(_Table, frozen=True, kw_only=True):
+    """The config says where a bearer token is, and never holds it."""
+
+    token_env: str | None = None
+    token_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.token_env is not None and self.token_file is not None:
+            raise CfstreamError("give token_env or token_file, not both")
+
+    def token(self) -> str | None:
+        token = _secret("token", self.token_env, self.token_file)
+        if token is not None and not _VISIBLE_ASCII.fullmatch(token):
+            raise CfstreamError("the token must be one word of ASCII letters, digits and signs")
+        return token
+
+
+class HttpSourceSettings(SourceSettings, tag="http", frozen=True, kw_only=True):
+    pass
+
+
+class ServerSettings(_WithToken, frozen=True, kw_only=True):
+    listen: str = "127.0.0.1:9817"
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    """Not needed where the certificate's file holds the key too."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.address()
+        if self.tls_key is not None and self.tls_certificate is None:
+            raise CfstreamError("tls_key needs tls_certificate")
+
+    def address(self) -> tuple[str, int]:
+        match = _ADDRESS.fullmatch(self.listen)
+        if not match or int(match["port"]) > 65535:
+            raise CfstreamError(
+                'listen must be a host and a port, such as "127.0.0.1:9817" or "[::1]:9817", '
+                f"not {quoted(self.listen)}"
+            )
+        return match["host"] or match["ipv6"], int(match["port"])
+
+    def exposure(self) -> str | None:
+        """A warning, where other machines can reach a server that lacks TLS or a token."""
+        has = {"TLS": self.tls_certificate, "a token": self.token_env or self.token_file}
+        lacking = [name for name, value in has.items() if not value]
+        if not lacking or _is_loopback(self.address()[0]):
+            return None
+        return (
+            f"[server] listens on {self.listen}, beyond loopback, without {' or '.join(lacking)}. "
+            "Others on the network may read the figures or post events: set tls_certificate, "
+            "and token_env or token_file"
+        )
+
+
+class StateSettings(_Table, frozen=True, kw_only=True):
+    directory: Path
+    checkpoint_every: str = "10s"
+
+    def __post_init__(self) -> None:
+        if duration_of("checkpoint_every", self.checkpoint_every) < 0.1:
+            raise CfstreamError("checkpoint_every must be at least 0.1s")
+
+
+class WebhookSettings(_WithToken, frozen=True, kw_only=True):
+    url: str | None = None
+    url_env: str | None = None
+    url_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(one is not None for one in (self.url, self.url_env, self.url_file)) != 1:
+            raise CfstreamError("give exactly one of url, url_env and url_file")
+        if self.url is not None:
+            self.target()
+
+    def target(self) -> str:
+        """The URL, which is often a secret itself, so no message repeats it."""
+        url = _secret("url", self.url_env, self.url_file) or self.url or ""
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not _VISIBLE_ASCII.fullmatch(url):
+            raise CfstreamError("the url must be like https://host/path, in ASCII without spaces")
+        return url
+
+
+def duration_of(key: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except CfstreamError as error:
+        raise CfstreamError(f"{key}: {error}") from None
+
+
+def _secret(key: str, variable: str | None, file: Path | None) -> str | None:
+    if variable is not None:
+        if not (secret := os.environ.get(variable, "").strip()):
+            # The name stays out of the message, in case it is the secret itself.
+            raise CfstreamError(f"the environment variable that {key}_env names is not set")
+        return secret
+    if file is None:
+        return None
+    try:
+        secret = decode_text(file).strip()
+    except CfstreamError as error:
+        raise CfstreamError(f"{key}_file {error}") from None
+    if not secret:
+        raise CfstreamError(f"{key}_file {file} is empty")
+    return secret
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
