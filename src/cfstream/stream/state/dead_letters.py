@@ -1,0 +1,46 @@
+"""Rejected events, in two files of bounded size."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import msgspec
+
+from cfstream.monitor.batch import Rejection
+from cfstream.monitor.durations import format_moment
+from cfstream.stream.state.frames import private
+
+FILE_LIMIT: Final = 5 * 2**20
+
+
+class DeadLetters:
+    """The newest rejections are kept: a full file replaces the one before it."""
+
+    def __init__(self, directory: Path, limit: int = FILE_LIMIT) -> None:
+        self.path = directory / "dead-letters.jsonl"
+        self._previous = directory / "dead-letters.1.jsonl"
+        self._limit = limit
+
+    def write(self, stream: str, rejections: Sequence[Rejection]) -> None:
+        now = format_moment(int(time.time()))
+        lines: list[bytes] = []
+        size = 0
+        for rejection in reversed(rejections):
+            line = msgspec.json.encode(
+                {
+                    "time": now,
+                    "stream": stream,
+                    "place": rejection.place,
+                    "cause": rejection.cause,
+                    "fields": dict(rejection.fields),
+                }
+            )
+            if size + len(line) + 1 > self._limit:
+                break
+            size += len(line) + 1
+            lines.append(line + b"\n")
+        if self.path.exists() and self.path.stat().st_size + size > self._limit:
+            self.path.replace(self._previous)
+        with open(self.path, "ab", opener=private) as file:
+            file.writelines(reversed(lines))
