@@ -1,1 +1,5 @@
-"""The long-running process."""
+"""The running process: sources, checkpoints, the HTTP server and notifications."""
+
+from cfstream.daemon.service import Daemon
+
+__all__ = ["Daemon"]

@@ -1,0 +1,37 @@
+"""cfstream check"""
+
+from pathlib import Path
+
+import click
+
+from cfstream.config import load_config
+from cfstream.daemon.diagnosis import diagnose
+
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+@click.command("check")
+@click.option(
+    "--config", required=True, type=click.Path(path_type=Path), help="The TOML config file."
+)
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 3600),
+    default=15,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for each source.",
+)
+@click.pass_context
+def command(context: click.Context, config: Path, timeout: int) -> None:
+    """Validate a config and try its sources.
+
+    It reads the baselines, the secrets, any saved state and the first events of each source. It
+    changes nothing, so it is safe beside a running daemon. The exit status is 1 after an error.
+    """
+    has_failed = False
+    for level, text in diagnose(load_config(config), timeout):
+        has_failed |= level == "error"
+        printable = "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+        click.echo(f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{printable}")
+    context.exit(1 if has_failed else 0)

@@ -1,0 +1,57 @@
+"""cfstream run"""
+
+import contextlib
+import queue
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from cfstream.errors import CfstreamError
+
+
+@click.command("run")
+@click.option(
+    "--config", required=True, type=click.Path(path_type=Path), help="The TOML config file."
+)
+@click.option(
+    "--adopt-policy",
+    is_flag=True,
+    help="If a policy differs from the saved state's and has no date, start it now.",
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(["info", "warning", "error"], case_sensitive=False),
+    default="info",
+    show_default=True,
+    help="The least level to log.",
+)
+def command(config: Path, adopt_policy: bool, log_level: str) -> None:
+    """Run the daemon.
+
+    It logs JSON Lines to standard error. SIGHUP reloads the config. SIGTERM and SIGINT save the
+    state and exit with 0.
+    """
+    # First of all, since a signal that came during the slow imports would kill the process.
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: signals.put(received))
+
+    from cfstream.daemon import Daemon, logs
+
+    logs.log_to(sys.stderr, log_level)
+    # A request waits this long for a busy thread, several times over.
+    sys.setswitchinterval(0.001)
+    try:
+        with Daemon(config, adopt_policy) as daemon:
+            while not daemon.has_failed:
+                with contextlib.suppress(queue.Empty):
+                    if signals.get(timeout=0.2) != signal.SIGHUP:
+                        break
+                    daemon.reload()
+    except (CfstreamError, OSError):
+        raise
+    except Exception as error:
+        logs.error("bug", "cfstream met a fault of its own. Please report it", bug=error)
+        sys.exit(1)

@@ -1,0 +1,48 @@
+"""Background threads."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Final
+
+from cfstream.daemon.vitals import Vitals
+
+_REST_PER_SECOND_OF_WORK: Final = 20
+
+
+def spawn(name: str, work: Callable[[], object], vitals: Vitals) -> threading.Thread:
+    """No thread dies unnoticed: its failure stops the daemon."""
+
+    def guarded() -> None:
+        try:
+            work()
+        except BaseException as error:
+            vitals.fail(error)
+
+    thread = threading.Thread(target=guarded, name=f"cfstream {name}", daemon=True)
+    thread.start()
+    return thread
+
+
+class Chore:
+    """Work that repeats every so many seconds, or less often if it would take over 5% of a core."""
+
+    def __init__(self, name: str, work: Callable[[], None], every: float, vitals: Vitals) -> None:
+        self._work = work
+        self._every = every
+        self._stopping = threading.Event()
+        self._thread = spawn(name, self._repeat, vitals)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _repeat(self) -> None:
+        rest, previous_cost = self._every, 0.0
+        while not self._stopping.wait(min(rest, threading.TIMEOUT_MAX)):
+            start = time.thread_time()
+            self._work()
+            cost = time.thread_time() - start
+            # The lesser of two, so that one import or one compaction causes no long silence.
+            rest = max(self._every, _REST_PER_SECOND_OF_WORK * min(cost, previous_cost))
+            previous_cost = cost

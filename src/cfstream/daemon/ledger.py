@@ -1,0 +1,120 @@
+"""One engine, with the positions that its counts stand for."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final, NamedTuple
+
+import msgspec
+
+from cfstream.daemon.streams import Streams
+from cfstream.daemon.turns import Turns
+from cfstream.daemon.vitals import Vitals
+from cfstream.monitor.batch import Batch
+from cfstream.monitor.engine import Detail, Engine, Receipt
+from cfstream.monitor.snapshot import Snapshot
+from cfstream.stream.journal import Entry
+from cfstream.stream.source import Delivery, Position
+
+_REUSE_PER_SECOND_OF_WORK: Final = 4
+_LONGEST_HISTORY_GAP: Final = 60.0
+
+
+class _Reusable(NamedTuple):
+    snapshot: Snapshot
+    until: float
+
+
+class Ledger:
+    """Callers hold a turn: a `change` to take events or move the clock, a `query` otherwise."""
+
+    def __init__(self, engine: Engine, streams: Streams, turns: Turns, vitals: Vitals) -> None:
+        self.engine = engine
+        self.streams = streams
+        self.positions: dict[str, Position] = {}
+        self.journalled = 0
+        """The last journal entry that the counts include."""
+        self.clock_is_held = False
+        self.version = 0
+        """Rises whenever there is something new to save."""
+        self.is_sound = True
+        """False once a bug has stopped a change half-way. Such state must not be saved."""
+        self._turns = turns
+        self._vitals = vitals
+        self._snapshots: dict[Detail, _Reusable] = {}
+        self._started = time.monotonic()
+        self._history_due = 0.0
+        self._history_version = 0
+
+    def take_delivery(self, delivery: Delivery, salt: int) -> Receipt:
+        receipt = self._ingest(delivery.batch, delivery.stream, salt)
+        self.positions[delivery.stream] = delivery.position
+        return receipt
+
+    def take_entry(self, entry: Entry) -> list[Receipt]:
+        receipts = []
+        for batch in entry.batches:
+            receipts.append(self._ingest(batch, entry.stream, entry.salt))
+            self._turns.let_queries_through()
+        self.journalled = entry.number
+        self.advance()
+        # These events are about to be acknowledged, and every later snapshot must cover them.
+        self._snapshots.clear()
+        return receipts
+
+    def advance(self) -> None:
+        if self.clock_is_held:
+            return
+        before = self.engine.as_of
+        with self._all_or_unsound():
+            self.engine.advance(self.streams.active(self.engine.latest))
+        if self.engine.as_of != before:
+            self.version += 1
+
+    def changed(self) -> None:
+        """The engine was changed directly."""
+        self.version += 1
+        self._snapshots.clear()
+
+    def review(self) -> None:
+        """Run the checks, and add to the history: often at first, then once a minute."""
+        self.engine.check(latch=self.streams.caught_up)
+        now = time.monotonic()
+        if self.version == self._history_version or now < self._history_due or self.clock_is_held:
+            return
+        self.engine.record_history()
+        self.version = self._history_version = self.version + 1
+        self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
+
+    def snapshot(self, detail: Detail) -> Snapshot:
+        """One that was slow to make is reused for a while, so that pollers cannot stall ingest."""
+        reusable = self._snapshots.get(detail)
+        if reusable is not None and time.monotonic() < reusable.until:
+            return reusable.snapshot
+        start = time.thread_time()
+        self.engine.check(latch=self.streams.caught_up)
+        snapshot = msgspec.structs.replace(
+            self.engine.snapshot(detail),
+            streams=self.streams.reports(),
+            alerts=self.streams.alerts(),
+        )
+        until = time.monotonic() + _REUSE_PER_SECOND_OF_WORK * (time.thread_time() - start)
+        self._snapshots[detail] = _Reusable(snapshot, until)
+        return snapshot
+
+    def _ingest(self, batch: Batch, stream: str, salt: int) -> Receipt:
+        with self._all_or_unsound():
+            receipt = self.engine.ingest(batch, stream, salt)
+        self.streams.saw(stream, batch)
+        self.version += 1
+        if len(batch) or batch.rejections:
+            self._vitals.last_ingest = time.time()
+        return receipt
+
+    @contextmanager
+    def _all_or_unsound(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.is_sound = False
+            raise

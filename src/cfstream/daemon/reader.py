@@ -1,0 +1,133 @@
+"""The thread that reads one file or Kafka source."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Final
+
+from cfstream.config.convert import quoted
+from cfstream.config.load import placed
+from cfstream.daemon.ledger import Ledger
+from cfstream.daemon.rejections import RejectionReporter
+from cfstream.daemon.turns import Turns
+from cfstream.stream.follow import FileSource, FileSourceSettings
+from cfstream.stream.kafka.settings import KafkaSourceSettings
+from cfstream.stream.source import Delivery, Position, Source, SourceSettings, StreamStatus
+
+POLL_SECONDS: Final = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """A source, and the fields to read from it."""
+
+    settings: SourceSettings
+    attributes: frozenset[str]
+    index: int
+    """The source's place in the config."""
+
+    @property
+    def place(self) -> str:
+        return f"[[source]] {quoted(self.settings.name)}"
+
+    @property
+    def is_backfill(self) -> bool:
+        return isinstance(self.settings, FileSourceSettings) and self.settings.backfill
+
+    def source(self) -> Source:
+        settings = self.settings
+        if isinstance(settings, KafkaSourceSettings):
+            from cfstream.stream.kafka.source import KafkaSource
+
+            return KafkaSource(settings, settings.input, self.attributes)
+        assert isinstance(settings, FileSourceSettings)
+        return FileSource(settings, settings.input, self.attributes)
+
+    def salt(self, stream: str) -> int:
+        partition = stream.rpartition("/")[2]
+        if isinstance(self.settings, KafkaSourceSettings) and partition.isdecimal():
+            return self.index + ((int(partition) + 1) << 16)
+        return self.index
+
+
+class Reader:
+    """It takes what it has read into the engine itself, so nothing queues: a slow engine
+    simply slows the reading."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        ledger: Ledger,
+        turns: Turns,
+        rejections: RejectionReporter,
+        committed: Callable[[], Mapping[str, Position]],
+    ) -> None:
+        self.assignment = assignment
+        """Replace it during a `change`, and the source is reopened where the counts end."""
+        self._ledger = ledger
+        self._turns = turns
+        self._rejections = rejections
+        self._committed = committed
+        self._told: Mapping[str, Position] = {}
+        self._statuses: Sequence[StreamStatus] = ()
+        self._halted = False
+        self._released = threading.Event()
+
+    def run(self) -> bool:
+        """Read until the source is finished, which returns True, or until `release`."""
+        while not self._halted and not self._is_finished():
+            assignment = self.assignment
+            with placed(assignment.place), closing(assignment.source()) as source:
+                self._read(source, assignment)
+        return not self._halted
+
+    def halt(self) -> None:
+        """During a `change`: take no more events."""
+        self._halted = True
+
+    def release(self) -> None:
+        """The last checkpoint is done: tell the source, and close it."""
+        self._released.set()
+
+    def _read(self, source: Source, assignment: Assignment) -> None:
+        with self._turns.change():
+            positions = dict(self._ledger.positions)
+        source.open(positions)
+        while assignment is self.assignment and not self._halted and not self._is_finished():
+            self._turns.stand_back()
+            deliveries = source.poll(POLL_SECONDS)
+            statuses = list(source.status())
+            if deliveries or statuses != self._statuses:
+                self._take(assignment, deliveries, statuses)
+            self._commit(source)
+        if self._halted:
+            self._released.wait()
+            self._commit(source)
+
+    def _take(
+        self, assignment: Assignment, deliveries: Sequence[Delivery], statuses: list[StreamStatus]
+    ) -> None:
+        receipts = []
+        with self._turns.change():
+            if assignment is not self.assignment or self._halted:
+                return
+            for delivery in deliveries:
+                receipts.append(
+                    self._ledger.take_delivery(delivery, assignment.salt(delivery.stream))
+                )
+                self._turns.let_queries_through()
+            self._statuses = statuses
+            self._ledger.streams.update(assignment.settings.name, statuses)
+            self._ledger.advance()
+        for delivery, receipt in zip(deliveries, receipts, strict=True):
+            self._rejections.report(delivery.stream, receipt.rejections)
+
+    def _commit(self, source: Source) -> None:
+        positions = self._committed()
+        if positions != self._told:
+            source.commit(positions)
+            self._told = positions
+
+    def _is_finished(self) -> bool:
+        return bool(self._statuses) and all(status.finished for status in self._statuses)

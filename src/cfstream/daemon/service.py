@@ -1,0 +1,162 @@
+"""The daemon: a backend, and all that publishes it."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from cfstream.config import Config, load_config
+from cfstream.daemon import logs
+from cfstream.daemon.adviser import Adviser
+from cfstream.daemon.announcer import Announcer
+from cfstream.daemon.backend import Backend
+from cfstream.daemon.chores import Chore
+from cfstream.daemon.pipeline import Pipeline
+from cfstream.daemon.preparation import Preparation, refuse_what_needs_a_restart
+from cfstream.daemon.routes import Routes
+from cfstream.daemon.server import Server
+from cfstream.daemon.turns import Turns
+from cfstream.daemon.views import Views
+from cfstream.daemon.vitals import Vitals
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import Detail
+from cfstream.monitor.snapshot import Snapshot
+from cfstream.stream.kafka.settings import KafkaSinkSettings
+
+
+class Daemon:
+    """Runs on threads of its own between `start` and `stop`, or within a `with` block.
+
+    One thread starts, reloads and stops it. Signals and the log's format are the caller's affair.
+    """
+
+    def __init__(self, config: Path | str, adopt_policy: bool = False) -> None:
+        self.url = ""
+        """Where it listens, once started."""
+        self._config = load_config(config)
+        if not self._config.sources:
+            raise CfstreamError(
+                f'{config} has no [[source]] to read. Add one, with kind = "http", "file" or '
+                '"kafka", or read files with `cfstream replay --config`'
+            )
+        self._adopt_policy = adopt_policy
+        self._turns = Turns()
+        self._vitals = Vitals()
+        self._backend = _backend(self._config, self._turns, self._vitals)
+        self._adviser = Adviser(self._backend, self._config)
+        self._views = Views(self._backend, self._adviser, self._vitals)
+        self._on_stop = ExitStack()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def has_failed(self) -> bool:
+        """Part of it cannot go on. `stop` then raises the cause."""
+        return self._vitals.failure is not None
+
+    def start(self) -> None:
+        """Returns once the daemon is ready."""
+        prepared = Preparation.of(self._config)
+        with ExitStack() as stack:
+            self._listen(prepared, stack)
+            stack.callback(self._backend.stop)
+            self._backend.start(prepared.specs, self._adopt_policy)
+            self._log_warnings()
+            self._start_publishing(prepared, stack)
+            self._on_stop = stack.pop_all()
+        self._vitals.ready = True
+        logs.info("ready", f"cfstream {version('cfstream')} is ready", url=self.url)
+
+    def snapshot(self, detail: Detail = Detail.FULL) -> Snapshot:
+        return self._views.snapshot(detail)
+
+    def reload(self) -> bool:
+        """Read the config file again. False if it was refused, which leaves the old in force."""
+        try:
+            config = load_config(self._config.path)
+            refuse_what_needs_a_restart(self._config, config)
+            prepared = Preparation.of(config)
+            self._backend.reload(config, prepared.specs)
+        except CfstreamError as error:
+            self._vitals.reload_problem = str(error)
+            logs.error("reload_failed", f"The old config stays in force: {error}")
+            return False
+        self._config = config
+        self._adviser.reload(config)
+        self._server.security = prepared.security
+        self._announcer.webhook = prepared.webhook
+        self._vitals.reload_problem, self._vitals.last_reload = None, time.time()
+        self._log_warnings()
+        logs.info("reloaded", f"{config.path} is now in force")
+        return True
+
+    def stop(self) -> None:
+        """Save the state and end every thread."""
+        self._vitals.ready = False
+        self._on_stop.close()
+        if self._vitals.failure is not None:
+            raise self._vitals.failure
+        logs.info("stopped", "cfstream has stopped")
+
+    def _listen(self, prepared: Preparation, stack: ExitStack) -> None:
+        """Before the state is restored, which can take a while, so that probes get an answer."""
+        self._server = Server(prepared.config.server, prepared.security)
+        routes = Routes(self._server, self._views, self._backend.intake, self._turns, self._vitals)
+        self.url = self._server.start(routes.application())
+        stack.callback(self._server.stop)
+        logs.info("listening", f"Listening on {self.url}", url=self.url)
+
+    def _start_publishing(self, prepared: Preparation, stack: ExitStack) -> None:
+        def repeat(name: str, work: Callable[[], None]) -> None:
+            stack.callback(Chore(name, work, 1.0, self._vitals).stop)
+
+        state = prepared.config.state
+        self._announcer = Announcer(
+            state.directory if state else None, self._vitals, self._adviser.has_considered
+        )
+        self._announcer.webhook = prepared.webhook
+        repeat("announcer", self._announce)
+        if (output := prepared.config.kafka_output) is not None:
+            repeat("kafka output", self._kafka_output(output, stack))
+        repeat("adviser", self._adviser.review)
+        stack.callback(self._adviser.stop)
+
+    def _announce(self) -> None:
+        if not self._backend.backfilling:
+            self._announcer.announce(self.snapshot(Detail.METRICS))
+        self._announcer.deliver()
+
+    def _kafka_output(self, settings: KafkaSinkSettings, stack: ExitStack) -> Callable[[], None]:
+        from cfstream.daemon.kafka_output import KafkaOutput
+
+        output = KafkaOutput(settings, self.snapshot)
+        stack.callback(output.sink.close)
+
+        def publish() -> None:
+            if not self._backend.backfilling:
+                output.publish()
+            self._vitals.failed_notifications["kafka"] = output.sink.failures
+
+        return publish
+
+    def _log_warnings(self) -> None:
+        if exposure := self._config.server.exposure():
+            logs.warning("exposed", exposure)
+        with self._backend.engine() as engine:
+            for warning in engine.warnings if engine else ():
+                logs.warning("monitor_warning", warning)
+
+
+def _backend(config: Config, turns: Turns, vitals: Vitals) -> Backend:
+    if config.scales_out:
+        from cfstream.daemon.cluster import ClusterBackend
+
+        return ClusterBackend(config, turns, vitals)
+    return Pipeline(config, turns, vitals)

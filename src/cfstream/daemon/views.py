@@ -1,0 +1,36 @@
+"""What the daemon shows of its backend."""
+
+from http import HTTPStatus
+
+import msgspec
+
+from cfstream.daemon.adviser import Adviser
+from cfstream.daemon.backend import Backend
+from cfstream.daemon.intake import RefusedError
+from cfstream.daemon.vitals import Vitals
+from cfstream.monitor.engine import Detail
+from cfstream.monitor.snapshot import Snapshot
+
+
+class Views:
+    def __init__(self, backend: Backend, adviser: Adviser, vitals: Vitals) -> None:
+        self._backend = backend
+        self._adviser = adviser
+        self._vitals = vitals
+
+    def snapshot(self, detail: Detail) -> Snapshot:
+        snapshot = self._backend.snapshot(detail)
+        return msgspec.structs.replace(snapshot, alerts=(*snapshot.alerts, *self._vitals.alerts()))
+
+    def page(self) -> tuple[str, str]:
+        """The review page, and the Content-Security-Policy to send with it."""
+        from cfstream.publish.page import content_security_policy, render_page
+
+        snapshot = self.snapshot(Detail.FULL)
+        with self._backend.engine() as engine:
+            if engine is None or not snapshot.monitors:
+                raise RefusedError(
+                    HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
+                )
+            history = engine.history()
+        return render_page(snapshot, history, self._adviser.advice()), content_security_policy()
