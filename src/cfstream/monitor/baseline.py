@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import xxhash
+from numpy.typing import ArrayLike
 
 from cfstream.arrays import Floats, Ternary
 from cfstream.errors import CfstreamError
-from cfstream.monitor.batch import Categories
+from cfstream.monitor.batch import ABSENT, Categories
 from cfstream.monitor.settings import Settings
 
 # Standard errors by which the labels must rank backwards before we say so.
@@ -33,6 +34,16 @@ class Baseline:
             raise CfstreamError("a baseline's scores must be finite numbers")
         if not np.isin(self.label, (0, 1)).all():
             raise CfstreamError("a baseline's labels must all be 0 or 1")
+
+    @classmethod
+    def of(cls, scores_and_labels: tuple[ArrayLike, ArrayLike]) -> "Baseline":
+        try:
+            scores, labels = (np.array(each, np.float64) for each in scores_and_labels)
+        except (TypeError, ValueError):
+            scores = labels = np.empty((0, 0))
+        if scores.ndim != 1 or labels.ndim != 1:
+            raise CfstreamError("baseline must be a file, or a pair of scores and labels")
+        return cls(scores, np.where(np.isin(labels, (0, 1)), labels, ABSENT).astype(np.int8))
 
     def fingerprint(self) -> str:
         """The same for the same cases in any order."""

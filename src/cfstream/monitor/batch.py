@@ -83,7 +83,7 @@ class Batch:
     @classmethod
     def of(cls, score: Floats, **given: Any) -> "Batch":
         """A batch whose other columns are absent unless given."""
-        columns = {
+        columns: dict[str, Any] = {
             name: np.broadcast_to(absent, len(score))
             for name, absent in _WHEN_ABSENT.items()
             if name not in given

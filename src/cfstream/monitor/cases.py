@@ -128,9 +128,8 @@ class CaseTable:
 
     def write(self, places: Ints, rows: Rows, *, changed: bool = True) -> None:
         """Replace the rows at distinct places."""
-        self._open += np.count_nonzero(rows["flags"]) - np.count_nonzero(
-            self._rows["flags"][places]
-        )
+        self._open -= int(np.count_nonzero(self._rows["flags"][places]))
+        self._open += int(np.count_nonzero(rows["flags"]))
         put(self._rows, places, rows)
         if changed:
             self._changed[places] = True
@@ -185,7 +184,7 @@ class CaseTable:
         """Reclaim the closed rows, once they are enough to pay for a new index."""
         if self._size - self._open < max(CHUNK, self._open // 3):
             return
-        # A closed row with an unsaved change must outlive the sweep, or its saved self would return.
+        # A closed row with an unsaved change must outlive the sweep, or its saved self returns.
         unsaved = self._changed[: self._size] & self._saved_before
         kept = (self._rows["flags"][: self._size] != 0) | unsaved
         if self._size - np.count_nonzero(kept) < max(CHUNK, self._open // 3):

@@ -11,7 +11,7 @@ _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 def toss(digests: Digests, purpose: np.uint64) -> Floats:
     """A number in [0, 1) for each case, unrelated to those for other purposes."""
-    return (_mix(digests ^ purpose) >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return (_mix(digests ^ purpose) >> np.uint64(11)).view(np.int64) * np.float64(2.0**-53)
 
 
 def digests_by_position(salt: int, first: int, count: int) -> Digests:

@@ -4,6 +4,7 @@ A kind packs these into seven bits, which are part of the state's format.
 """
 
 from enum import IntEnum
+from functools import cache
 from itertools import product
 from typing import Final, TypeAlias
 
@@ -79,9 +80,12 @@ def regions(scores: Floats, rule: Rule) -> NDArray[np.int8]:
 def route(rows: Rows, scores: Floats, labels: Ternary, rule: Rule) -> Kinds:
     """The kinds of cases under one rule, whose way `scores` and `labels` already face."""
     region = regions(scores, rule)
-    kinds = _KINDS.take(27 * region + 9 * rows["explored"] + 3 * rows["accepted"] + labels + 13)
+    kinds: Kinds = _KINDS.take(
+        27 * region + 9 * rows["explored"] + 3 * rows["accepted"] + labels + 13
+    )
     if rule.epsilon == 0:
-        return kinds | np.uint8(FAIR)
+        kinds |= FAIR
+        return kinds
 
     coin = coins.toss(rows["digest"], coins.FAIR_SAMPLE)
     fair = (coin < rule.epsilon) | (region != Region.DISCLOSED)
@@ -91,7 +95,7 @@ def route(rows: Rows, scores: Floats, labels: Ternary, rule: Rule) -> Kinds:
         chance = np.where(np.isnan(logged), rule.chance(scores[at]), logged)
         # Thin the likelier cases down to ε, and top the less likely ones up to it as unknowns.
         fair[at] = coin[at] * chance < rule.epsilon
-        passed = (kinds[at] >> ROLE_SHIFT) <= Role.OVERRIDE
+        passed = ~np.isin(kinds[at] >> ROLE_SHIFT, (Role.CHOSEN, Role.DECLINED))
         short = at[passed & (coin[at] * (1 - chance) < rule.epsilon - chance)]
         kinds[short] = Role.SHORTFALL << ROLE_SHIFT | kinds[short] & LABEL_MASK
     routed: Kinds = kinds | fair * np.uint8(FAIR)
@@ -104,3 +108,31 @@ def route_audits(rows: Rows) -> Kinds:
     label = np.where(rows["label"] == ABSENT, UNKNOWN, rows["label"])
     kinds: Kinds = (role << ROLE_SHIFT | label | FAIR).astype(np.uint8)
     return kinds
+
+
+class Part(IntEnum):
+    """What a mature or waiting case contributes, once the user's declarations are applied."""
+
+    NOTHING = 0
+    BAD = 1
+    GOOD = 2
+    UNKNOWN = 3
+    """It owes a label, and takes whichever is worse for each limit."""
+    MAYBE = 4
+    """The same, if the coin chose it at all."""
+
+
+@cache
+def parts(labels_complete: bool, missing_label: int | None) -> NDArray[np.uint8]:
+    """The part of every kind. `missing_label` faces the rule's way."""
+
+    def part(kind: int) -> Part:
+        role, label = (kind & ROLE_MASK) >> ROLE_SHIFT, kind & LABEL_MASK
+        if role == Role.CHOSEN:
+            known = missing_label if label >= UNKNOWN else label
+            return Part.UNKNOWN if known is None else Part(Part.BAD + known)
+        if role == Role.UNSURE:
+            return Part.NOTHING if labels_complete and not kind & IMMATURE else Part.MAYBE
+        return Part.UNKNOWN if role in (Role.DECLINED, Role.SHORTFALL) else Part.NOTHING
+
+    return np.array([part(kind) for kind in range(1 << KIND_BITS)], np.uint8)

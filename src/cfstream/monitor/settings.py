@@ -172,8 +172,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             )
 
     def _check_combinations(self) -> None:
-        if self.prevalence is not None and not self.stratified_baseline:
-            raise CfstreamError("prevalence is for a baseline with stratified_baseline = true")
+        takes_prevalence = self.stratified_baseline or self.feedback == "self-selected"
+        if self.prevalence is not None and not takes_prevalence:
+            raise CfstreamError("prevalence is for a stratified_baseline or self-selected feedback")
         if self.method == "theorem" and not self.has_bands:
             raise CfstreamError(
                 'method = "theorem" covers neither retrained nor self-selected monitors'
@@ -183,7 +184,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 'accept = "below"': self.accept == "below",
                 "explore_limit": self.explore_limit is not None,
                 "tiers": self.tiers,
-                "a dated policy": self.policy,
+                "a dated change of anything but epsilon": any(
+                    (c.threshold, c.explore_limit, c.tiers) != (None, None, ()) for c in self.policy
+                ),
+                "missing_label": self.missing_label is not None,
                 "retrained": self.retrained,
                 "monotone": self.monotone,
                 "drift_tolerance": self.drift_tolerance,

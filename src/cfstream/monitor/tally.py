@@ -24,8 +24,9 @@ class Tally:
         if self._waiting > max(_LEAST_BACKLOG, len(self._keys) // 4):
             self._settle()
 
-    def merge(self, other: "Tally") -> None:
-        self._absorb(*other.items())
+    def merge(self, other: "Tally", sign: int = 1) -> None:
+        keys, counts = other.items()
+        self._absorb(keys, sign * counts)
 
     def items(self, start: int = 0, stop: int = np.iinfo(np.int64).max) -> tuple[Ints, Ints]:
         """The keys in [start, stop) whose count is not zero, rising, and their counts."""

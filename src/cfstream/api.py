@@ -1,0 +1,125 @@
+"""A monitor inside your own Python program."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cfstream.config.convert import convert
+from cfstream.errors import CfstreamError
+from cfstream.monitor.baseline import Baseline
+from cfstream.monitor.batch import Batch
+from cfstream.monitor.durations import parse_moment
+from cfstream.monitor.engine import Engine, MonitorSpec
+from cfstream.monitor.policy import Policy, Tier
+from cfstream.monitor.settings import Settings
+from cfstream.monitor.snapshot import MonitorReport, Snapshot
+from cfstream.stream.baseline import read_baseline
+from cfstream.stream.decoding import JsonDecoder
+from cfstream.stream.formats import InputFormat
+
+BaselineSource: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike]
+
+_BATCH = 8192
+
+
+class Monitor:
+    """Rolling error bounds for one classifier. Not safe to share between threads.
+
+    It takes a `Policy` or a `threshold`, and any other setting of a [[monitor]] table by name.
+    `baseline` is a file, or a pair of scores and labels.
+
+    >>> policy = Policy(threshold=0.5, epsilon=0.2)
+    >>> monitor = Monitor(policy, baseline=([0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1]), target_eta=0.1)
+    >>> monitor.update(id="a", score=0.8, **policy.decide("a", 0.8))
+    >>> monitor.update(id="a", label=1)
+    >>> report = monitor.report()
+    >>> report.status, report.outcomes.labelled
+    ('pending', 1)
+    """
+
+    def __init__(
+        self,
+        policy: Policy | None = None,
+        /,
+        *,
+        baseline: BaselineSource | None = None,
+        **settings: Any,
+    ) -> None:
+        spec = _spec(_with_policy(settings, policy), baseline)
+        self._engine = Engine([spec])
+        self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._seen = 0
+
+    def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
+        """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
+        if problems := self.update_many([{**(event or {}), **fields}]):
+            raise CfstreamError(problems[0])
+
+    def update_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:
+        """Take many, far faster. Returns the place and the cause of each that was rejected."""
+        problems: list[str] = []
+        remaining = iter(events)
+        while records := list(islice(remaining, _BATCH)):
+            problems += map(str, self._engine.ingest(self._decoded(records)).rejections)
+        return problems
+
+    def snapshot(self, as_of: datetime | date | str | None = None) -> Snapshot:
+        """All figures, for the whole, its segments and its window.
+
+        The clock moves to `as_of`, or else to the latest event, and never goes back.
+        """
+        if as_of is None:
+            self._engine.advance()
+        else:
+            self._engine.advance_to(parse_moment(str(as_of)))
+        self._engine.check()
+        return self._engine.snapshot()
+
+    def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
+        """The snapshot's entry for the whole."""
+        return self.snapshot(as_of).monitors[0]
+
+    def _decoded(self, records: Sequence[Mapping[str, Any]]) -> Batch:
+        places = np.arange(self._seen + 1, self._seen + len(records) + 1)
+        self._seen += len(records)
+        return self._decoder.records(records, "event", places)
+
+
+def _with_policy(settings: dict[str, Any], policy: Policy | None) -> dict[str, Any]:
+    if policy is None:
+        return settings
+    if not isinstance(policy, Policy):
+        raise CfstreamError("Monitor takes a Policy first; give a threshold as threshold=…")
+    names = ("threshold", "epsilon", "explore_limit", "accept", "tiers")
+    if repeated := [name for name in names if name in settings]:
+        raise CfstreamError(f"{repeated[0]} is given by the policy already")
+    return settings | {name: getattr(policy, name) for name in names}
+
+
+def _spec(given: dict[str, Any], baseline: BaselineSource | None) -> MonitorSpec:
+    settings = convert(_as_toml(given), Settings, "Monitor", Path())
+    if baseline is None:
+        return MonitorSpec(settings)
+    if isinstance(baseline, str | os.PathLike):
+        attributes = [settings.segment_by] if settings.segment_by else []
+        return MonitorSpec(settings, read_baseline(baseline, InputFormat(), attributes))
+    return MonitorSpec(settings, Baseline.of(baseline))
+
+
+def _as_toml(value: Any) -> Any:
+    """Python's values as a config would hold them, so that both get the same checks and words."""
+    if isinstance(value, Tier):
+        value = {"limit": value.limit, "epsilon": value.epsilon}
+    if isinstance(value, Mapping):
+        return {key: _as_toml(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_as_toml(item) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,32 @@
+"""One period's counts, read back as ranges of scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cfstream.arrays import Floats, Ints
+from cfstream.monitor import trail
+from cfstream.monitor.routing import Kinds, regions
+from cfstream.monitor.rule import Rule
+
+
+@dataclass(frozen=True)
+class CellCounts:
+    """`count` cases of each `kind` have scores in [first, last]. Entries rise by score."""
+
+    rule: Rule
+    first: Floats
+    last: Floats
+    kind: Kinds
+    count: Ints
+
+    @cached_property
+    def column(self) -> Ints:
+        """Region and kind together."""
+        return trail.columns(regions(self.last, self.rule), self.kind)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The cases in each column."""
+        return np.bincount(self.column, self.count, trail.COLUMNS).astype(np.float64)

@@ -1,0 +1,137 @@
+"""Cases in, counts out: every way in which a monitor counts a case, and takes it back."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfstream.arrays import Floats, Ints
+from cfstream.monitor import trail
+from cfstream.monitor.cases import DECIDED, NOT_COUNTED, Rows, has, pick
+from cfstream.monitor.cells import CellCounts
+from cfstream.monitor.grid import Grid, baseline_cuts
+from cfstream.monitor.routing import IMMATURE, KIND_BITS, Kinds, regions, route, route_audits
+from cfstream.monitor.rule import Rule, facing_labels, facing_scores
+from cfstream.monitor.segments import WHOLE, Roster
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.monitor.summary import Summary
+from cfstream.monitor.tally import Tally
+from cfstream.monitor.timeline import Timeline
+from cfstream.monitor.trail import Trail
+
+_RECENT_TRAILS = 4
+
+
+class Counts:
+    """Always the sum of what each counted case contributes under the present `horizon`."""
+
+    def __init__(self, spec: MonitorSpec, timeline: Timeline, cuts: Floats | None = None) -> None:
+        self.spec = spec
+        self.timeline = timeline
+        scores = np.concatenate(spec.scores or [np.empty(0)])
+        self.grid = Grid(baseline_cuts(scores) if cuts is None else cuts)
+        self.summary = Summary(spec.settings.window_seconds)
+        self.roster = Roster(spec)
+        self.trails: dict[int, Trail] = {}
+        self.next_trail = 0
+        """No earlier period may start a trail, which would lack cases that are already counted."""
+        self.horizon = math.inf if spec.settings.maturity is None else -math.inf
+        """Cases decided later than this are immature."""
+        self._bins_by_cell: dict[Rule, NDArray[np.uint8]] = {}
+
+    def bin_cuts(self) -> Floats:
+        """The greatest score in each of the trails' bins but the last: the baseline's quantiles."""
+        if self.spec.scores is None:
+            return np.empty(0)
+        shares = np.arange(1, trail.SCORE_BINS) / trail.SCORE_BINS
+        quantiles = np.quantile(np.concatenate(self.spec.scores), shares, method="lower")
+        no_cuts = np.empty(0)
+        return self.grid.spans(np.unique(self.grid.cells(quantiles, no_cuts)), no_cuts)[1]
+
+    def forget_bins(self) -> None:
+        """For a new baseline. Open cases need no bin: a label leaves a case's bin as it was."""
+        self._bins_by_cell.clear()
+        for blocks in self.trails.values():
+            blocks.scores[:] = 0
+
+    def place(self, rows: Rows, present: float) -> None:
+        """Give new cases their period and their block, but for those that are not counted."""
+        counted = rows["period"] != NOT_COUNTED
+        if len(self.timeline.periods) > 1:
+            rows["period"][counted] = self.timeline.periods_at(rows["time"][counted])
+        for period, members in _by_period(rows):
+            if (blocks := self._trail(period)) is not None:
+                times = rows["time"][members]
+                latest = np.maximum.accumulate(np.where(times <= present, times, -np.inf))
+                rows["block"][members] = blocks.assign(times, latest)
+
+    def add(self, rows: Rows, sign: int = 1) -> None:
+        decided = has(rows, DECIDED)
+        if not decided.all():
+            rows = pick(rows, decided)
+        for period, members in _by_period(rows):
+            self._add(period, rows if isinstance(members, slice) else pick(rows, members), sign)
+
+    def cells(self, period: int, segment: int = WHOLE) -> CellCounts:
+        if segment == WHOLE:
+            return self._decoded(period, *self.summary.whole[period].items())
+        return self._decoded(period, *self.summary.segment(segment, period))
+
+    def window_cells(self, period: int) -> CellCounts:
+        window = self.summary.window
+        return self._decoded(period, *(window.by_period[period] if window else Tally()).items())
+
+    def _add(self, period: int, rows: Rows, sign: int) -> None:
+        settings, rule = self.spec.settings, self.timeline.rules[period]
+        scores = facing_scores(np.ascontiguousarray(rows["score"]), settings.accept)
+        if settings.feedback == "self-selected":
+            kinds = route_audits(rows)
+        else:
+            kinds = route(rows, scores, facing_labels(rows["label"], settings.accept), rule)
+        if self.horizon < math.inf:
+            kinds |= (rows["time"] > self.horizon) * np.uint8(IMMATURE)
+        cells = self.grid.cells(scores, rule.cuts)
+        keys = cells << KIND_BITS | kinds
+
+        self.summary.whole[period].add(keys, sign)
+        if self.roster.names:
+            codes = rows["segment"].astype(np.int64)
+            listed = self.roster.has(codes)
+            self.summary.add_to_segments(period, keys[listed], codes[listed], sign)
+        if self.summary.window is not None:
+            mature = kinds < IMMATURE
+            self.summary.window.add(period, keys[mature], rows["time"][mature], sign)
+        if period in self.trails:
+            bins = self._bins(rule).take(cells, mode="clip")
+            columns = trail.columns(regions(scores, rule), kinds)
+            self.trails[period].add(rows["block"].astype(np.int64), bins, columns, sign)
+
+    def _trail(self, period: int) -> Trail | None:
+        if period >= self.next_trail:
+            self.trails[period], self.next_trail = Trail(), period + 1
+            if len(self.trails) > _RECENT_TRAILS:
+                del self.trails[min(self.trails)]
+                self._bins_by_cell.clear()
+        return self.trails.get(period)
+
+    def _bins(self, rule: Rule) -> NDArray[np.uint8]:
+        if rule not in self._bins_by_cell:
+            ends = self.grid.cells(self.bin_cuts(), rule.cuts)
+            cells = np.arange(ends.max(initial=0) + 2)
+            self._bins_by_cell[rule] = np.searchsorted(ends, cells).astype(np.uint8)
+        return self._bins_by_cell[rule]
+
+    def _decoded(self, period: int, keys: Ints, counts: Ints) -> CellCounts:
+        rule = self.timeline.rules[period]
+        kinds: Kinds = (keys & ((1 << KIND_BITS) - 1)).astype(np.uint8)
+        return CellCounts(rule, *self.grid.spans(keys >> KIND_BITS, rule.cuts), kinds, counts)
+
+
+def _by_period(rows: Rows) -> Iterator[tuple[int, Ints | slice]]:
+    periods = np.ascontiguousarray(rows["period"])
+    if len(periods) and periods.min() == periods.max() != NOT_COUNTED:
+        yield int(periods[0]), slice(None)
+        return
+    for period in np.flatnonzero(np.bincount(periods[periods != NOT_COUNTED])):
+        yield int(period), np.flatnonzero(periods == period)

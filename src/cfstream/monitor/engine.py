@@ -1,0 +1,259 @@
+"""All of one process's monitors, behind one clock. Not safe to share between threads."""
+
+import math
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from cfstream.bounds.evidence import Evidence
+from cfstream.errors import CfstreamError
+from cfstream.monitor import changes, history, merging, saved
+from cfstream.monitor.batch import NO_ID, Batch
+from cfstream.monitor.cases import Rows
+from cfstream.monitor.clock import Clock
+from cfstream.monitor.durations import format_moment
+from cfstream.monitor.intake import Addresses, Receipt
+from cfstream.monitor.ledger import Ledger
+from cfstream.monitor.report import Detail, arrivals_per_day
+from cfstream.monitor.reporter import Reporter
+from cfstream.monitor.scope import Scope
+from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Recommendation, Snapshot
+from cfstream.monitor.spec import MonitorSpec
+
+__all__ = ["Detail", "Engine", "MonitorSpec", "Receipt"]
+
+_SEGMENT_SECONDS = 1.0
+"""What one scrape may spend on renewing segments' bounds."""
+
+
+class Engine:
+    def __init__(self, specs: Sequence[MonitorSpec], shards: int = 1) -> None:
+        """`shards` engines share each check's chance of a false alarm."""
+        self._shards = shards
+        self._clock = Clock()
+        self._events = EventCounts()
+        self._addresses = Addresses([])
+        self._ledgers: dict[str, Ledger] = {}
+        """Monitors that have left the config stay here, in case they return."""
+        self._reporters: dict[str, Reporter] = {}
+        self._history: dict[str, list[HistoryPoint]] = {}
+        self._cases_elsewhere: dict[str, int] = {}
+        self.reconfigure(specs)
+
+    @property
+    def specs(self) -> list[MonitorSpec]:
+        return [reporter.ledger.spec for reporter in self._reporters.values()]
+
+    @property
+    def attributes(self) -> frozenset[str]:
+        """The fields that decoders must read for segments."""
+        return frozenset(by for spec in self.specs if (by := spec.settings.segment_by))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f'monitor "{s.settings.name}": {text}' for s in self.specs for text in s.warnings]
+
+    @property
+    def as_of(self) -> float | None:
+        return self._clock.as_of if self._clock.as_of > -math.inf else None
+
+    @property
+    def latest(self) -> Mapping[str, float]:
+        """The latest credible time in each stream that has had one."""
+        return self._clock.latest
+
+    @property
+    def events(self) -> EventCounts:
+        return self._events
+
+    @property
+    def has_cases(self) -> bool:
+        return any(reporter.ledger.counts.summary.arrivals for reporter in self._reporters.values())
+
+    @property
+    def open_cases(self) -> int:
+        return sum(map(self._open_cases, self._ledgers))
+
+    def ingest(self, batch: Batch, stream: str = "", salt: int = 0) -> Receipt:
+        """`salt` differs between streams, and seeds the coins of their cases without an id."""
+        receipt = Receipt(rejections=list(batch.rejections))
+        read = len(batch) + len(batch.rejections)
+        batch = self._addresses.screen(batch, receipt)
+        if len(self._reporters) == 1:
+            (reporter,) = self._reporters.values()
+            receipt.add(reporter.ledger.ingest(batch, stream, salt))
+        else:
+            self._share_out(batch, stream, salt, receipt)
+        self._clock.observe(stream, batch.time)
+        receipt.taken = read - len(receipt.rejections)
+        self._count(EventCounts(read, len(receipt.rejections), receipt.duplicates, receipt.skipped))
+        return receipt
+
+    def advance(self, active: Collection[str] = ()) -> None:
+        """Move the clock. `active` names the streams that are neither idle nor finished."""
+        self.advance_to(self.clock_reading(active))
+
+    def clock_reading(self, active: Collection[str]) -> float:
+        return self._clock.reading(active)
+
+    def advance_to(self, moment: float) -> None:
+        if self._clock.move_to(moment):
+            for reporter in self._reporters.values():
+                reporter.ledger.advance(self._clock.as_of)
+
+    def check(self, latch: bool = True) -> None:
+        """Test the assumptions. Latch a failure only when every stream is caught up."""
+        for reporter in self._reporters.values():
+            reporter.check(latch=latch)
+
+    def snapshot(self, detail: Detail = Detail.FULL) -> Snapshot:
+        deadline = time.monotonic() + _SEGMENT_SECONDS if detail == Detail.METRICS else math.inf
+        reports = []
+        for name, reporter in self._reporters.items():
+            whole = msgspec.structs.replace(
+                reporter.whole(detail), open_cases=self._open_cases(name)
+            )
+            reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
+        as_of = None if self.as_of is None else format_moment(self.as_of)
+        return Snapshot(as_of=as_of, events=self._events, monitors=tuple(reports))
+
+    def record_history(self) -> None:
+        for name, reporter in self._reporters.items():
+            point = history.point_of(reporter.whole(Detail.METRICS), self.as_of)
+            history.record(self._history[name], point)
+
+    def history(self) -> dict[str, list[HistoryPoint]]:
+        return {name: list(self._history[name]) for name in self._reporters}
+
+    def scope(self, name: str) -> Scope:
+        """A monitor's counts as they stand. Later events do not change it."""
+        return self._reporters[name].scope()
+
+    def evidence(self, name: str) -> Evidence:
+        return self.scope(name).evidence
+
+    def arrivals_per_day(self, name: str) -> float | None:
+        return arrivals_per_day(self._ledgers[name])
+
+    def advise(self, name: str, recommendation: Recommendation | None, sentence: str) -> None:
+        """What TargetBlocked carries until the policy or the settings change."""
+        if name in self._reporters:
+            self._reporters[name].advise(recommendation, sentence)
+
+    def reconfigure(self, specs: Sequence[MonitorSpec], adopt: bool = True) -> None:
+        """All or nothing. With `adopt`, undated changes of policy and of monitors start now."""
+        names = [spec.settings.name for spec in specs]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise CfstreamError(f'two monitors are named "{repeated[0]}": give each its own name')
+        if not adopt and (gone := [name for name in self._addresses.names if name not in names]):
+            raise CfstreamError(
+                f'the saved state has a monitor "{gone[0]}" that the config lacks. Restore its '
+                "name, or pass --adopt-policy to set it aside; its counts are kept either way"
+            )
+        steps = [
+            changes.prepare(self._ledgers[name], spec, adopt=adopt)
+            for name, spec in zip(names, specs, strict=True)
+            if name in self._ledgers
+        ]
+        for step in steps:
+            step()
+        for name, spec in zip(names, specs, strict=True):
+            if name not in self._ledgers:
+                self._ledgers[name], self._history[name] = Ledger.empty(spec), []
+            self._ledgers[name].advance(self._clock.as_of)
+        self._publish(names)
+
+    def dump(self) -> bytes:
+        """All state but the open cases."""
+        monitors = {
+            name: saved.save(ledger, self._history[name], retired=name not in self._reporters)
+            for name, ledger in self._ledgers.items()
+        }
+        alias = self._addresses.alias
+        state = saved.SavedEngine(saved.VERSION, self._events, self._clock, alias, monitors)
+        return msgspec.msgpack.encode(state)
+
+    def cases(self, changed_only: bool) -> Iterator[tuple[str, Rows]]:
+        """The open cases in chunks. Read to the end, either form clears the marks of change."""
+        for name, ledger in self._ledgers.items():
+            for rows in ledger.cases.export(changed_only=changed_only):
+                yield name, rows
+
+    @classmethod
+    def restore(
+        cls,
+        specs: Sequence[MonitorSpec],
+        dumped: bytes,
+        cases: Iterable[tuple[str, Rows]],
+        adopt: bool = False,
+        shards: int = 1,
+    ) -> "Engine":
+        """`cases` in the order in which they were saved."""
+        state, engine = saved.decode(dumped), cls([], shards)
+        engine._events, engine._clock = state.events, state.clock
+        live = [name for name, monitor in state.monitors.items() if not monitor.retired]
+        engine._addresses = Addresses(live, state.alias)
+        for name, monitor in state.monitors.items():
+            engine._ledgers[name], engine._history[name] = saved.load(monitor), monitor.history
+        for name, rows in cases:
+            ledger = engine._ledgers[name]
+            ledger.cases.load(rows, ledger.is_closed)
+        engine.reconfigure(specs, adopt)
+        return engine
+
+    @classmethod
+    def merged(
+        cls, specs: Sequence[MonitorSpec], dumps: Iterable[bytes], memory: bytes = b""
+    ) -> "Engine":
+        """The sum of shards, to read but not to feed. `memory` is that of the sum before it."""
+        states = [saved.decode(dumped) for dumped in dumps]
+        remembered = merging.recall(memory)
+        engine = cls([], len(states) + 1)
+        engine._clock = Clock(min(state.clock.as_of for state in states))
+        for state in states:
+            engine._count(state.events)
+        for spec in specs:
+            name = spec.settings.name
+            if not all(name in state.monitors for state in states):
+                raise CfstreamError(f'monitor "{name}" is not in every worker\'s config')
+            shards, earlier = [state.monitors[name] for state in states], remembered.get(name)
+            engine._ledgers[name] = merging.merge(spec, shards, earlier)
+            engine._history[name] = earlier.history if earlier else []
+            engine._cases_elsewhere[name] = sum(shard.open_cases for shard in shards)
+        engine._publish(list(engine._ledgers))
+        return engine
+
+    def memory(self) -> bytes:
+        """What a sum of shards knows that the shards do not: its history and its own checks."""
+        return merging.remember(
+            {n: merging.Memory(each.marks, self._history[n]) for n, each in self._ledgers.items()}
+        )
+
+    def _publish(self, names: list[str]) -> None:
+        self._addresses.names = names
+        self._reporters = {name: Reporter(self._ledgers[name], self._shards) for name in names}
+
+    def _open_cases(self, name: str) -> int:
+        return len(self._ledgers[name].cases) + self._cases_elsewhere.get(name, 0)
+
+    def _count(self, more: EventCounts) -> None:
+        pairs = zip(*map(msgspec.structs.astuple, (self._events, more)), strict=True)
+        self._events = EventCounts(*(a + b for a, b in pairs))
+
+    def _share_out(self, batch: Batch, stream: str, salt: int, receipt: Receipt) -> None:
+        """An outcome that names no monitor goes to all, since its decision may be yet to come."""
+        ledgers = [reporter.ledger for reporter in self._reporters.values()]
+        for name, ledger in zip(self._reporters, ledgers, strict=True):
+            own = self._addresses.addressed_to(name, batch)
+            receipt.add(ledger.ingest(batch[own], stream, salt))
+        to_all = batch[self._addresses.unaddressed(batch)]
+        receipts = [ledger.ingest(to_all, stream, salt) for ledger in ledgers]
+        receipt.add(receipts[0])
+
+        if waiting := [ledger for ledger in ledgers if ledger.marks.unmatched]:
+            digests = batch.digest[batch.digest != NO_ID]
+            decided = np.any([ledger.has_decided(digests) for ledger in ledgers], axis=0)
+            for ledger in waiting:
+                ledger.disown(digests[decided])

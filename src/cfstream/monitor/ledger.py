@@ -1,0 +1,243 @@
+"""One monitor's state, and how events and the passing of time change it."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from cfstream.arrays import Bools, Digests, Ints
+from cfstream.monitor import coins
+from cfstream.monitor.batch import NO_ID, Batch
+from cfstream.monitor.cases import (
+    ANONYMOUS,
+    DECIDED,
+    HELD_ELSEWHERE,
+    INELIGIBLE,
+    NOT_COUNTED,
+    CaseTable,
+    Rows,
+    has,
+    pick,
+    put,
+)
+from cfstream.monitor.clock import latest_credible, latest_of
+from cfstream.monitor.counts import Counts
+from cfstream.monitor.drift import ScoreDrift
+from cfstream.monitor.durations import format_moment
+from cfstream.monitor.intake import Receipt
+from cfstream.monitor.join import as_rows, is_unmatched, join
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.monitor.timeline import Timeline
+
+
+class Marks(msgspec.Struct):
+    """How far a monitor has got. Times are seconds since 1970."""
+
+    baseline: str | None
+    """The fingerprint of the baseline in use."""
+    as_of: float = -math.inf
+    since: float = -math.inf
+    """Cases decided before a restart are not counted."""
+    earliest: float = math.inf
+    latest: float = -math.inf
+    """The range of the counted decisions' credible times."""
+    closed_until: float = -math.inf
+    """Retention has closed every case up to this time."""
+    latest_closed: float = -math.inf
+    """No counted case after this time is missing from the table, so later ones can be recounted."""
+    unmatched: int = 0
+    positions: dict[str, int] = {}
+    """The cases without an id that each stream has brought."""
+    splits: dict[int, float] = {}
+    """Where each period's exploration region is halved for its check."""
+    failures: dict[int, dict[str, str]] = {}
+    """The message of each failed check, by segment."""
+
+
+class Ledger:
+    def __init__(self, counts: Counts, marks: Marks, drift: ScoreDrift) -> None:
+        self.counts, self.marks, self.drift = counts, marks, drift
+        self.cases = CaseTable()
+        self.revision = 0
+        """Rises whenever a report could change."""
+
+    @classmethod
+    def empty(cls, spec: MonitorSpec) -> "Ledger":
+        restart = spec.settings.restart_seconds
+        marks = Marks(spec.fingerprint, since=-math.inf if restart is None else restart)
+        timeline = Timeline(spec.settings.timeline()).since(marks.since)
+        return cls(Counts(spec, timeline), marks, ScoreDrift())
+
+    @property
+    def spec(self) -> MonitorSpec:
+        return self.counts.spec
+
+    @property
+    def period(self) -> int:
+        """The period in force."""
+        return self.counts.timeline.period_at(max(self.marks.as_of, self.marks.latest))
+
+    @property
+    def mature_until(self) -> float:
+        return self.marks.as_of - (self.spec.settings.maturity_seconds or 0.0)
+
+    def ingest(self, batch: Batch, stream: str, salt: int) -> Receipt:
+        receipt = Receipt()
+        batch = self._screen(batch, receipt)
+        if not len(batch):
+            return receipt
+        self.revision += 1
+        rows = as_rows(batch)
+        anonymous = batch.digest == NO_ID
+        wanted = ~anonymous | batch.eligible
+        if anonymous.any():
+            self._number(rows, anonymous & wanted, stream, salt)
+        if (share := self.spec.settings.sample) < 1:
+            wanted &= coins.toss(rows["digest"], coins.KEPT_SHARE) < share
+        uncounted = has(rows, INELIGIBLE) | (has(rows, DECIDED) & (batch.time < self.marks.since))
+        rows["period"][uncounted] = NOT_COUNTED
+        receipt.skipped = int(np.count_nonzero(uncounted | ~wanted))
+        self._assign_segments(rows, batch, wanted & ~uncounted & has(rows, DECIDED))
+
+        if (alone := anonymous & wanted & ~uncounted).any():
+            self._count_anonymous(rows if alone.all() else pick(rows, alone))
+        if (named := ~anonymous & wanted).any():
+            receipt.duplicates = self._join(rows if named.all() else pick(rows, named))
+        return receipt
+
+    def advance(self, as_of: float) -> None:
+        settings = self.spec.settings
+        self.marks.as_of = as_of
+        self.revision += 1
+        if self.counts.summary.window is not None:
+            self.counts.summary.window.slide(self.mature_until)
+        if self.mature_until > self.counts.horizon:
+            self.move_horizon(self.mature_until)
+        if (retention := settings.retention_seconds) is not None:
+            self._close_until(as_of - retention)
+        self.cases.sweep()
+
+    def move_horizon(self, horizon: float) -> None:
+        before = self.counts.horizon
+        for places in self.cases.between(min(before, horizon), max(before, horizon)):
+            rows = self.cases.read(places)
+            self.counts.horizon = before
+            self.counts.add(rows, -1)
+            self.counts.horizon = horizon
+            self.counts.add(rows)
+            done = self.is_closed(rows)
+            self._close(places[done], pick(rows, done))
+        self.counts.horizon = horizon
+
+    def is_closed(self, rows: Rows) -> Bools:
+        matured = has(rows, ANONYMOUS) & ~(rows["time"] > self.counts.horizon)
+        closed: Bools = matured | (rows["time"] <= self.marks.closed_until)
+        return closed
+
+    def has_decided(self, digests: Digests) -> Bools:
+        places = self.cases.find(digests)
+        decided = places >= 0
+        decided[decided] = has(self.cases.read(places[decided]), DECIDED)
+        return decided
+
+    def disown(self, digests: Digests) -> None:
+        """Stop counting these outcomes as unmatched, since another monitor has their decisions."""
+        places = self.cases.find(digests)
+        places = np.unique(places[places >= 0])
+        rows = self.cases.read(places)
+        unmatched = is_unmatched(rows)
+        if unmatched.any():
+            rows["flags"] |= HELD_ELSEWHERE
+            self.cases.write(places[unmatched], pick(rows, unmatched))
+            self.marks.unmatched -= int(np.count_nonzero(unmatched))
+            self.revision += 1
+
+    def enter(self, rows: Rows) -> None:
+        """Note decisions that are about to be counted for the first time."""
+        self.counts.place(rows, latest_credible())
+        counted = rows["period"] != NOT_COUNTED
+        times = rows["time"][counted]
+        self.marks.latest = max(self.marks.latest, latest_of(times))
+        self.marks.earliest = float(np.fmin.reduce(times, initial=self.marks.earliest))
+
+    def _screen(self, batch: Batch, receipt: Receipt) -> Batch:
+        settings = self.spec.settings
+        if (setting := settings.needs_time_for) is not None:
+            batch = receipt.refuse(
+                batch,
+                np.isnan(batch.time) & ~np.isnan(batch.score) & batch.eligible,
+                f'a decision needs a "time", since the monitor has a {setting}',
+            )
+        if self.marks.closed_until > -math.inf:
+            batch = receipt.refuse(
+                batch,
+                (batch.time <= self.marks.closed_until) & ~np.isnan(batch.score),
+                f"it was decided by {format_moment(self.marks.closed_until)}, which retention has "
+                "closed, so it cannot be told from a repeat",
+            )
+        return batch
+
+    def _number(self, rows: Rows, anonymous: Bools, stream: str, salt: int) -> None:
+        first, count = self.marks.positions.get(stream, 0), int(np.count_nonzero(anonymous))
+        self.marks.positions[stream] = first + count
+        where = slice(None) if count == len(rows) else anonymous
+        rows["digest"][where] = coins.digests_by_position(salt, first, count)
+        rows["flags"][where] |= ANONYMOUS
+
+    def _assign_segments(self, rows: Rows, batch: Batch, counted: Bools) -> None:
+        column = batch.attributes.get(self.spec.settings.segment_by or "")
+        if column is None:
+            return
+        roster = self.counts.roster
+        used = np.flatnonzero(np.bincount(column.codes[counted] + 1, minlength=1)[1:])
+        if roster.admit(column.names[code] for code in used.tolist()):
+            self.counts.summary.keep_segments(roster)
+        rows["segment"] = roster.codes(column)
+
+    def _count_anonymous(self, rows: Rows) -> None:
+        self.enter(rows)
+        self.drift.observe(rows["score"])
+        self.counts.add(rows)
+        waiting = rows["time"] > self.counts.horizon
+        self.marks.latest_closed = max(self.marks.latest_closed, latest_of(rows["time"][~waiting]))
+        if waiting.any():
+            held = pick(rows, waiting)
+            self.cases.write(self.cases.locate(held["digest"]), held)
+
+    def _join(self, events: Rows) -> int:
+        places = self.cases.locate(events["digest"])
+        case_of = np.arange(len(places))
+        if not (places[1:] > places[:-1]).all():
+            places, case_of = np.unique(places, return_inverse=True)
+        before = self.cases.read(places)
+        joined = join(before, events, case_of)
+        after = joined.cases
+
+        if len(joined.newly_decided):
+            fresh = pick(after, joined.newly_decided)
+            self.enter(fresh)
+            put(after, joined.newly_decided, fresh)
+            self.drift.observe(fresh["score"][fresh["period"] != NOT_COUNTED])
+        # An outcome waits for its decision as long as a decision waits for its outcome.
+        parked = np.flatnonzero(~has(after, DECIDED))
+        waits_from = np.maximum(after["label_time"][parked], self.marks.as_of)
+        after["time"][parked] = np.where(waits_from > -np.inf, waits_from, np.nan)
+
+        self.counts.add(before, -1)
+        self.counts.add(after)
+        self.cases.write(places, after)
+        self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
+        return joined.duplicates
+
+    def _close_until(self, moment: float) -> None:
+        # A case that is closed can never mature.
+        moment = min(moment, self.counts.horizon)
+        if moment > self.marks.closed_until:
+            for places in self.cases.between(self.marks.closed_until, moment):
+                self._close(places, self.cases.read(places))
+            self.marks.closed_until = moment
+
+    def _close(self, places: Ints, rows: Rows) -> None:
+        self.cases.close(places)
+        closed = latest_of(rows["time"][has(rows, DECIDED)])
+        self.marks.latest_closed = max(self.marks.latest_closed, closed)

@@ -1,0 +1,86 @@
+"""The sum of several shards' counts. Bounds cannot be averaged, but what they rest on adds up."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from cfstream.errors import CfstreamError
+from cfstream.monitor import saved
+from cfstream.monitor.ledger import Ledger, Marks
+from cfstream.monitor.saved import SavedMonitor
+from cfstream.monitor.snapshot import HistoryPoint
+from cfstream.monitor.spec import MonitorSpec
+
+_SHAPE_COUNTS = (
+    "accept",
+    "feedback",
+    "sample",
+    "retrained",
+    "segment_by",
+    "maturity_seconds",
+    "window_seconds",
+    "restart_seconds",
+)
+
+
+class Memory(msgspec.Struct):
+    """Checks on the sum latch, and keep their splits, although the sum is made anew each time."""
+
+    marks: Marks
+    history: list[HistoryPoint]
+
+
+def remember(memories: dict[str, Memory]) -> bytes:
+    return msgspec.msgpack.encode(memories)
+
+
+def recall(memory: bytes) -> dict[str, Memory]:
+    return msgspec.msgpack.decode(memory, type=dict[str, Memory]) if memory else {}
+
+
+def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | None) -> Ledger:
+    """A monitor without open cases, for reading only."""
+    _require_alike(spec, shards)
+    # The shard that is furthest behind sets the clock, and so where the window ends.
+    first, *others = sorted(shards, key=lambda shard: shard.marks.as_of)
+    ledger = saved.load(first)
+    counts, marks = ledger.counts, ledger.marks
+    counts.spec = spec
+    counts.trails.clear()
+    counts.roster = counts.roster.under(spec)
+    for shard in others:
+        saved.add_counts(counts.summary, shard)
+        counts.roster.admit(shard.segment_names)
+        counts.roster.overflowed |= shard.segments_overflowed
+        marks.unmatched += shard.marks.unmatched
+        marks.earliest = min(marks.earliest, shard.marks.earliest)
+        marks.latest = max(marks.latest, shard.marks.latest)
+        _add_failures(ledger, shard.marks.failures)
+    counts.summary.keep_segments(counts.roster)
+    ledger.drift.include([shard.drift for shard in others])
+    if earlier and (marks.baseline, marks.since) == (earlier.marks.baseline, earlier.marks.since):
+        marks.splits |= earlier.marks.splits
+        _add_failures(ledger, earlier.marks.failures)
+    return ledger
+
+
+def _add_failures(ledger: Ledger, more: dict[int, dict[str, str]]) -> None:
+    failures = ledger.marks.failures
+    for segment, found in more.items():
+        failures[segment] = found | failures.get(segment, {})
+
+
+def _require_alike(spec: MonitorSpec, shards: Sequence[SavedMonitor]) -> None:
+    for shard in shards:
+        settings = shard.saved_settings()
+        differing = [n for n in _SHAPE_COUNTS if getattr(settings, n) != getattr(spec.settings, n)]
+        if shard.periods != shards[0].periods or settings.timeline() != spec.settings.timeline():
+            differing.append("policy")
+        if shard.baseline_cuts != shards[0].baseline_cuts:
+            differing.append("baseline")
+        if differing:
+            raise CfstreamError(
+                f'monitor "{spec.settings.name}": the workers\' counts cannot be added, because '
+                f"they differ in {differing[0].removesuffix('_seconds')}. Give every worker the "
+                "same config, with a date on each change of policy"
+            )

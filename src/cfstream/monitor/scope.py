@@ -1,0 +1,47 @@
+"""The cases that one report is about: a whole monitor, one of its segments, or its window."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cfstream.arrays import Floats
+from cfstream.bounds.evidence import Evidence
+from cfstream.monitor.cells import CellCounts
+from cfstream.monitor.evidence import evidence_of
+from cfstream.monitor.ledger import Ledger
+from cfstream.monitor.segments import WHOLE
+from cfstream.monitor.spec import MonitorSpec, ScoresByLabel
+
+
+@dataclass(frozen=True)
+class Scope:
+    spec: MonitorSpec
+    periods: list[CellCounts]
+    """In order of time; the last is in force."""
+    baseline: ScoresByLabel | None
+    segment: int = WHOLE
+    is_window: bool = False
+
+    @classmethod
+    def of(cls, ledger: Ledger, segment: int = WHOLE) -> "Scope":
+        spec, counts = ledger.spec, ledger.counts
+        periods = [counts.cells(period, segment) for period in range(ledger.period + 1)]
+        if segment == WHOLE:
+            return cls(spec, periods, spec.scores)
+        return cls(spec, periods, spec.segment_scores.get(counts.roster.names[segment]), segment)
+
+    @classmethod
+    def window_of(cls, ledger: Ledger) -> "Scope":
+        """Periods that ended before the window began take no share of its δ."""
+        start = ledger.mature_until - (ledger.spec.settings.window_seconds or 0.0)
+        first = min(ledger.counts.timeline.period_at(start), ledger.period)
+        periods = [ledger.counts.window_cells(p) for p in range(first, ledger.period + 1)]
+        return cls(ledger.spec, periods, ledger.spec.scores, is_window=True)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.spec, self.periods, self.baseline)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The cases of all periods, by region and kind."""
+        return sum((cells.totals for cells in self.periods[1:]), self.periods[0].totals)

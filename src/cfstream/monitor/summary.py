@@ -1,0 +1,102 @@
+"""A monitor's counts by segment, policy period, time bucket, score cell and kind."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from cfstream.arrays import Floats, Ints
+from cfstream.monitor.grid import CELL_BITS
+from cfstream.monitor.routing import KIND_BITS
+from cfstream.monitor.segments import Roster
+from cfstream.monitor.tally import Tally
+
+SEGMENT_SHIFT = CELL_BITS + KIND_BITS
+_LEAST_BUCKETS = 48
+# Each divides the next, so that buckets start at round times and dated events fill whole ones.
+_BUCKET_WIDTHS = (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800)
+
+
+class Window:
+    """Mature cases by time bucket. Bucket b holds the times in ((b − 1)·width, b·width]."""
+
+    def __init__(self, length: float) -> None:
+        self.length = length
+        self.width = max((w for w in _BUCKET_WIDTHS if w * _LEAST_BUCKETS <= length), default=1)
+        self.buckets: dict[tuple[int, int], Tally] = defaultdict(Tally)
+        self.by_period: dict[int, Tally] = defaultdict(Tally)
+        """The sum of the buckets that the window covers."""
+        self._first = self._last = -math.inf
+
+    def add(self, period: int, keys: Ints, times: Floats, sign: int) -> None:
+        buckets = np.ceil(times / self.width)
+        wanted = np.flatnonzero(buckets >= self._first)
+        wanted = wanted[np.argsort(buckets[wanted], kind="stable")]
+        for members in np.split(wanted, np.flatnonzero(np.diff(buckets[wanted])) + 1):
+            if len(members):
+                bucket = int(buckets[members[0]])
+                self.buckets[bucket, period].add(keys[members], sign)
+                if bucket <= self._last:
+                    self.by_period[period].add(keys[members], sign)
+
+    def slide(self, end: float) -> None:
+        """Cover the whole buckets in (end − length, end], and the one that `end` falls in."""
+        if end == -math.inf:
+            return
+        last = math.ceil(end / self.width)
+        first = min(math.ceil((end - self.length) / self.width) + 1, last)
+        if (first, last) == (self._first, self._last):
+            return
+        for (bucket, period), tally in list(self.buckets.items()):
+            change = (first <= bucket <= last) - (bucket <= self._last)
+            if change:
+                self.by_period[period].merge(tally, change)
+            if bucket < first:
+                del self.buckets[bucket, period]
+        self._first, self._last = first, last
+
+    def include(self, bucket: int, period: int, tally: Tally) -> None:
+        if bucket >= self._first:
+            self.buckets[bucket, period].merge(tally)
+            if bucket <= self._last:
+                self.by_period[period].merge(tally)
+
+
+class Summary:
+    """Keys are cell and kind, after the segment's code in `segments`."""
+
+    def __init__(self, window: float | None) -> None:
+        self.whole: dict[int, Tally] = defaultdict(Tally)
+        self.segments: dict[int, Tally] = defaultdict(Tally)
+        self.window = None if window is None else Window(window)
+        self.segment_changes: Counter[int] = Counter()
+        """Rises whenever a segment's counts change."""
+
+    @property
+    def arrivals(self) -> int:
+        return sum(int(tally.items()[1].sum()) for tally in self.whole.values())
+
+    def add_to_segments(self, period: int, keys: Ints, codes: Ints, sign: int) -> None:
+        self.segments[period].add(codes << SEGMENT_SHIFT | keys, sign)
+        self.segment_changes.update(np.unique(codes, return_counts=True)[0].tolist())
+
+    def segment(self, code: int, period: int) -> tuple[Ints, Ints]:
+        start = code << SEGMENT_SHIFT
+        keys, counts = self.segments[period].items(start, start + (1 << SEGMENT_SHIFT))
+        return keys - start, counts
+
+    def keep_segments(self, roster: Roster) -> None:
+        for tally in self.segments.values():
+            tally.keep(roster.has(tally.items()[0] >> SEGMENT_SHIFT))
+        changes = self.segment_changes
+        self.segment_changes = Counter({code: changes[code] for code in roster.names})
+
+    def drop_periods(self, first: int) -> None:
+        by_period = [self.whole, self.segments]
+        if self.window is not None:
+            by_period.append(self.window.by_period)
+            for key in [key for key in self.window.buckets if key[1] >= first]:
+                del self.window.buckets[key]
+        for tallies in by_period:
+            for period in [period for period in tallies if period >= first]:
+                del tallies[period]

@@ -1,0 +1,40 @@
+"""Which policy was in force when."""
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from cfstream.arrays import Floats, Ints
+from cfstream.monitor.rule import Rule
+from cfstream.monitor.settings import DatedPolicy
+
+
+class Timeline:
+    """Periods are numbered in order of their starts, which never fall."""
+
+    def __init__(self, periods: Sequence[DatedPolicy]) -> None:
+        self.periods = tuple(periods)
+        self.rules = tuple(Rule.of(period.policy) for period in periods)
+        self._starts = np.array([period.start for period in periods])
+
+    def periods_at(self, times: Floats) -> Ints:
+        """A case without a time falls in the newest period."""
+        return np.searchsorted(self._starts, times, "right") - 1
+
+    def period_at(self, time: float) -> int:
+        return int(np.searchsorted(self._starts, time, "right")) - 1
+
+    def since(self, time: float) -> "Timeline":
+        """Without the periods that had ended by then."""
+        first, *later = self.periods[self.period_at(time) :]
+        return Timeline([first._replace(start=-math.inf), *later])
+
+
+def first_difference(old: Sequence[DatedPolicy], new: Sequence[DatedPolicy]) -> float:
+    """The time from which two timelines disagree, or +∞."""
+    for pair in zip_longest(old, new):
+        if pair[0] != pair[1]:
+            return float(min(period.start for period in pair if period is not None))
+    return math.inf
