@@ -86,6 +86,7 @@ class Input:
         magic = self._raw.ahead
         self.is_parquet = magic.startswith(b"PAR1")
         unpack = next((way for mark, way in _COMPRESSIONS.items() if re.match(mark, magic)), None)
+        self.is_compressed = unpack is not None
         self._data: IO[bytes] = unpack(self._raw) if unpack else cast(IO[bytes], self._raw)
 
     @property

@@ -30,7 +30,7 @@ class CsvRows:
         self._separator = header.separator
         self._width = len(header.names)
         self._named_width = max(at for at, name in enumerate(header.names, 1) if name)
-        self._key = (header.positions.get("score") or header.positions["label"])[0]
+        self._key = header.positions.get("score", [0])[0]
 
     def table(self, text: str, first_line: int, final: bool) -> tuple[Table, int]:
         """Whole lines as a table, and how many at the end must wait for a quote to close."""

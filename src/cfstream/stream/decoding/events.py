@@ -1,5 +1,6 @@
 """From a table of raw cells to a batch of valid events, whatever the format."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,9 @@ from cfstream.stream.decoding.table import ATTRIBUTE, Cells, Faults, Table, plai
 from cfstream.stream.decoding.times import TimeReader
 from cfstream.stream.formats import InputFormat
 
+log = logging.getLogger(__name__)
+
+_TELLING_EVENTS = 1000
 _FLAGS = ("explored", "accepted", "eligible")
 
 
@@ -25,9 +29,11 @@ class Assembler:
         self._labels = Choice.of_labels(input_format)
         self._flags = Choice.of_flags(input_format)
         self._times = TimeReader(input_format)
+        self._names_checked = False
 
     def batch(self, table: Table, origin: str, decimal: str | None = None) -> Batch:
         """`decimal` is the mark to go by if the format sets none."""
+        self._check_names(table, origin)
         columns: dict[str, Any] = {}
         causes: Faults = {}
         for key, cells in table.columns.items():
@@ -55,6 +61,19 @@ class Assembler:
         rejected.sort(key=lambda rejection: rejection[0])
         rejections = [Rejection(f"{origin} {at}", cause, fields) for at, cause, fields in rejected]
         return replace(batch if keep.all() else batch[keep], rejections=rejections)
+
+    def _check_names(self, table: Table, origin: str) -> None:
+        """A misspelt name would pass for a field that the events leave out, so say it once."""
+        if self._names_checked or "score" not in table.columns:
+            return
+        self._names_checked = table.untyped or len(table.place) >= _TELLING_EVENTS
+        # With ids, the labels may well be in another file.
+        expected = [*_FLAGS, "propensity", "time", "id", *["label"] * ("id" not in table.columns)]
+        for key in expected if self._names_checked else ():
+            if getattr(self._format.fields, key) and key not in table.columns:
+                names = " or ".join(map(shown, self._format.fields.names(key)))
+                where = origin.rpartition(" ")[0] or origin
+                log.warning("%s: no field is named %s, so %s is absent", where, names, key)
 
     def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:
         if key in ("score", "propensity", "amount"):

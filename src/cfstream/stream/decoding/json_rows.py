@@ -124,9 +124,7 @@ class JsonRows:
         document = document.removeprefix(_BOM).strip()
         if not document:
             raise BadValueError(_BLANK)
-        if b"NaN" in document or b"Infinity" in document:
-            # Python's json module writes these bare.
-            document = _PYTHON_CONSTANT.sub(lambda found: found[1] or b'"%b"' % found[2], document)
+        document = quote_constants(document)
         try:
             if self._learning:
                 self._learn(_KEYS.decode(document))
@@ -198,6 +196,13 @@ class _Layout:
         if step in self._inner:
             return self._inner[step].column(cells, rest)
         return [dig(cell, rest) for cell in cells] if rest else cells
+
+
+def quote_constants(document: bytes) -> bytes:
+    """Python's json module writes NaN and Infinity bare, which JSON does not allow."""
+    if b"NaN" not in document and b"Infinity" not in document:
+        return document
+    return _PYTHON_CONSTANT.sub(lambda found: found[1] or b'"%b"' % found[2], document)
 
 
 def _is_plain(key: str) -> bool:

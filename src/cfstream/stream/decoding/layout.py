@@ -51,11 +51,8 @@ class Layout:
         seen: list[str] = []
         full = len(head) >= HEAD_BYTES
         for number, end, line in islice(first_lines(head, text, final or full), MAX_TITLE_LINES):
-            if not seen and _ONE_DOCUMENT.fullmatch(line):
-                raise CfstreamError(
-                    "this is JSON, but not JSON Lines, which has one event on each line; "
-                    "convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`"
-                )
+            if not seen:
+                refuse_one_document(line)
             if line.lstrip().startswith("{"):
                 return cls(text, None, text.start, 1)
             if header := Header.find(line, wanted, input_format.delimiter):
@@ -70,6 +67,19 @@ def refuse_foreign(head: bytes) -> None:
     for magic, what in _FOREIGN.items():
         if head.startswith(magic):
             raise CfstreamError(f"this file is {what}")
+
+
+def refuse_one_document(first_line: str) -> None:
+    if _ONE_DOCUMENT.fullmatch(first_line):
+        raise CfstreamError(
+            "this is JSON, but not JSON Lines, which has one event on each line; "
+            "convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`"
+        )
+
+
+def is_like_data(names: Sequence[str]) -> bool:
+    """Whether a line is a row and no header. It may then hold what must not be in a log."""
+    return not any(names) or any(readings(name) or re.search(r"\d{5}|@", name) for name in names)
 
 
 def first_lines(head: bytes, text: Text, final: bool) -> Iterator[tuple[int, int, str]]:
@@ -105,8 +115,7 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
         return "this is not a text file; save it as CSV, JSON Lines or Parquet"
     names = likeliest_header(lines, separator)[2]
     looked_for = " or ".join(map(shown, wanted["score"]))
-    # A row of data holds ids and other things that do not belong in a log.
-    if any(readings(name) for name in names) or any(re.search(r"\d{3}|@", name) for name in names):
+    if is_like_data(names):
         return f"there is no header; add a first line that names the columns, such as {looked_for}"
     listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
     return (

@@ -1,0 +1,212 @@
+"""All that the samples say, in the order in which each answer makes the next possible."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cfstream.arrays import Floats
+from cfstream.monitor.batch import ABSENT, NO_ID, Batch
+from cfstream.stream.decoding.choices import USUAL
+from cfstream.stream.decoding.conventions import settled
+from cfstream.stream.decoding.events import Assembler
+from cfstream.stream.decoding.identifiers import read_ids
+from cfstream.stream.decoding.numbers import read_numbers
+from cfstream.stream.decoding.table import Cells, Table, is_blank, shown
+from cfstream.stream.formats import InputFormat, LabelValues, listed, value_key
+from cfstream.stream.guessing.columns import flag_meaning, guess_fields, words_in
+from cfstream.stream.guessing.findings import UNDECIDED, Finding, Findings
+from cfstream.stream.guessing.labels import guess_labels
+from cfstream.stream.guessing.policy import guess_policy
+from cfstream.stream.guessing.sample import Sample
+from cfstream.stream.guessing.spelling import decimal_setting, time_settings
+
+_FLAGS = ("accepted", "explored", "eligible")
+_NUMBERS = ("score", "propensity", "amount")
+
+
+def draft(
+    samples: Sequence[Sample],
+    baseline: Sample | None,
+    given: InputFormat,
+    settings: Mapping[str, Any],
+) -> Findings:
+    """`settings` holds the keys of the [[monitor]] table that the user gave."""
+    findings = Findings(monitor={key: Finding(value) for key, value in settings.items()})
+    for key, value in msgspec.to_builtins(given).items():
+        if key not in ("fields", "labels") and value != ():
+            findings.input[key] = Finding(value)
+    fields = guess_fields(samples, baseline, given, findings)
+    rows = _Rows(samples, msgspec.structs.replace(given, fields=fields))
+
+    _decimals(samples, baseline, rows.format, findings)
+    findings.input |= time_settings(rows.cells("time"), given) or {}
+    findings.input |= _flag_words([cell for key in _FLAGS for cell in rows.cells(key)], given)
+    rows = rows.of_monitor(findings)
+
+    _labels(rows, _Rows([baseline], rows.format) if baseline else None, findings)
+    decisions = rows.decisions(findings)
+    findings.monitor |= guess_policy(decisions, settings)
+    findings.notes += _notes(decisions, rows, findings)
+    return findings
+
+
+class _Rows:
+    """The rows of several samples, end to end."""
+
+    def __init__(
+        self, samples: Sequence[Sample], input_format: InputFormat, keep: Sequence[bool] = ()
+    ) -> None:
+        self._samples = samples
+        self.format = input_format
+        self._keep = keep
+
+    def cells(self, field: str) -> Cells:
+        names = self.format.fields.names(field)
+        return self._kept([cell for sample in self._samples for cell in sample.cells(names)])
+
+    def _kept(self, cells: Cells) -> Cells:
+        return list(compress(cells, self._keep)) if self._keep else cells
+
+    def numbers(self, field: str) -> Floats:
+        """Each file has its own decimal mark."""
+        parts = [np.empty(0)]
+        for sample in self._samples:
+            columns = {key: sample.cells(self.format.fields.names(key)) for key in _NUMBERS}
+            decimal = settled(self.format, columns).decimal
+            parts.append(read_numbers(columns[field], decimal, nan_is_blank=True)[0])
+        return np.concatenate(parts)[np.array(self._keep) if self._keep else slice(None)]
+
+    def digests(self) -> list[int]:
+        names = self.format.fields.names("id")
+        parts = [
+            read_ids(sample.cells(names), sample.is_csv and bool(sample.named(names)))[0]
+            for sample in self._samples
+        ]
+        return self._kept([digest for part in parts for digest in part.tolist()])
+
+    def case_scores(self) -> Floats:
+        """Each row's own score, or for an outcome its decision's."""
+        scores, digests = self.numbers("score").tolist(), self.digests()
+        pairs = list(zip(digests, scores, strict=True))
+        score_of = {digest: score for digest, score in pairs if digest != NO_ID and score == score}
+        return np.array([score_of.get(digest, score) for digest, score in pairs])
+
+    def of_monitor(self, findings: Findings) -> "_Rows":
+        """Where decisions name their monitor, the rows of the one that the config is for."""
+        names = ["" if is_blank(cell) else str(cell).strip() for cell in self.cells("monitor")]
+        counts = Counter(filter(None, names))
+        if not counts:
+            return self
+        reason = 'The commonest value of "monitor" in the samples.'
+        name = findings.monitor.setdefault("name", Finding(counts.most_common(1)[0][0], reason))
+        if others := [other for other in counts if other != name.value][:10]:
+            findings.notes.append(
+                f"Events also name {', '.join(map(shown, others))}. Each needs a [[monitor]] "
+                "table of its own, which `init --name` drafts."
+            )
+        return _Rows(self._samples, self.format, [one in ("", name.value) for one in names])
+
+    def decisions(self, findings: Findings) -> Batch:
+        """The eligible decisions. A label of 1 only says that the case has an outcome."""
+        unknown = findings.labels.get("unknown", Finding([])).value
+        labels = self.cells("label")
+        has_label = {
+            cell: not is_blank(cell) and value_key(cell) not in map(value_key, unknown)
+            for cell in set(labels)
+        }
+        rows = list(zip(self.digests(), map(has_label.__getitem__, labels), strict=True))
+        closed = {digest for digest, labelled in rows if labelled and digest != NO_ID}
+        columns: dict[str, Cells] = {
+            "label": [1 if labelled or digest in closed else None for digest, labelled in rows],
+            "score": self.numbers("score").tolist(),
+            "propensity": self.numbers("propensity").tolist(),
+        }
+        for key in _FLAGS:
+            cells = self.cells(key)
+            meanings = {cell: flag_meaning(str(cell), self.format) for cell in set(cells)}
+            columns[key] = [meanings[cell] for cell in cells]
+        table = Table(columns, np.arange(len(rows)))
+        batch = Assembler(InputFormat(), frozenset()).batch(table, "row")
+        return batch[batch.eligible]
+
+
+def _decimals(
+    samples: Sequence[Sample], baseline: Sample | None, given: InputFormat, findings: Findings
+) -> None:
+    """One mark for all, unless the files differ. Then each source gets its own."""
+    marks = {
+        sample.path: finding
+        for sample in (*samples, *filter(None, [baseline]))
+        if (
+            finding := decimal_setting(
+                {key: sample.cells(given.fields.names(key)) for key in _NUMBERS}, given
+            )
+        )
+    }
+    sure = {path: finding for path, finding in marks.items() if not finding.is_question}
+    values = {finding.value for finding in sure.values()}
+    if len(sure) < len(marks):
+        findings.input["decimal"] = next(one for one in marks.values() if one.is_question)
+    elif values == {","}:
+        findings.input["decimal"] = next(iter(sure.values()))
+    else:
+        findings.source_decimals = {path: finding.value for path, finding in sure.items()}
+
+
+def _flag_words(cells: Cells, given: InputFormat) -> dict[str, Finding]:
+    said = {1: list(listed(given.true_values)), 0: list(listed(given.false_values))}
+    covered = {*USUAL, *map(value_key, said[0] + said[1])}
+    words = [word for word in words_in(cells) if value_key(word) not in covered]
+    found = {}
+    for key, meaning in (("true_values", 1), ("false_values", 0)):
+        if new := [word for word in words if flag_meaning(word, given) == meaning]:
+            found[key] = Finding(said[meaning] + new, "Guessed from the words.")
+    if left := [word for word in words if flag_meaning(word, given) is None]:
+        found[UNDECIDED] = Finding.question(
+            "In accepted, explored or eligible, does each of these belong in true_values or "
+            "false_values? (--true-value, --false-value)",
+            left[:30],
+        )
+    return found
+
+
+def _labels(events: _Rows, baseline: _Rows | None, findings: Findings) -> None:
+    cells, scores, given = events.cells("label"), events.case_scores(), events.format.labels
+    if baseline:
+        own = baseline.cells("label"), baseline.numbers("score")
+        ours, theirs = ({value_key(word) for word in words_in(c)} for c in (cells, own[0]))
+        said = {value_key(word) for word in (*listed(given.one), *listed(given.zero))}
+        if ours and not ours & theirs and not theirs & said:
+            findings.baseline_labels = guess_labels(*own, LabelValues())
+        else:
+            cells, scores = cells + own[0], np.concatenate([scores, own[1]])
+    findings.labels = guess_labels(cells, scores, given)
+
+
+def _notes(decisions: Batch, rows: _Rows, findings: Findings) -> list[str]:
+    notes = []
+    policy = findings.monitor
+    if not (policy["threshold"].is_question or policy["accept"].is_question):
+        taken = (decisions.score >= policy["threshold"].value) == (
+            policy["accept"].value == "above"
+        )
+        waiting = int(np.count_nonzero(taken & (decisions.label == ABSENT)))
+        if waiting and "maturity" not in policy:
+            notes.append(
+                f"{waiting:,} of the {int(taken.sum()):,} accepted cases in the samples have no "
+                "label, and count as the worst case. If outcomes take time, set maturity; if "
+                "silence is an outcome, set missing_label too."
+            )
+    is_outcome = np.isnan(rows.numbers("score")) & ~np.array(
+        [is_blank(cell) for cell in rows.cells("label")], np.bool_
+    )
+    if is_outcome.any() and np.isnan(rows.case_scores()[is_outcome]).all() and len(decisions):
+        notes.append(
+            "No outcome in the samples shares an id with a decision. Check the id column "
+            "(--field id=NAME, once for each name)."
+        )
+    return notes

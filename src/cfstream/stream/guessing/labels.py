@@ -1,0 +1,103 @@
+"""Which of a team's words is label 1. By definition, it is the one with the higher scores."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cfstream.arrays import Floats
+from cfstream.stream.decoding.choices import USUAL
+from cfstream.stream.decoding.table import Cells, shown
+from cfstream.stream.formats import LabelValues, listed, value_key
+from cfstream.stream.guessing import vocabulary
+from cfstream.stream.guessing.columns import words_in
+from cfstream.stream.guessing.findings import UNDECIDED, Finding
+
+# Standard errors by which one word's scores must outrank the other's.
+_CLEARLY = 3.0
+_MOST_WORDS = 30
+_FLAGS = "(--label-value 1=WORD, 0=WORD or unknown=WORD)"
+
+
+def guess_labels(cells: Cells, scores: Floats, given: LabelValues) -> dict[str, Finding]:
+    """The keys of [input.labels], from each label cell and its case's score, if that is known."""
+    said = {"1": listed(given.one), "0": listed(given.zero), "unknown": listed(given.unknown)}
+    found = {key: Finding(list(words)) for key, words in said.items() if words}
+    covered = {value_key(word) for words in said.values() for word in words}
+    words = [word for word, _ in words_in(cells).most_common() if value_key(word) not in covered]
+
+    if unknown := _among(words, vocabulary.OPEN):
+        reason = "Guessed from the words: these cases have no outcome, or none yet."
+        found["unknown"] = Finding([*said["unknown"], *unknown], reason)
+        words = [word for word in words if word not in unknown]
+    if said["1"]:
+        left = [word for word in words if value_key(word) not in USUAL]
+    else:
+        first, second = _sides(words)
+        left = [word for word in words if word not in first + second]
+        found = _oriented(first, second, cells, scores) | found
+    if left:
+        ask = f"Is each of these label 1, label 0 or unknown? {_FLAGS}"
+        earlier = found.pop(UNDECIDED, Finding([], ask))
+        found[UNDECIDED] = Finding.question(earlier.reason, [*earlier.value, *left][:_MOST_WORDS])
+    return found
+
+
+def _among(words: Sequence[str], known: frozenset[str]) -> list[str]:
+    return [word for word in words if vocabulary.plain_word(value_key(word)) in known]
+
+
+def _sides(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words for the two outcomes, without saying which is label 1."""
+    true, false = ([w for w in words if USUAL.get(value_key(w)) == code] for code in (1, 0))
+    good, bad = _among(words, vocabulary.GOOD), _among(words, vocabulary.BAD)
+    if good and bad:
+        return good, bad
+    if (true and false) or len(true + false) == len(words):
+        return true, false
+    return (list(words[:1]), list(words[1:])) if len(words) == 2 else ([], [])
+
+
+def _oriented(
+    first: list[str], second: list[str], cells: Cells, scores: Floats
+) -> dict[str, Finding]:
+    if not first and not second:
+        return {}
+    keys = {cell: value_key(cell) for cell in set(cells)}
+
+    def scores_of(words: list[str]) -> Floats:
+        wanted = set(map(value_key, words))
+        chosen = scores[np.array([keys[cell] in wanted for cell in cells], np.bool_)]
+        return chosen[np.isfinite(chosen)]
+
+    auc, sureness = _ranking(scores_of(first), scores_of(second))
+    as_usual = all(USUAL.get(value_key(word)) == 1 for word in first) and all(
+        USUAL.get(value_key(word)) == 0 for word in second
+    )
+    if as_usual and sureness > -_CLEARLY / 2:
+        evidence = f"agree (AUC {auc:.2f})" if sureness >= _CLEARLY else "cannot confirm it"
+        reason = (
+            "Taken as they stand. A higher score must make label 1 more likely, "
+            f"and the samples {evidence}."
+        )
+        return {"1": Finding(first or ["1"], reason), "0": Finding(second or ["0"])}
+    if abs(sureness) < _CLEARLY:
+        ask = f"Which outcome does a HIGHER score make more likely? That is label 1. {_FLAGS}"
+        return {UNDECIDED: Finding.question(ask, first + second)}
+    ones, zeros = (first, second) if auc > 0.5 else (second, first)
+    reason = (
+        f"Label 1 is the outcome that goes with higher scores, and in the samples that is "
+        f"{shown(ones[0])} (AUC {max(auc, 1 - auc):.2f})."
+    )
+    return {"1": Finding(ones, reason), "0": Finding(zeros, "The other outcome.")}
+
+
+def _ranking(first: Floats, second: Floats) -> tuple[float, float]:
+    """The chance that a score of the first outranks one of the second, and its z-score."""
+    if not len(first) or not len(second):
+        return 0.5, 0.0
+    ordered = np.sort(second)
+    beaten = np.searchsorted(ordered, first, "left") + np.searchsorted(ordered, first, "right")
+    auc = float(beaten.mean()) / (2 * len(second))
+    variance = (len(first) + len(second) + 1) / (12 * len(first) * len(second))
+    return auc, (auc - 0.5) / math.sqrt(variance)

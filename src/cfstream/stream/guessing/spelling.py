@@ -1,0 +1,72 @@
+"""The settings that the samples' numbers and times need."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.conventions import refuse_serial_days, settled
+from cfstream.stream.decoding.numbers import readings
+from cfstream.stream.decoding.table import Cells, is_blank, shown
+from cfstream.stream.decoding.times import NO_ZONE, TimeReader
+from cfstream.stream.formats import InputFormat
+from cfstream.stream.guessing.findings import Finding
+
+_NEARLY_ALL = 0.95
+_YEAR_1990 = 631_152_000
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+def decimal_setting(columns: Mapping[str, Cells], given: InputFormat) -> Finding | None:
+    """For one file's columns of numbers."""
+    if given.decimal:
+        return None
+    if mark := settled(given, columns).decimal:
+        return Finding(mark, "The samples have numbers that can be read in no other way.")
+    texts = (cell.strip() for cells in columns.values() for cell in cells if type(cell) is str)
+    if doubtful := next((text for text in texts if "," in text and readings(text)), None):
+        return Finding.question(
+            f'Is the decimal mark "." or ","? See {shown(doubtful)}. (--decimal)'
+        )
+    return None
+
+
+def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None:
+    """The settings under which the cells are times, or None if there are none."""
+    cells = [cell for cell in cells if not is_blank(cell)]
+    found: dict[str, Finding] = {}
+    trial = settled(given, {"time": cells})
+    if trial.date_order != given.date_order:
+        found["date_order"] = Finding(trial.date_order, "The samples have days after the 12th.")
+    if given.time_format is None and (finding := _time_format(cells, given)):
+        found["time_format"] = finding
+        trial = msgspec.structs.replace(trial, time_format=finding.value)
+
+    faults = TimeReader(trial).read(cells)[1]
+    if unordered := [row for row, fault in faults.items() if "date_order" in fault]:
+        example = shown(cells[unordered[0]])
+        found["date_order"] = Finding.question(
+            f'Is the day ("dmy") or the month ("mdy") first in {example}? (--date-order)'
+        )
+        trial = msgspec.structs.replace(trial, date_order="mdy")
+        if len(TimeReader(trial).read(cells)[1]) > (1 - _NEARLY_ALL) * len(cells):
+            trial = msgspec.structs.replace(trial, date_order="dmy")
+    if NO_ZONE in TimeReader(trial).read(cells)[1].values():
+        found["time_zone"] = Finding(
+            "UTC", "A guess: the times name no zone. Another zone would move them by some hours."
+        )
+        trial = msgspec.structs.replace(trial, time_zone="UTC")
+    seconds = TimeReader(trial).read(cells)[0]
+    return found if (seconds > _YEAR_1990).sum() >= _NEARLY_ALL * len(cells) else None
+
+
+def _time_format(cells: Cells, given: InputFormat) -> Finding | None:
+    texts = [str(cell).strip() for cell in cells]
+    try:
+        refuse_serial_days(given, texts)
+    except CfstreamError:
+        return Finding("excel", f"A guess: {shown(texts[0])} is a spreadsheet's day number.")
+    for length, pattern in _COMPACT.items():
+        if texts and all(len(t) == length and t.isdigit() and t[:2] == "20" for t in texts):
+            return Finding(pattern, f"A guess: {shown(texts[0])} is year, month and day.")
+    return None

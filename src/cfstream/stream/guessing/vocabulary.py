@@ -1,0 +1,92 @@
+"""Words that teams use in their column names and cells."""
+
+import itertools
+import re
+import unicodedata
+from typing import Final
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.replace("_", " ") for word in text.split())
+
+
+# For each field, the words that mark its column: first the telling ones, then the weaker ones.
+NAMES: Final = {
+    "score": (
+        _words("score scorecard scoring punkte punktzahl puntuacion puntaje punteggio pontuacao"),
+        _words(
+            "probability prob proba pd p risk prediction pred confidence likelihood fico points "
+            "rating risiko risque riesgo wahrscheinlichkeit probabilite probabilidad bonitat"
+        ),
+    ),
+    "label": (
+        _words(
+            "label outcome target truth actual default defaulted fraud chargeback repaid bad good "
+            "ergebnis ausfall resultat resultado esito"
+        ),
+        _words("status state result y class performance paid estado statut stato"),
+    ),
+    "id": (
+        _words("id uuid guid identifier"),
+        _words("ref reference key no nr num number nummer numero antrag application case txn"),
+    ),
+    "time": (
+        _words(
+            "decided decision scored applied application created timestamp ts event antragsdatum"
+        ),
+        _words("time date at on when day datum zeit fecha data issued d recorded closed"),
+    ),
+    "explored": (
+        _words("explored explore exploration holdout hold_out control random randomised"),
+    ),
+    "accepted": (
+        _words("accepted approved allowed granted decision action entscheidung genehmigt"),
+        _words("status state result outcome"),
+    ),
+    "propensity": (_words("propensity"),),
+    "amount": (_words("amount amnt amt principal betrag montant importe importo monto"),),
+    "eligible": (_words("eligible eligibility"),),
+}
+NEVER: Final = {
+    "score": _words("id date time version threshold cutoff band propensity explore exploration"),
+    "label": _words("predicted prediction pred marital employment"),
+    "time": _words("birth dob born geburtsdatum due expiry maturity"),
+    "accepted": _words("not declined rejected blocked denied"),
+    "eligible": _words("not"),
+}
+
+ACCEPTED: Final = _words(
+    "accept accepted approve approved allow allowed pass passed granted funded booked "
+    "genehmigt angenommen accepte approuve aprobado aceptado ja oui si"
+)
+DECLINED: Final = _words(
+    "decline declined reject rejected deny denied block blocked refuse refused "
+    "abgelehnt rechazado denegado nein non"
+)
+GOOD: Final = _words(
+    "good fully_paid paid paid_off paid_in_full repaid settled legit legitimate genuine "
+    "not_fraud no_fraud no_default non_default gut getilgt"
+)
+BAD: Final = _words(
+    "bad charged_off charge_off chargeoff default defaulted written_off write_off "
+    "fraud fraudulent chargeback schlecht ausgefallen ausfall"
+)
+OPEN: Final = DECLINED - {"nein", "non"} | _words(
+    "unknown pending current open active ongoing in_progress issued not_taken_up ntu withdrawn "
+    "cancelled canceled tbd ? offen laufend unbekannt inconnu en_cours pendiente"
+)
+
+
+def words_of(name: str) -> set[str]:
+    """The words of "riskScore", "Risk score" or "model.risk_score", and pairs of neighbours."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    words = re.findall(r"[a-z]+", without_accents(spaced).lower())
+    return {*words, *map(" ".join, itertools.pairwise(words))}
+
+
+def plain_word(value: str) -> str:
+    return re.sub(r"[\s_-]+", " ", without_accents(value))
+
+
+def without_accents(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
