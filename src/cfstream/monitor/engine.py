@@ -186,18 +186,27 @@ class Engine:
         cls,
         specs: Sequence[MonitorSpec],
         dumped: bytes,
-        cases: Iterable[tuple[str, Rows]],
+        cases: Iterable[tuple[str, Rows]] | None,
         adopt: bool = False,
         shards: int = 1,
     ) -> "Engine":
-        """`cases` in the order in which they were saved."""
+        """`cases` in the order in which they were saved, or None for an engine to read only."""
         state, engine = saved.decode(dumped), cls([], shards)
         engine._events, engine._clock = state.events, state.clock
         live = [name for name, monitor in state.monitors.items() if not monitor.retired]
         engine._addresses = Addresses(live, state.alias)
         for name, monitor in state.monitors.items():
             engine._ledgers[name], engine._history[name] = saved.load(monitor), monitor.history
-        for name, rows in cases:
+            if cases is None:
+                engine._cases_elsewhere[name] = monitor.open_cases
+        for spec in specs if cases is None else ():
+            kept = state.monitors.get(spec.settings.name)
+            if kept and (differing := kept.counted_otherwise(spec.settings)):
+                raise CfstreamError(
+                    f'monitor "{spec.settings.name}": the config and the saved state differ in '
+                    f"{differing}. Reload or start the daemon with this config first"
+                )
+        for name, rows in cases or ():
             ledger = engine._ledgers[name]
             ledger.cases.load(rows, ledger.is_closed)
         engine.reconfigure(specs, adopt)

@@ -11,17 +11,6 @@ from cfstream.monitor.saved import SavedMonitor
 from cfstream.monitor.snapshot import HistoryPoint
 from cfstream.monitor.spec import MonitorSpec
 
-_SHAPE_COUNTS = (
-    "accept",
-    "feedback",
-    "sample",
-    "retrained",
-    "segment_by",
-    "maturity_seconds",
-    "window_seconds",
-    "restart_seconds",
-)
-
 
 class Memory(msgspec.Struct):
     """Checks on the sum latch, and keep their splits, although the sum is made anew each time."""
@@ -72,15 +61,14 @@ def _add_failures(ledger: Ledger, more: dict[int, dict[str, str]]) -> None:
 
 def _require_alike(spec: MonitorSpec, shards: Sequence[SavedMonitor]) -> None:
     for shard in shards:
-        settings = shard.saved_settings()
-        differing = [n for n in _SHAPE_COUNTS if getattr(settings, n) != getattr(spec.settings, n)]
-        if shard.periods != shards[0].periods or settings.timeline() != spec.settings.timeline():
-            differing.append("policy")
+        differing = shard.counted_otherwise(spec.settings)
+        if shard.periods != shards[0].periods:
+            differing = "policy"
         if shard.baseline_cuts != shards[0].baseline_cuts:
-            differing.append("baseline")
+            differing = "baseline"
         if differing:
             raise CfstreamError(
                 f'monitor "{spec.settings.name}": the workers\' counts cannot be added, because '
-                f"they differ in {differing[0].removesuffix('_seconds')}. Give every worker the "
-                "same config, with a date on each change of policy"
+                f"they differ in {differing}. Give every worker the same config, with a date on "
+                "each change of policy"
             )

@@ -25,6 +25,16 @@ from cfstream.monitor.timeline import Timeline
 from cfstream.monitor.trail import Trail
 
 VERSION = 1
+_SHAPE_COUNTS = (
+    "accept",
+    "feedback",
+    "sample",
+    "retrained",
+    "segment_by",
+    "maturity_seconds",
+    "window_seconds",
+    "restart_seconds",
+)
 
 
 class _Sparse(msgspec.Struct, array_like=True):
@@ -87,6 +97,14 @@ class SavedMonitor(msgspec.Struct):
 
     def saved_settings(self) -> Settings:
         return msgspec.convert(self.settings, Settings)
+
+    def counted_otherwise(self, settings: Settings) -> str | None:
+        """A setting that these counts could follow only with their open cases at hand."""
+        saved = self.saved_settings()
+        if saved.timeline() != settings.timeline():
+            return "policy"
+        differing = (n for n in _SHAPE_COUNTS if getattr(saved, n) != getattr(settings, n))
+        return next((name.removesuffix("_seconds") for name in differing), None)
 
 
 class SavedEngine(msgspec.Struct):
