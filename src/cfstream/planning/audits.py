@@ -14,6 +14,7 @@ from cfstream.planning.situation import Situation
 
 _TARGETS = ladder(1e-4, 0.5)
 _FRONTIER = (2, 1.5, 1.2, 0.8, 0.6)
+_MODEST_EPSILON = 0.05
 _LONGER = (2, 5, 10, 20, 50, 100, 1000)
 
 
@@ -65,7 +66,8 @@ class _Auditor:
 
 def plan_audits(situation: Situation, settings: PlanSettings, budget: float | None) -> Plan:
     target = situation.settings.target_eta
-    arrivals = stated_arrivals(situation, settings) or usual_arrivals(situation)
+    stated = stated_arrivals(situation, settings)
+    arrivals = stated or _modest_deadline(_Auditor(situation, settings, usual_arrivals(situation)))
     auditor = _Auditor(situation, settings, arrivals)
     forecast = auditor.tightest(budget) if target is None else auditor.within(target, budget)
     unit, deadline = "audits" if settings.loss is None else "money", milestone(situation, arrivals)
@@ -106,8 +108,19 @@ def plan_audits(situation: Situation, settings: PlanSettings, budget: float | No
         frontier=tuple(sorted(frontier, key=lambda point: point.expected_cost)),
         remedies=tuple(remedies),
         config=config,
-        notes=tuple(notes),
+        notes=tuple(notes if stated else [wording.NO_DEADLINE, *notes]),
     )
+
+
+def _modest_deadline(auditor: _Auditor) -> int:
+    target = auditor.situation.settings.target_eta
+    if target is None:
+        return auditor.arrivals
+    for arrivals in (factor * auditor.arrivals for factor in (1, *_LONGER)):
+        forecast = replace(auditor, arrivals=arrivals).forecast(target)
+        if forecast and forecast.epsilon <= _MODEST_EPSILON:
+            return arrivals
+    return auditor.arrivals
 
 
 def _remedies(auditor: _Auditor, target: float, budget: float | None) -> list[Remedy]:

@@ -12,7 +12,7 @@ from cfstream.monitor.policy import Policy, all_tiers
 from cfstream.monitor.rule import Rule, facing_cut
 from cfstream.planning.numbers import roundest
 
-_CELLS_FOR_EACH_LABEL = 32
+_CELLS_FOR_EACH_LABEL = 48
 # Far limits differ most in what they cost and buy, so the candidates crowd there.
 _SHARES_LEFT_OUT = np.linspace(0, 1, 21)[1:-1] ** 2
 _ROUNDING_SHARE = 0.002
@@ -31,8 +31,8 @@ class Reach(NamedTuple):
 class Cells:
     """Runs of the monitor's own knots, which stand for single scores in a forecast.
 
-    A band is wider between knots than at them, by the mass that lies there. The monitor has so many
-    knots that this hardly counts, so a forecast uses consecutive floats, with nothing between them.
+    A band is wider between knots than at them, by the mass that lies there. With so few knots that
+    would swamp η, so a forecast uses consecutive floats, with nothing between them.
     """
 
     fine: Evidence
@@ -67,6 +67,14 @@ class Cells:
     def counts(self, cumulative: Floats) -> Floats:
         """Each cell's share of a count at the fine knots."""
         return np.diff(cumulative[self.last], prepend=0.0)
+
+    def untied(self) -> Floats:
+        """At each knot of `ranked()`, the share of its cell's cases that tie with no other."""
+        knots, cases = self.fine.knots, np.diff(all_cases(self.fine), prepend=0.0)
+        is_one_score = np.append(False, np.nextafter(knots[:-1], np.inf) == knots[1:])
+        untied = np.where(is_one_score & (cases > 1), 0, cases)
+        shares = self.counts(np.cumsum(untied)) / np.maximum(self.counts(np.cumsum(cases)), 1)
+        return np.pad(shares, 1)
 
     def rank(self, cut: float) -> float:
         """Where a facing score falls among the knots of `ranked()`."""

@@ -3,7 +3,6 @@
 Nothing here knows how the bounds work: a run is future evidence, handed to the monitor's own code.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +12,10 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.bounds.evidence import BaselineCounts, Cumulative, Evidence, Period, Sample
 from cfstream.monitor.rule import Rule
+from cfstream.monitor.status import deciding
 from cfstream.planning.cells import Cells
-from cfstream.planning.judge import judged_eta, judged_labels
 from cfstream.planning.population import Populations
+from cfstream.planning.resolution import blurred
 from cfstream.planning.situation import Situation
 
 AVERAGE_RUN = 0
@@ -43,7 +43,7 @@ class Forecaster:
     """Standard normal, by run, use (future, immature, baseline), coin, kind of label and cell."""
     arrivals: float
     extra_baseline: float = 0.0
-    _etas: dict[tuple[int, Exploration, int], float] = field(default_factory=dict, init=False)
+    _etas: dict[tuple[int, Exploration], float] = field(default_factory=dict, init=False)
     _pasts: dict[int, list[Period]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -69,39 +69,30 @@ class Forecaster:
 
     def eta(self, run: int, exploration: Exploration) -> float:
         """The η that decides the monitor's status."""
-        return self._worst(run, exploration, enough=math.inf)
+        if (run, exploration) not in self._etas:
+            settings = self.situation.settings_under(*exploration)
+            self._etas[run, exploration] = deciding(settings, self._evidence(run, exploration))
+        return self._etas[run, exploration]
 
     def meets(self, run: int, exploration: Exploration, target: float) -> bool:
-        return self._worst(run, exploration, enough=target) <= target
-
-    def _worst(self, run: int, exploration: Exploration, enough: float) -> float:
-        worst, evidence = 0.0, None
-        for label in self._labels:
-            key = (run, exploration, label)
-            if key not in self._etas:
-                evidence = evidence or self._evidence(run, exploration)
-                settings = self.situation.settings_under(*exploration)
-                self._etas[key] = judged_eta(evidence, label, settings)
-            worst = max(worst, self._etas[key])
-            if worst > enough:
-                break
-        return worst
-
-    @cached_property
-    def _labels(self) -> list[int]:
-        """The rarer first, since it is the likelier to settle a question alone."""
-        shares = self.populations.joint[AVERAGE_RUN].sum(axis=1)
-        return sorted(judged_labels(self.situation.settings), key=shares.__getitem__)
+        return self.eta(run, exploration) <= target
 
     @cached_property
     def _so_far(self) -> Evidence:
         return self.cells.ranked()
 
+    @cached_property
+    def _untied(self) -> Floats:
+        return self.cells.untied()
+
+    def _blurred(self, period: Period) -> Period:
+        return blurred(period, self._so_far.knots, self._untied)
+
     def _evidence(self, run: int, exploration: Exploration) -> Evidence:
         situation, so_far = self.situation, self._so_far
         counted = self.arrivals * situation.settings.sample
         planned = (self.no_exploration.edge, *exploration)
-        future = self._period(run, planned, counted, self.luck[run, 0])
+        future = self._blurred(self._period(run, planned, counted, self.luck[run, 0]))
         if not situation.running:
             return Evidence(so_far.knots, self._baseline(run), (future,))
         *earlier, latest = self._matured(run)
@@ -118,7 +109,7 @@ class Forecaster:
                     rule = (real.threshold, real.edge, real.epsilon)
                     more = self._period(run, rule, waiting, self.luck[run, 1])
                     periods[index] = _joined(periods[index], more)
-            self._pasts[run] = periods
+            self._pasts[run] = [self._blurred(period) for period in periods]
         return self._pasts[run]
 
     def _period(

@@ -39,13 +39,15 @@ class Question:
     cost: CostFunction | None = None
     runs: int = RUNS
 
+    def __post_init__(self) -> None:
+        if self.budget is not None and not 0 <= self.budget < math.inf:
+            raise CfstreamError(f"budget must be 0 or a positive number, not {self.budget}")
+
 
 def make_plan(situation: Situation, question: Question) -> Plan:
     target, budget, settings = situation.settings.target_eta, question.budget, question.settings
     if target is None and budget is None:
         raise CfstreamError("give target_eta, to meet it cheaply, or a budget, to see what it buys")
-    if budget is not None and not 0 <= budget < math.inf:
-        raise CfstreamError(f"budget must be 0 or a positive number, not {budget}")
     if settings.arrivals_per_day is not None:
         situation = replace(situation, arrivals_per_day=settings.arrivals_per_day)
     if situation.settings.feedback == "self-selected":
@@ -92,7 +94,7 @@ def _search(situation: Situation, question: Question) -> tuple[Search, list[str]
     if target is not None and not any(search.passes(c, target) for c in search.boldest(epsilon)):
         longer, _ = least_arrivals(search, target, epsilon) or (search, None)
         search = search.changed(arrivals=rounded_up(longer.forecaster.arrivals, 1))
-    return search, ["No deadline was given, so the plan chose one. Set arrivals or days for yours."]
+    return search, [wording.NO_DEADLINE]
 
 
 def _answer(

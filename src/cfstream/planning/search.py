@@ -21,9 +21,9 @@ from cfstream.planning.results import Forecast
 from cfstream.planning.settings import PlanSettings
 
 _LEAST_EPSILON = 1e-6
-_FINALISTS = 3
+_FINALISTS = 5
 # A smaller change in η than this share is not worth paying for.
-NOTICEABLE = 0.005
+NOTICEABLE = 0.02
 
 
 class Choice(NamedTuple):
@@ -75,7 +75,10 @@ class Search:
         choices = [choice for reach in self.reaches if (choice := self.dearest(reach, budget))]
         choices.sort(key=lambda choice: (self.average_eta(choice), self.cost(choice)))
         best = min([NO_EXPLORATION, *choices[:_FINALISTS]], key=self.cautious_eta)
-        return self.cheapest(self.cautious_eta(best) * (1 + NOTICEABLE)) or best
+        least = self.cautious_eta(best)
+        if self.passes(NO_EXPLORATION, least * (1 + NOTICEABLE)):
+            return NO_EXPLORATION
+        return min(self.cheapest(least * (1 + NOTICEABLE / 4)) or best, best, key=self.cost)
 
     def least_epsilon(self, target: float, reach: Reach) -> Choice | None:
         return self._least_epsilon(target, reach, self.epsilons, self.jury)

@@ -36,7 +36,7 @@ class Situation:
     @classmethod
     def of(cls, engine: Engine, name: str, now: float | None = None) -> "Situation":
         """The plan starts at the first midnight after both `now` and the latest event."""
-        scope, counted_per_day = engine._reporters[name].scope(), engine.arrivals_per_day(name)
+        scope, counted_per_day = engine.scope(name), engine.arrivals_per_day(name)
         settings = scope.spec.settings
         timed = counted_per_day is not None or settings.needs_time_for is not None
         moments = [moment for moment in (now, *engine.latest.values()) if moment is not None]

@@ -7,6 +7,8 @@ from cfstream.monitor.snapshot import TierReport
 from cfstream.planning.numbers import rounded_up
 from cfstream.planning.results import Forecast, Milestone, Plan
 
+NO_DEADLINE = "No deadline was given, so the plan chose one. Set arrivals or days for your own."
+
 
 def summary(plan: Plan, accept: Direction) -> str:
     forecast, within = plan.recommended, f"within {span(plan.deadline)}"
