@@ -18,9 +18,11 @@ def test_a_blocked_daemon_meets_its_target_after_a_reload_turns_exploration_on(t
         daemon.post(decisions(5000))
         assert whole(daemon)["status"] == "blocked"
         assert daemon.metric("cfstream_target_blocked", label="0") == 1
-        advised = wait_for(lambda: whole(daemon)["recommendation"])
-        assert advised["epsilon"] > 0
-        assert daemon.wait_for_log("advice")["message"] in whole(daemon)["alerts"][0]["message"]
+        advice = daemon.wait_for_log("advice", "advice_failed")
+        assert advice["event"] == "advice", advice
+        assert wait_for(lambda: whole(daemon)["recommendation"])["epsilon"] > 0
+        assert advice["message"] in whole(daemon)["alerts"][0]["message"]
+        assert advice["message"] in daemon.wait_for_log("state_changed")["message"]
 
         write_config(tmp_path, TARGET + "epsilon = 0.3")
         assert daemon.reload()["event"] == "reloaded"

@@ -112,7 +112,8 @@ class RunningDaemon(Client):
     def __init__(self, config, *flags, env=None, token=None, tls=None):
         super().__init__(None, token, tls)
         self.config, self.flags = Path(config), flags
-        self.env = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | (env or {})
+        quick_start = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+        self.env = os.environ | quick_start | (env or {})
         self.process = None
 
     def __enter__(self):

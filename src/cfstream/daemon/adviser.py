@@ -18,6 +18,7 @@ from cfstream.planning.results import Advice
 from cfstream.planning.situation import Situation
 
 _REFRESH_SECONDS: Final = 3600.0
+_RETRY_SECONDS: Final = 300.0
 _LONGEST_PLAN_SECONDS: Final = 300.0
 
 
@@ -32,8 +33,10 @@ class _Consultation:
         then, now = self.report.arrivals.total, report.arrivals.total
         if report.policy != self.report.policy or now >= 2 * then + 1000:
             return True
-        is_old = time.monotonic() - self.time > _REFRESH_SECONDS
-        return is_old and (now != then or self.advice is None)
+        age = time.monotonic() - self.time
+        return (
+            age > _RETRY_SECONDS if self.advice is None else age > _REFRESH_SECONDS and now != then
+        )
 
 
 class Adviser:

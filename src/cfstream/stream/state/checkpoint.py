@@ -90,7 +90,7 @@ def read_engine(directory: Path, specs: Sequence[MonitorSpec]) -> Engine:
     if checkpoint is None:
         raise CfstreamError(f"{directory} holds no saved state yet: `cfstream run` writes it")
     if checkpoint.specs == digest_of(specs):
-        return Engine.restore(specs, checkpoint.engine, ())
+        return Engine.restore(specs, checkpoint.engine, cases=None)
     try:
         return Engine.restore(
             specs, checkpoint.engine, checkpoint.cases.read(directory), adopt=True
