@@ -1,0 +1,179 @@
+import base64
+import contextlib
+import json
+import ssl
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from uuid import UUID
+
+import numpy as np
+import pytest
+import trustme
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cfstream.monitor.ids import digest_ids
+from cfstream.stream.formats import InputFormat
+from cfstream.stream.kafka.records import Partition, Records, UnavailableError
+from cfstream.stream.kafka.settings import RegistrySettings, TlsSettings
+from cfstream.stream.kafka.values import ValueDecoder
+from tests.support.kafka import ONE_BROKER
+from tests.support.schema_registry import MockRegistry, framed
+
+
+def record_type(name, **fields):
+    fields = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return {"type": "record", "name": name, "fields": fields}
+
+
+DECISION = record_type("Decision", id="string", score="double", label=["null", "int"])
+LATER = record_type("Decision", region="string", score="float", id="long")
+
+
+@pytest.fixture
+def registry():
+    with contextlib.closing(MockRegistry()) as mock:
+        mock.register(1, DECISION)
+        mock.register(2, LATER)
+        yield mock
+
+
+def decision(score):
+    return framed(1, DECISION, {"id": f"case {score}", "score": score, "label": None})
+
+
+def decoder(url, **settings):
+    return ValueDecoder(RegistrySettings(url=url, **settings), InputFormat(), frozenset())
+
+
+def decode(values_decoder, values):
+    records = Records(Partition("t", 0), np.arange(len(values)), values, len(values) + 1)
+    return values_decoder.decode(records)
+
+
+def test_schemas_evolve_and_mix_with_json_in_order(registry):
+    later = framed(2, LATER, {"region": "north", "score": 2, "id": 7})
+    pieces = decode(decoder(registry.url), [decision(1), later, b'{"score": 3}', decision(4)])
+    assert [(batch.score.tolist(), resume) for batch, resume in pieces] == [
+        ([1, 2], 2),
+        ([3], 3),
+        ([4], 5),
+    ]
+    assert registry.requests == ["/schemas/ids/1", "/schemas/ids/2"]
+
+
+@pytest.mark.parametrize(
+    ("time_type", "time"),
+    [
+        ({"type": "long", "logicalType": "timestamp-millis"}, datetime(2024, 3, 1, tzinfo=UTC)),
+        ({"type": "long", "logicalType": "timestamp-micros"}, datetime(2024, 3, 1, tzinfo=UTC)),
+        ({"type": "int", "logicalType": "date"}, date(2024, 3, 1)),
+    ],
+)
+def test_logical_types_read_like_their_json(registry, time_type, time):
+    schema = record_type(
+        "Typed",
+        id={"type": "string", "logicalType": "uuid"},
+        score={"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 2},
+        time=time_type,
+    )
+    registry.register(3, schema)
+    case = UUID(int=5)
+    value = framed(3, schema, {"id": case, "score": Decimal("0.25"), "time": time})
+    [(batch, _)] = decode(decoder(registry.url), [value])
+    assert not batch.rejections
+    assert (batch.score[0], batch.time[0]) == (0.25, 1709251200)
+    assert batch.digest[0] == digest_ids([str(case)])[0]
+
+
+def test_a_schema_may_refer_to_another(registry):
+    applicant = record_type("Applicant", age="int")
+    registry.documents["/subjects/shared%2Fapplicant/versions/4"] = {
+        "schema": json.dumps(applicant)
+    }
+    reference = {"name": "Applicant", "subject": "shared/applicant", "version": 4}
+    registry.register(3, record_type("D", who="Applicant", score="double"), references=[reference])
+    whole = record_type("D", who=applicant, score="double")
+    value = framed(3, whole, {"who": {"age": 30}, "score": 0.5})
+    [(batch, _)] = decode(decoder(registry.url), [value])
+    assert batch.score.tolist() == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (b"\0\0", "too short for an Avro record"),
+        (decision(1)[:-3], "not an Avro record of schema 1"),
+        (decision(1) + b"more", "not an Avro record of schema 1"),
+        (b"\0\0\0\0\x09", "the schema registry has no schema 9"),
+        (b"\0\0\0\0\x03", "schema 3 is not an Avro schema"),
+        (b"\0\0\0\0\x04", "schema 4 is not valid Avro"),
+        (b"\0\0\0\0\x05", "schema 5 is not a record"),
+    ],
+)
+def test_a_bad_value_is_rejected_alone(registry, value, cause):
+    registry.register(3, "message D {}", schemaType="PROTOBUF")
+    registry.register(4, {"type": "no such type"})
+    registry.register(5, "string")
+    [(batch, _)] = decode(decoder(registry.url), [decision(1), value, decision(2)])
+    assert (batch.score.tolist(), batch.place.tolist()) == ([1, 2], [0, 2])
+    assert [str(r) for r in batch.rejections] == [f"topic t partition 0 offset 1: {cause}"]
+
+
+def test_any_bytes_are_one_event_or_one_rejection(registry):
+    values_decoder = decoder(registry.url)
+
+    @given(st.lists(st.binary(max_size=30), min_size=1, max_size=5))
+    def check(bodies):
+        [(batch, _)] = decode(values_decoder, [b"\0\0\0\0\x01" + body for body in bodies])
+        assert len(batch) + len(batch.rejections) == len(bodies)
+
+    check()
+
+
+@pytest.mark.parametrize("outage", [(503, ""), (404, "<h1>No route</h1>"), (200, "<h1>Hi</h1>")])
+def test_only_the_registrys_own_word_condemns_a_record(registry, outage):
+    values_decoder = decoder(registry.url)
+    registry.outage = outage
+    with pytest.raises(UnavailableError, match="the schema registry at"):
+        decode(values_decoder, [decision(1)])
+    registry.outage = None
+    assert decode(values_decoder, [decision(1)])[0][0].score.tolist() == [1]
+
+
+def test_a_registry_that_is_down_is_named(registry):
+    registry.close()
+    with pytest.raises(UnavailableError, match="cannot reach the schema registry"):
+        decode(decoder(registry.url), [decision(1)])
+
+
+def test_a_registry_behind_tls_and_a_password(tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("REGISTRY_PASSWORD", "sésame")
+    login = {"username": "ann", "password_env": "REGISTRY_PASSWORD"}
+    with contextlib.closing(MockRegistry(context)) as registry:
+        registry.register(1, DECISION)
+        registry.authorization = f"Basic {base64.b64encode('ann:sésame'.encode()).decode()}"
+        tls = TlsSettings(ca_file=tmp_path / "ca.pem")
+        [(batch, _)] = decode(decoder(registry.url, tls=tls, **login), [decision(1)])
+        assert batch.score.tolist() == [1]
+        with pytest.raises(UnavailableError, match="answered 401"):
+            decode(decoder(registry.url, tls=tls), [decision(1)])
+        with pytest.raises(UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+            decode(decoder(registry.url, **login), [decision(1)])
+
+
+@ONE_BROKER
+def test_records_wait_for_the_registry_and_none_is_dropped(kafka, read, registry):
+    topic = kafka.topic()
+    kafka.send(topic, [b'{"score": 0}', decision(1), None, decision(2)], key="a")
+    registry.outage = (503, "")
+    reading = read(topic, schema_registry=RegistrySettings(url=registry.url))
+    reading.troubled("answered 503").until(lambda: len(registry.requests) > 1)
+    [status] = reading.source.status()
+    assert not status.connected
+    assert not status.caught_up
+    registry.outage = None
+    assert (reading.caught_up(3).scores, reading.rejections) == ([0, 1, 2], [])

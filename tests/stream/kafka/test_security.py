@@ -1,0 +1,107 @@
+import logging
+import threading
+
+import pytest
+
+from cfstream.errors import CfstreamError
+from cfstream.stream.kafka.settings import SaslSettings, TlsSettings
+from tests.support.kafka import KEY_PASSWORD, ONE_BROKER, PASSWORD, USER, unique
+from tests.support.kafka_reading import decisions
+
+pytestmark = ONE_BROKER
+
+
+@pytest.fixture
+def topic(kafka):
+    """A topic with one record, and the ACLs that the docs ask for."""
+    name = kafka.topic()
+    kafka.allow("TOPIC", name, "READ")
+    kafka.allow("GROUP", "group", "READ")
+    kafka.send(name, decisions([1]))
+    return name
+
+
+@pytest.fixture
+def password_file(tmp_path):
+    path = tmp_path / "password"
+    path.write_bytes(f"{PASSWORD}\r\n".encode())
+    return path
+
+
+def test_tls_with_a_client_certificate_whose_key_is_encrypted(kafka, read, topic, monkeypatch):
+    monkeypatch.setenv("KEY_PASSWORD", KEY_PASSWORD)
+    tls = TlsSettings(
+        ca_file=kafka.folder / "ca.pem",
+        cert_file=kafka.folder / "client.pem",
+        key_file=kafka.folder / "client.key",
+        password_env="KEY_PASSWORD",
+    )
+    reading = read(topic, bootstrap_servers=kafka.broker.address("SSL"), tls=tls)
+    assert reading.caught_up(1).scores == [1]
+
+
+@pytest.mark.parametrize(
+    ("listener", "mechanism"),
+    [("SASL_SSL", "PLAIN"), ("SASL_PLAINTEXT", "SCRAM-SHA-256"), ("SASL_SSL", "SCRAM-SHA-512")],
+)
+def test_sasl_reads_and_commits(kafka, read, topic, password_file, listener, mechanism, caplog):
+    caplog.set_level(logging.DEBUG)
+    group = unique("group")
+    kafka.add_scram_user()
+    reading = read(
+        topic,
+        group_id=group,
+        bootstrap_servers=kafka.broker.address(listener),
+        tls=TlsSettings(ca_file=kafka.folder / "ca.pem") if listener == "SASL_SSL" else None,
+        sasl=SaslSettings(mechanism=mechanism, username=USER, password_file=password_file),
+    )
+    assert reading.caught_up(1).scores == [1]
+    reading.source.commit(reading.positions)
+    reading.until(lambda: kafka.committed(group) == {(topic, 0): 1})
+    assert PASSWORD not in caplog.text
+
+
+def test_a_wrong_password_is_refused_and_not_shown(kafka, read, topic, monkeypatch):
+    monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
+    sasl = SaslSettings(mechanism="PLAIN", username=USER, password_env="KAFKA_PASSWORD")
+    threads = threading.active_count()
+    reading = read(topic, bootstrap_servers=kafka.broker.address("SASL_PLAINTEXT"), sasl=sasl)
+    with pytest.raises(CfstreamError, match="refused the SASL username or password") as refusal:
+        reading.caught_up()
+    assert "hunter2" not in str(refusal.value)
+    assert threading.active_count() <= threads
+
+
+def test_a_broker_from_another_authority_is_refused(kafka, read, topic):
+    tls = TlsSettings(ca_file=kafka.folder / "other-ca.pem")
+    with pytest.raises(CfstreamError, match="untrusted certificate"):
+        read(topic, bootstrap_servers=kafka.broker.address("SSL"), tls=tls).caught_up()
+
+
+def test_a_topic_that_the_acls_forbid_is_named(kafka, read, password_file):
+    topic = kafka.topic()
+    sasl = SaslSettings(mechanism="PLAIN", username=USER, password_file=password_file)
+    reading = read(topic, bootstrap_servers=kafka.broker.address("SASL_PLAINTEXT"), sasl=sasl)
+    with pytest.raises(CfstreamError, match=f"ACLs .* topic {topic}"):
+        reading.caught_up()
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_plain_text_to_a_tls_port_says_what_to_check(kafka, read, topic, monkeypatch):
+    monkeypatch.setattr("cfstream.stream.kafka.connection.CONNECT_SECONDS", 1)
+    reading = read(topic, bootstrap_servers=kafka.broker.address("SSL"))
+    assert not reading.troubled("the tls and sasl tables").source.status()[0].connected
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"ca_file": "absent.pem"}, "absent.pem: No such file"),
+        ({"ca_file": "client.key"}, "not PEM certificates"),
+        ({"cert_file": "client.pem", "key_file": "client.key"}, "password is wrong"),
+    ],
+)
+def test_unusable_tls_files_are_named(kafka, read, files, message):
+    tls = TlsSettings(**{key: kafka.folder / name for key, name in files.items()})
+    with pytest.raises(CfstreamError, match=message):
+        read("loans", tls=tls).caught_up()
