@@ -26,6 +26,16 @@ class Interval:
     estimate: float | None = None
     """Has no guarantee, and is None where the data say nothing about part of the figure."""
 
+    @classmethod
+    def around(cls, estimate: float | None, lower: float, upper: float) -> "Interval":
+        """An estimate that lies outside its limits is moved to the nearer one."""
+        return cls(lower, upper, None if estimate is None else min(max(estimate, lower), upper))
+
+    def opposite(self) -> "Interval":
+        """The interval for one minus the rate."""
+        estimate = None if self.estimate is None else 1 - self.estimate
+        return Interval(1 - self.upper, 1 - self.lower, estimate)
+
 
 @dataclass(frozen=True, slots=True)
 class ErrorRateBound:

@@ -1,13 +1,14 @@
 """Bounds that need no unknown input. docs/proofs.md proves each of them."""
 
 from cfstream.bounds.certified.binomial import clopper_pearson, rate_limits, rate_log_evalue
-from cfstream.bounds.certified.cdf import certify_cdf
+from cfstream.bounds.certified.cdf import certified_eta, certify_cdf
 from cfstream.bounds.certified.error_rate import certify_error_rate
 from cfstream.bounds.certified.estimate import estimate_cdf
 from cfstream.bounds.certified.rates import certify_rates
 from cfstream.bounds.certified.staleness import limits_cross
 
 __all__ = [
+    "certified_eta",
     "certify_cdf",
     "certify_error_rate",
     "certify_rates",

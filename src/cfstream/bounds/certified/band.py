@@ -12,7 +12,9 @@ _WEIGHTS = np.array([0.05, 0.07, 0.08, 0.6, 0.08, 0.07, 0.05])[:, None]
 _SPREAD = 3.0 ** np.arange(-3, 4)[:, None]
 _FIRST_EPOCH = 32
 _EPOCH_GROWTH = 1.25
-_TINY = 1e-12
+TINY = 1e-12
+
+Limits = tuple[float, float]
 
 
 class Band(NamedTuple):
@@ -25,7 +27,7 @@ class Band(NamedTuple):
     def vacuous(cls, size: int) -> "Band":
         return cls(np.zeros(size), np.ones(size))
 
-    def at(self, index: int) -> tuple[float, float]:
+    def at(self, index: int) -> Limits:
         """The limits at one knot. Index −1 stands for −∞."""
         return (float(self.lower[index]), float(self.upper[index])) if index >= 0 else (0.0, 0.0)
 
@@ -35,6 +37,9 @@ class Band(NamedTuple):
     def meet(self, other: "Band") -> "Band":
         return Band(np.maximum(self.lower, other.lower), np.minimum(self.upper, other.upper))
 
+    def hull(self, other: "Band") -> "Band":
+        return Band(np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper))
+
     def monotone(self) -> "Band":
         return Band(
             np.maximum.accumulate(self.lower), np.minimum.accumulate(self.upper[::-1])[::-1]
@@ -43,7 +48,7 @@ class Band(NamedTuple):
     def misses(self, other: "Band") -> bool:
         """No CDF fits in both."""
         both = self.meet(other).monotone()
-        return bool(np.any(both.lower > both.upper + _TINY))
+        return bool(np.any(both.lower > both.upper + TINY))
 
 
 def epoch(n: float, delta: float) -> tuple[float, float]:
@@ -60,6 +65,10 @@ def one_look_band(counts: Floats, n: float, delta: float) -> Band:
     if n < 1:
         return Band.vacuous(len(counts))
     return _around(Band(counts / n, counts / n), n, n, delta)
+
+
+def arrivals_band(arrivals: Cumulative, delta: float, single_look: bool) -> Band:
+    return sample_band(arrivals, arrivals.changed(np.zeros_like), delta, single_look)
 
 
 def sample_band(known: Cumulative, unknown: Cumulative, delta: float, single_look: bool) -> Band:
@@ -101,5 +110,5 @@ def _bets(n0: float, delta: float) -> Floats:
 
 def _lower_limits(f: Floats, s: Floats, lam: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        limits: Floats = lam / np.expm1((s + np.log1p(lam)) * (1 / np.maximum(f, _TINY)))
+        limits: Floats = lam / np.expm1((s + np.log1p(lam)) * (1 / np.maximum(f, TINY)))
     return limits

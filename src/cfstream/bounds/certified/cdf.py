@@ -2,45 +2,43 @@
 
 import numpy as np
 
-from cfstream.arrays import Floats
-from cfstream.bounds.certified.band import Band, shares
-from cfstream.bounds.certified.fair import baseline_band, fair_samples, lifted
+from cfstream.bounds.certified.band import Band
+from cfstream.bounds.certified.outlook import Outlook
+from cfstream.bounds.certified.sources import Sources, gaps, widths
 from cfstream.bounds.evidence import Evidence, Guarantee
 from cfstream.bounds.results import CdfBound
 
 
 def certify_cdf(evidence: Evidence, label: int, guarantee: Guarantee) -> CdfBound:
-    """The band of one label, which gets half of the guarantee's δ."""
+    """One label's band. The two labels' bands hold together with chance 1 − δ.
+
+    A retrained model has no one CDF, so its band is [0, 1].
+    """
     if guarantee.retrained:
         return CdfBound(*Band.vacuous(len(evidence.knots)), eta=0.5, floor=0.5, reachable=0.5)
-    drift = guarantee.drift_tolerance
-    band = best = settled = baseline_band(evidence, label, guarantee)
-    for sample in fair_samples(evidence, label, guarantee):
-        now, least = sample.greatest_beta
-        band = band.meet(lifted(band, sample.edge, sample.band, now).widened(drift))
-        live = sample.pool.periods[-1] is evidence.periods[-1]
-        if not live:
-            best = best.meet(lifted(best, sample.edge, sample.band, now).widened(drift))
-            settled = settled.meet(lifted(settled, sample.edge, sample.band, now).widened(drift))
-        elif sample.known.total + sample.unknown.total > 0:
-            on_s = shares(sample.known, sample.unknown)
-            settled = settled.meet(lifted(settled, sample.edge, on_s, least).widened(drift))
-            best = Band(best.lower, np.minimum(best.upper, least))
-        else:
-            best = Band(best.lower, np.minimum(best.upper, least))
-            settled = Band(settled.upper, settled.upper)
-    band = band.monotone()
+    sources, gap = Sources.of(evidence, label, guarantee), gaps(evidence.knots)
+    band = _ordered(sources.band())
+    eta = float(widths(band, gap).max()) / 2
+    outlook = Outlook(evidence, label, guarantee, sources, gap)
+    floor = min(outlook.floor(), eta)
+    reachable = min(max(outlook.reachable(band, floor), floor), eta)
+    return CdfBound(band.lower, band.upper, eta, floor, reachable)
+
+
+def certified_eta(evidence: Evidence, label: int, guarantee: Guarantee) -> float:
+    """`certify_cdf(...).eta`, without the work of the other figures."""
+    band = certified_band(evidence, label, guarantee)
+    return float(widths(band, gaps(evidence.knots)).max()) / 2
+
+
+def certified_band(evidence: Evidence, label: int, guarantee: Guarantee) -> Band:
+    if guarantee.retrained:
+        return Band.vacuous(len(evidence.knots))
+    return _ordered(Sources.of(evidence, label, guarantee).band())
+
+
+def _ordered(band: Band) -> Band:
+    """Limits that cross have already failed. Swapping them keeps the band drawable."""
     lower, upper = np.minimum(*band), np.maximum(*band)
     lower[-1] = upper[-1] = 1
-    eta = float(_widths(Band(lower, upper), evidence.knots).max()) / 2
-    censored = evidence.under(evidence.periods[-1].edge) + 1
-    floor = min(float(_widths(best, evidence.knots)[:censored].max(initial=0)) / 2, eta)
-    reachable = min(max(float((settled.upper - settled.lower).max()) / 2, floor), eta)
-    return CdfBound(lower, upper, eta, floor, reachable)
-
-
-def _widths(band: Band, knots: Floats) -> Floats:
-    """The greatest width at each knot or between it and the knot before."""
-    adjacent = np.nextafter(knots[1:], -np.inf) == knots[:-1]
-    lower = np.concatenate([[0], np.where(adjacent, band.lower[1:], band.lower[:-1])])
-    return band.upper - lower
+    return Band(lower, upper)

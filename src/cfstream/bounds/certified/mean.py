@@ -12,7 +12,7 @@ from cfstream.arrays import Floats
 
 STAKES = 0.9 * 0.5 ** np.arange(14)
 """The sizes of λ, in units of the greatest that is allowed."""
-_WEIGHTS = np.array([2, 3, 5, 8, 12, 15, 15, 13, 10, 7, 4, 3, 2, 1]) / 100
+_WEIGHTS = np.array([7, 10, 15, 18, 16, 11, 8, 5, 3, 2, 2, 1, 1, 1]) / 100
 _NEWTON_STEPS = 3
 
 

@@ -1,43 +1,71 @@
 """Intervals for the conditional rates that people report. Each has all of δ to itself."""
 
+import math
 from dataclasses import replace
 
-from cfstream.bounds.certified.cdf import certify_cdf
-from cfstream.bounds.certified.pooling import pools
-from cfstream.bounds.certified.tally import Outcomes, Tally
+from cfstream.bounds.certified.binomial import rate_limits
+from cfstream.bounds.certified.budget import STREAM_ONLY
+from cfstream.bounds.certified.cdf import certified_band
+from cfstream.bounds.certified.chance import GOOD_DECLINED, chance_estimate, chance_limits
+from cfstream.bounds.certified.estimate import estimate_cdf
+from cfstream.bounds.certified.pooling import by_cuts, by_threshold, pool_in_force
+from cfstream.bounds.certified.retrained import average_rates
+from cfstream.bounds.certified.tally import BOTH, Outcomes, Tally
 from cfstream.bounds.evidence import Evidence, Guarantee
 from cfstream.bounds.results import Interval, RateBounds
 
+_MASS_SHARE = 0.1
+"""Of δ, for the chance of the condition, where a rate needs it."""
+
 
 def certify_rates(evidence: Evidence, guarantee: Guarantee) -> RateBounds:
+    if guarantee.retrained:
+        return average_rates(evidence, guarantee.delta)
     evidence = evidence.at_cuts()
-    current = evidence.periods[-1]
-    policies = pools(evidence.periods, lambda period: (period.threshold, period.edge))
-    pool = next(pool for pool in policies if pool.periods[-1] is current)
-    tally = Tally.of(evidence, evidence.periods if guarantee.retrained else pool.periods)
-    delta = guarantee.delta * pool.share(0.96, 0.04) / 2
-    drift = 3 * guarantee.drift_tolerance
-
-    def ratio(part: Outcomes, rest: Outcomes) -> Interval:
-        (a_lo, a_hi), (b_lo, b_hi) = tally.limits(part, delta), tally.limits(rest, delta)
-        a_lo, b_lo, a_hi, b_hi = (
-            max(a_lo - drift, 0),
-            max(b_lo - drift, 0),
-            a_hi + drift,
-            b_hi + drift,
-        )
-        return Interval(a_lo / (a_lo + b_hi), a_hi / (a_hi + b_lo))
-
-    def declined(label: int) -> Interval:
-        bound = certify_cdf(evidence, label, replace(guarantee, delta=2 * guarantee.delta))
-        cut = evidence.under(current.threshold)
-        return Interval(float(bound.lower[cut]), float(bound.upper[cut]))
-
-    bad = declined(0)
+    bad = _declined_among(evidence, 0, guarantee)
+    explores = evidence.periods[-1].explores
     return RateBounds(
-        ratio(Outcomes(disclosed=(0,)), Outcomes(disclosed=(1,))),
-        ratio(Outcomes(exploration=(0,)), Outcomes(exploration=(1,))) if current.explores else None,
-        ratio(Outcomes((0,), (0,)), Outcomes((1,), (1,))),
-        declined(1),
-        Interval(1 - bad.upper, 1 - bad.lower),
+        bad_among_accepted=_bad_among_labelled(evidence, guarantee, explored=False),
+        bad_among_explored=_bad_among_labelled(evidence, guarantee, True) if explores else None,
+        bad_among_declined=_bad_among_declined(evidence, guarantee),
+        declined_among_good=_declined_among(evidence, 1, guarantee),
+        accepted_among_bad=bad.opposite(),
     )
+
+
+def _bad_among_labelled(evidence: Evidence, guarantee: Guarantee, explored: bool) -> Interval:
+    pool = pool_in_force(evidence.periods, by_cuts if explored else by_threshold, STREAM_ONLY)
+    tally = Tally.of(evidence, pool.periods)
+    bad, good, unknown = (tally.explored if explored else tally.disclosed).sum(axis=0).tolist()
+    delta, slack = pool.share * guarantee.delta, 0.0
+    if guarantee.drift_tolerance:
+        # A label's mass moves by the tolerance at each of the region's finite ends.
+        moved = guarantee.drift_tolerance * (2 if explored and pool.edge > -math.inf else 1)
+        region = Outcomes(exploration=BOTH) if explored else Outcomes(disclosed=BOTH)
+        mass = tally.lower(region, _MASS_SHARE * delta) - moved
+        delta, slack = (1 - _MASS_SHARE) * delta, moved / mass if mass > 0 else 1.0
+    lowers, uppers = rate_limits([bad, bad + unknown], bad + good + unknown, delta)
+    lower, upper = max(float(lowers[0]) - slack, 0), min(float(uppers[1]) + slack, 1)
+    return Interval.around(bad / (bad + good) if bad + good else None, lower, upper)
+
+
+def _bad_among_declined(evidence: Evidence, guarantee: Guarantee) -> Interval:
+    pool = pool_in_force(evidence.periods, by_threshold, STREAM_ONLY)
+    tally, declined = Tally.of(evidence, pool.periods), Outcomes(BOTH, BOTH)
+    least, most = tally.limits(declined, _MASS_SHARE * pool.share * guarantee.delta)
+    least, most = least - guarantee.drift_tolerance, min(most + guarantee.drift_tolerance, 1)
+    rest = replace(guarantee, delta=(1 - _MASS_SHARE) * guarantee.delta)
+    good_lo, good_hi = chance_limits(evidence, GOOD_DECLINED, rest)
+    good, mass = chance_estimate(evidence, GOOD_DECLINED), tally.estimate(declined)
+    return Interval.around(
+        good / mass if good is not None and mass else None,
+        good_lo / most if good_lo < most else 1.0,
+        good_hi / least if good_hi < least else 1.0,
+    ).opposite()
+
+
+def _declined_among(evidence: Evidence, label: int, guarantee: Guarantee) -> Interval:
+    cut = evidence.under(evidence.periods[-1].threshold)
+    estimate = float(estimate_cdf(evidence, label)[cut])
+    lower, upper = certified_band(evidence, label, guarantee).at(cut)
+    return Interval.around(None if math.isnan(estimate) else estimate, lower, upper)

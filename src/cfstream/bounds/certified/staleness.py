@@ -3,26 +3,24 @@
 from functools import reduce
 from operator import add
 
-import numpy as np
-
-from cfstream.bounds.certified.band import Band, one_look_band, sample_band
-from cfstream.bounds.certified.fair import baseline_band, fair_samples, lifted
+from cfstream.bounds.certified.band import Band, arrivals_band, one_look_band
+from cfstream.bounds.certified.sources import Sources
 from cfstream.bounds.evidence import BaselineCounts, Evidence, Guarantee
 
 
 def limits_cross(evidence: Evidence, delta: float, drift_tolerance: float = 0.0) -> bool:
     """True, at any time, with chance at most δ while the populations are within the tolerance.
 
-    Half of δ compares all arrivals' scores with the baseline's, and half each label's.
+    Half of δ compares all arrivals' scores with the baseline's, and half the labels' bands.
     """
     if evidence.baseline is None:
         return False
     arrivals = reduce(add, (period.arrivals for period in evidence.periods))
-    stream = sample_band(arrivals, arrivals.changed(np.zeros_like), delta / 4, single_look=False)
+    stream = arrivals_band(arrivals, delta / 4, single_look=False)
     if stream.misses(_all_scores(evidence.baseline, delta / 4).widened(drift_tolerance)):
         return True
     guarantee = Guarantee(delta / 2, drift_tolerance=drift_tolerance)
-    return any(_label_crosses(evidence, label, guarantee) for label in (0, 1))
+    return any(_contradict(Sources.of(evidence, label, guarantee)) for label in (0, 1))
 
 
 def _all_scores(baseline: BaselineCounts, delta: float) -> Band:
@@ -31,15 +29,11 @@ def _all_scores(baseline: BaselineCounts, delta: float) -> Band:
         return one_look_band(counts, counts[-1], delta)
     bad, good = (one_look_band(counts, counts[-1], delta / 2) for counts in baseline.by_label)
     if (p := baseline.prevalence) is None:
-        return Band(np.minimum(bad.lower, good.lower), np.maximum(bad.upper, good.upper))
+        return bad.hull(good)
     return Band((1 - p) * bad.lower + p * good.lower, (1 - p) * bad.upper + p * good.upper)
 
 
-def _label_crosses(evidence: Evidence, label: int, guarantee: Guarantee) -> bool:
-    band = baseline_band(evidence, label, guarantee)
-    for sample in fair_samples(evidence, label, guarantee):
-        stream = lifted(band, sample.edge, sample.band, greatest_beta=1.0)
-        if band.misses(stream):
-            return True
-        band = band.meet(stream.widened(guarantee.drift_tolerance))
-    return False
+def _contradict(sources: Sources) -> bool:
+    """The band holds for every population, and each lift, not widened, for some population."""
+    band = sources.band()
+    return any(band.misses(lift.limits(band)) for lift in sources.lifts)

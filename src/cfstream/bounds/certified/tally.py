@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.bounds.certified.band import Limits
 from cfstream.bounds.certified.mean import STAKES, mean_limit
 from cfstream.bounds.evidence import Evidence, Period, Sample
 
 BOTH = (0, 1)
+_GREATEST_STAKE = 0.95
 
 
 class Outcomes(NamedTuple):
@@ -19,6 +21,10 @@ class Outcomes(NamedTuple):
     censored: tuple[int, ...] = ()
     exploration: tuple[int, ...] = ()
     disclosed: tuple[int, ...] = ()
+
+
+ERROR = Outcomes(censored=(1,), exploration=(1,), disclosed=(0,))
+CENSORED = Outcomes(censored=BOTH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,45 +60,74 @@ class Tally:
     def size(self) -> float:
         return float(self.arrivals.sum())
 
-    def lower(self, event: Outcomes, delta: float, unit: float = 1.0) -> float:
-        """A lower limit on the event's chance. `unit`, fixed in advance, is the greatest λ."""
+    def lower(self, event: Outcomes, delta: float) -> float:
+        """A lower limit on the event's chance, averaged over the arrivals."""
         plain, explored = self._counts(event, greatest=False)
-        lam = unit * STAKES
-        wealth = plain.sum() * np.log1p(lam) + np.log1p(lam[:, None] / self.epsilon) @ explored
+        lam = self._stakes(event)
+        wealth = plain * np.log1p(lam) + np.log1p(lam[:, None] / self.epsilon) @ explored
         return mean_limit(lam, wealth, self.size, delta)
 
-    def upper(self, event: Outcomes, delta: float, unit: float = 1.0) -> float:
+    def upper(self, event: Outcomes, delta: float) -> float:
         plain, explored = self._counts(event, greatest=True)
-        lam = -unit * STAKES
-        stake = lam[:, None] / self.epsilon
-        # Where ε is too small for this λ, the whole exploration region counts as the event.
-        by_period = np.where(
-            stake > -0.95,
-            np.log1p(np.maximum(stake, -0.95)) * explored,
-            np.log1p(lam)[:, None] * self.arrivals[:, 1] * (len(event.exploration) == 1),
-        )
-        wealth = plain.sum() * np.log1p(lam) + by_period.sum(axis=1)
+        lam = -self._stakes(event)
+        per_case = np.log1p(lam)
+        wealth = plain * per_case
+        if len(event.exploration) == 1:
+            # Where a later ε is too small for this λ, its whole region counts as the event.
+            stake = lam[:, None] / self.epsilon
+            by_period = np.where(
+                stake > -_GREATEST_STAKE,
+                np.log1p(np.maximum(stake, -_GREATEST_STAKE)) * explored,
+                per_case[:, None] * self.arrivals[:, 1],
+            )
+            wealth += by_period.sum(axis=1)
         return mean_limit(lam, wealth, self.size, delta)
 
-    def limits(self, event: Outcomes, delta: float, unit: float = 1.0) -> tuple[float, float]:
-        return self.lower(event, delta / 2, unit), self.upper(event, delta / 2, unit)
+    def limits(self, event: Outcomes, delta: float) -> Limits:
+        return self.lower(event, delta / 2), self.upper(event, delta / 2)
 
-    def share(self, event: Outcomes, greatest: bool) -> float:
-        """What a limit would be without sampling error."""
-        plain, explored = self._counts(event, greatest)
-        return float((plain + explored / self.epsilon).sum()) / self.size
+    def shares(self, event: Outcomes) -> Limits:
+        """What the limits would be without sampling error. They may pass 1."""
+        if self.size <= 0:
+            return 0.0, 1.0
+        least, most = (
+            (plain + float(explored @ (1 / self.epsilon))) / self.size
+            for plain, explored in (self._counts(event, False), self._counts(event, True))
+        )
+        return least, most
 
-    def _counts(self, event: Outcomes, greatest: bool) -> tuple[Floats, Floats]:
-        """By period, the cases with Z = 1 and with Z = 1/ε, with unknown labels in or out."""
-        plain, explored = np.zeros((2, len(self.epsilon)))
-        if event.censored == BOTH or (event.censored and greatest):
-            plain += self.arrivals[:, 0]
-        for region, labels, sample, into in (
-            (1, event.exploration, self.explored, explored),
-            (2, event.disclosed, self.disclosed, plain),
-        ):
+    def estimate(self, event: Outcomes) -> float | None:
+        """The event's share, if labels went missing at random. None if part of it is unseen."""
+        if self.size <= 0:
+            return None
+        total = 0.0
+        seen = (np.zeros(2), self.explored[:, :2].sum(axis=0), self.disclosed[:, :2].sum(axis=0))
+        for labels, size, by_label in zip(event, self.arrivals.sum(axis=0), seen, strict=True):
             if labels == BOTH:
-                plain += self.arrivals[:, region]
-            elif labels:
-                into += sample[:, labels[0]] + greatest * sample[:, 2]
+                total += size
+            elif labels and size > 0:
+                if by_label.sum() <= 0:
+                    return None
+                total += size * by_label[labels[0]] / by_label.sum()
+        return float(total / self.size)
+
+    def _stakes(self, event: Outcomes) -> Floats:
+        """The first period's ε is known before any case, so it may set the scale of λ."""
+        return STAKES * (float(self.epsilon[0]) if len(event.exploration) == 1 else 1.0)
+
+    def _counts(self, event: Outcomes, greatest: bool) -> tuple[float, Floats]:
+        """The cases with Z = 1 and, by period, with Z = 1/ε. Unknown labels are all in or out."""
+        censored, exploration, disclosed = self.arrivals.sum(axis=0).tolist()
+        plain, explored = 0.0, np.zeros(len(self.epsilon))
+        if event.censored == BOTH or (event.censored and greatest):
+            plain += censored
+        if event.exploration == BOTH:
+            plain += exploration
+        elif event.exploration:
+            explored = self.explored[:, event.exploration[0]] + greatest * self.explored[:, 2]
+        if event.disclosed == BOTH:
+            plain += disclosed
+        elif event.disclosed:
+            totals = self.disclosed.sum(axis=0).tolist()
+            plain += totals[event.disclosed[0]] + greatest * totals[2]
         return plain, explored
