@@ -72,13 +72,13 @@ def start(tmp_path, receiver, wall):
 
     def start(url=receiver.url, token=None, has_advice=lambda _: True):
         announcer = Announcer(tmp_path, vitals := Vitals(), has_advice)
-        announcer.webhook = Webhook(url, token)
+        announcer.webhook = url and Webhook(url, token)
 
         def show(*snapshots):
             for one in snapshots:
                 announcer.announce(one)
                 announcer.deliver()
-            return vitals.failed_notifications["webhook"]
+            return vitals.failed_notifications.get("webhook")
 
         return show
 
@@ -101,6 +101,12 @@ def test_a_restart_repeats_nothing_even_while_it_reads_old_events_again(start, r
     start()(snapshot("blocked", read=10), snapshot("met", read=20))
     start()(snapshot("blocked", read=10), snapshot("met", read=20), snapshot("stalled", read=21))
     assert receiver.statuses() == ["blocked", "met", "stalled"]
+
+
+def test_a_webhook_that_is_added_later_hears_of_a_standing_alert(start, receiver):
+    for url in (None, receiver.url, receiver.url):
+        start(url)(snapshot("blocked"))
+    assert receiver.statuses() == ["blocked"]
 
 
 def test_a_daemon_that_never_catches_up_does_not_stay_silent(start, receiver, wall):

@@ -188,3 +188,10 @@ def test_state_that_a_bug_left_half_changed_is_not_saved(serve, tmp_path, monkey
         assert Client(daemon.url).post([{"score": 0.7}]).status == 503
         wait_for(lambda: daemon.has_failed)
     assert serve().snapshot()["events"]["read"] == 1
+
+
+def test_a_bug_in_reporting_does_not_stop_the_counting(serve, monkeypatch, logged):
+    monkeypatch.setattr(Engine, "snapshot", lambda *_: 1 / 0)
+    client = serve()
+    wait_for(lambda: logged("bug"))
+    assert (client.post([{"score": 0.7}]).status, client.daemon.has_failed) == (200, False)

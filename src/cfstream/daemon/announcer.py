@@ -33,6 +33,7 @@ _DELIVERY_SECONDS: Final = 2.0
 
 class _Memory(msgspec.Struct, frozen=True):
     states: tuple[tuple[Subject, State], ...] = ()
+    has_receiver: bool = False
     outbox: tuple[Message, ...] = ()
     events_read: int = 0
     as_of: str | None = None
@@ -56,6 +57,14 @@ class Announcer:
         self._next_attempt = 0.0
 
     def announce(self, snapshot: Snapshot) -> None:
+        if self._memory.has_receiver != (self.webhook is not None):
+            # A new receiver has yet to hear of the alerts that already stand.
+            self._memory = msgspec.structs.replace(
+                self._memory,
+                states=() if self.webhook else self._memory.states,
+                has_receiver=self.webhook is not None,
+                outbox=(),
+            )
         before, now = dict(self._memory.states), observe(snapshot)
         waiting = self._awaiting_advice(
             {one for one, seen in now.items() if seen.status == "blocked"}

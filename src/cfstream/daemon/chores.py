@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Final
 
+from cfstream.daemon import logs
 from cfstream.daemon.vitals import Vitals
 
 _REST_PER_SECOND_OF_WORK: Final = 20
+_SECONDS_AFTER_A_BUG: Final = 60.0
 
 
 def spawn(name: str, work: Callable[[], object], vitals: Vitals) -> threading.Thread:
@@ -22,6 +24,23 @@ def spawn(name: str, work: Callable[[], object], vitals: Vitals) -> threading.Th
     thread = threading.Thread(target=guarded, name=f"cfstream {name}", daemon=True)
     thread.start()
     return thread
+
+
+def forgiving(name: str, work: Callable[[], None]) -> Callable[[], None]:
+    """For work that only reports: a bug in it is logged, and does not stop events being counted."""
+    next_try = 0.0
+
+    def attempt() -> None:
+        nonlocal next_try
+        if time.monotonic() < next_try:
+            return
+        try:
+            work()
+        except Exception as error:
+            next_try = time.monotonic() + _SECONDS_AFTER_A_BUG
+            logs.error("bug", f"The {name} met a fault. Please report it", bug=error)
+
+    return attempt
 
 
 class Chore:

@@ -1,7 +1,7 @@
 """One engine, with the positions that its counts stand for."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Final, NamedTuple
 
@@ -10,8 +10,9 @@ import msgspec
 from cfstream.daemon.streams import Streams
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
+from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch
-from cfstream.monitor.engine import Detail, Engine, Receipt
+from cfstream.monitor.engine import Detail, Engine, MonitorSpec, Receipt
 from cfstream.monitor.snapshot import Snapshot
 from cfstream.stream.journal import Entry
 from cfstream.stream.source import Delivery, Position
@@ -71,8 +72,12 @@ class Ledger:
         if self.engine.as_of != before:
             self.version += 1
 
-    def changed(self) -> None:
-        """The engine was changed directly."""
+    def reconfigure(self, specs: Sequence[MonitorSpec]) -> None:
+        try:
+            self.engine.reconfigure(specs, adopt=True)
+        except BaseException as error:
+            self.is_sound &= isinstance(error, CfstreamError)
+            raise
         self.version += 1
         self._snapshots.clear()
 

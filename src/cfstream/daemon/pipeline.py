@@ -12,7 +12,7 @@ from cfstream.config.load import placed
 from cfstream.config.tables import HttpSourceSettings
 from cfstream.daemon import logs
 from cfstream.daemon.checkpoints import Checkpoints
-from cfstream.daemon.chores import Chore, spawn
+from cfstream.daemon.chores import Chore, forgiving, spawn
 from cfstream.daemon.intake import Intake, RefusedError
 from cfstream.daemon.ledger import Ledger
 from cfstream.daemon.reader import Assignment, Reader
@@ -63,7 +63,7 @@ class Pipeline:
         self._on_stop.callback(self._stop_reading)
         self._threads.append(spawn("backfill", self._start_reading, self._vitals))
         self._repeat("clock", self._tick, 0.5)
-        self._repeat("checks", self._review, 1.0)
+        self._repeat("checks", forgiving("checks", self._review), 1.0)
         if self._config.state is not None and self._checkpoints is not None:
             every = parse_duration(self._config.state.checkpoint_every)
             self._repeat("checkpoints", self._checkpoints.save_if_changed, every)
@@ -71,10 +71,9 @@ class Pipeline:
     def reload(self, config: Config, specs: Sequence[MonitorSpec]) -> None:
         with self._turns.change():
             before = {spec.settings.name: spec.settings for spec in self._ledger.engine.specs}
-            self._ledger.engine.reconfigure(specs, adopt=True)
+            self._ledger.reconfigure(specs)
             if not self._ledger.streams.caught_up:
                 _warn_of_backlog(before, [spec.settings for spec in specs])
-            self._ledger.changed()
             self._config = config
             self._assign_sources()
         if self._checkpoints is not None:

@@ -12,7 +12,7 @@ from cfstream.daemon import logs
 from cfstream.daemon.adviser import Adviser
 from cfstream.daemon.announcer import Announcer
 from cfstream.daemon.backend import Backend
-from cfstream.daemon.chores import Chore
+from cfstream.daemon.chores import Chore, forgiving
 from cfstream.daemon.pipeline import Pipeline
 from cfstream.daemon.preparation import Preparation, refuse_what_needs_a_restart
 from cfstream.daemon.routes import Routes
@@ -115,7 +115,7 @@ class Daemon:
 
     def _start_publishing(self, prepared: Preparation, stack: ExitStack) -> None:
         def repeat(name: str, work: Callable[[], None]) -> None:
-            stack.callback(Chore(name, work, 1.0, self._vitals).stop)
+            stack.callback(Chore(name, forgiving(name, work), 1.0, self._vitals).stop)
 
         state = prepared.config.state
         self._announcer = Announcer(
