@@ -135,7 +135,7 @@ def test_with_exact_rates_the_interval_is_all_that_the_assumptions_allow(cells, 
 def test_any_counts_give_an_ordered_answer(flat, prevalence, single_look):
     risk = self_selected_risk(as_counts(flat), prevalence=prevalence, single_look=single_look)
     assert 0 <= risk.error_rate.lower <= risk.error_rate.upper <= risk.lemma_bound <= 1
-    assert 0 <= risk.floor <= risk.reachable <= risk.eta
+    assert 0 <= min(risk.floor, risk.reachable) <= max(risk.floor, risk.reachable) <= risk.eta
 
 
 @given(st.integers(0, 10**6))
@@ -156,6 +156,19 @@ def test_audits_or_a_known_prevalence_remove_the_floor():
     known = self_selected_risk(counts, prevalence=truth[:, 1].sum())
     assert known.floor == 0 < known.eta < 1e-4
     assert known.error_rate.estimate == pytest.approx(true_risk(truth))
+
+
+@pytest.mark.parametrize("t", [0, 0.2, 0.8])
+@pytest.mark.parametrize("audits", [1, 300, 5000])
+def test_after_audits_have_stopped_the_floor_is_what_waiting_leaves(t, audits):
+    rng, truth = np.random.default_rng(4), experiment(t)
+    for audited in rng.multinomial(audits, observed_chances(truth, 1), 5):
+        sooner, later, at_last = (
+            self_selected_risk(as_counts(audited + arrivals * observed_chances(truth)))
+            for arrivals in (1e5, 1e7, 1e14)
+        )
+        assert sooner.floor <= later.floor <= at_last.eta
+        assert at_last.floor == pytest.approx(at_last.eta, abs=1e-4)
 
 
 def test_unanswered_audits_leave_a_width_that_waiting_does_not_remove():

@@ -67,9 +67,9 @@ class SelfSelectedRisk:
     lemma_bound: float
     """An upper limit on A·R_s of Lemma 2.2, at most 1. It is never below the interval's end."""
     floor: float
-    """Half the width that no number of further arrivals can remove, unless some are audited."""
+    """Half the width that no number of further arrivals can remove, without further audits."""
     reachable: float
-    """Half the width without sampling error, at today's share of unanswered audits: a forecast."""
+    """Half the width that further audits would leave, as so many go unanswered: a forecast."""
     precision: Interval
     recall: Interval
     false_positive_rate: Interval
@@ -138,14 +138,14 @@ def self_selected_risk(
 
     error = _extremes(points, _ERROR, _ONE, _estimate(rates, prevalence))
     eta = (error.upper - error.lower) / 2
-    floor = 0.0 if counts.audits or prevalence is not None else min(eta, _floor(lower, upper))
+    floor = min(eta, _floor(lower, upper)) if prevalence is None else 0.0
     reachable = _without_sampling_error(rates, prevalence) if sum(counts.unanswered) else 0.0
     fpr = rates[_FPR]
     return SelfSelectedRisk(
         error_rate=error,
         lemma_bound=max(error.upper, _lemma_bound(points, lower[_CALLERS[0]])),
         floor=floor,
-        reachable=min(eta, max(floor, reachable)),
+        reachable=min(eta, reachable),
         precision=_extremes(points, _POSITIVE[1], _PREDICTED[1]),
         recall=_extremes(points, _POSITIVE[1], _ONE - _P0),
         false_positive_rate=_extremes(
@@ -242,9 +242,9 @@ def _lemma_bound(points: Floats, negative_among_callers_0: float) -> float:
 
 
 def _floor(lower: Floats, upper: Floats) -> float:
-    """A lower limit on half the width that is left once every rate is known exactly.
+    """A lower limit on half the width that is left once all rates but the audits' are exact.
 
-    That width is |1 − 2·FPR| times the range of p0, and for each prediction f, p0 is
+    The error rate is then π − p0·(1 − 2·FPR), and for each prediction f, p0 is
     P(Y=0 | f) · P(f) / P(f | Y=0).
     """
 
@@ -253,15 +253,29 @@ def _floor(lower: Floats, upper: Floats) -> float:
 
     predicted_low, predicted_high = for_both_predictions(lower[_PREDICTED_0], upper[_PREDICTED_0])
     share_low, share_high = for_both_predictions(1 - upper[_FPR], 1 - lower[_FPR])
-    if share_low.min() <= 0:
+    slopes = 1 - 2 * np.array([lower[_FPR], upper[_FPR]])
+    if share_low.min() <= 0 or slopes.prod() <= 0:
         return 0.0
     factor_low, factor_high = predicted_low / share_high, predicted_high / share_low
-    least_negative, most_negative = upper[_CALLERS], lower[_NOT_CALLED_POSITIVE]
-    ranges = np.subtract.outer(most_negative * factor_low, least_negative * factor_high)
+    audited_error, audited_p0, *audited_negative = _AUDITS
+    least_negative = np.maximum(upper[_CALLERS], lower[audited_negative])
+    most_negative = np.minimum(lower[_NOT_CALLED_POSITIVE], upper[audited_negative])
+    least_p0 = np.append(least_negative * factor_high, lower[audited_p0])
+    most_p0 = np.append(most_negative * factor_low, upper[audited_p0])
+    ranges = np.subtract.outer(most_p0, least_p0)
     # With both ends from the same prediction, the factor is one number, not two.
-    np.fill_diagonal(ranges, (most_negative - least_negative) * factor_low)
-    slope = max(0.0, 1 - 2 * upper[_FPR], 2 * lower[_FPR] - 1)
-    return float(slope * max(0.0, ranges.min()) / 2)
+    ranges[[0, 1], [0, 1]] = (most_negative - least_negative) * factor_low
+
+    # The error rate's range will reach at least so far, but past audits may cut into it.
+    shifts = np.outer([least_p0.max(), most_p0.min()], slopes)
+    top = lower[_PREDICTED_0] - shifts.max(axis=1).min()
+    bottom = upper[_PREDICTED_0] - shifts.min(axis=1).max()
+    widths = [np.abs(slopes).min() * ranges.min(), upper[audited_error] - lower[audited_error]]
+    if lower[audited_error] > 0:
+        widths.append(top - lower[audited_error])
+    if upper[audited_error] < 1:
+        widths.append(upper[audited_error] - bottom)
+    return max(0.0, float(min(widths))) / 2
 
 
 def _without_sampling_error(rates: list[_Rate], prevalence: float | None) -> float:

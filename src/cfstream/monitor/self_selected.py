@@ -1,5 +1,6 @@
 """The figures, the check and the wording of a monitor whose labels are volunteered."""
 
+import math
 from dataclasses import dataclass
 from typing import Final
 
@@ -51,9 +52,8 @@ def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures
         prevalence=_prevalence(scope),
         single_look=settings.single_look or scope.is_window,
     )
-    # Audits that are still to come will remove the floor too.
-    floor = 0.0 if scope.periods[-1].rule.epsilon > 0 else risk.floor
-    lasting = risk.reachable if counts.audits else floor
+    is_auditing = scope.periods[-1].rule.epsilon > 0
+    floor, lasting = (0.0, risk.reachable) if is_auditing else (risk.floor, risk.floor)
     interval = risk.error_rate
     error_rate = ErrorRate(
         interval.estimate,
@@ -86,9 +86,10 @@ def selection_mismatch(scope: Scope, delta: float) -> str | None:
 
 
 def blocked_message(target: float, floor: float) -> str:
+    shown = math.ceil(floor * 1000) / 1000
     return (
         f"The target of ±{target:g} on the error rate is out of reach: self-selection puts a floor "
-        f"of ±{floor:.3f} under it. Waiting will not help, because volunteered labels never show "
+        f"of ±{shown:g} under it. Waiting will not help, because volunteered labels never show "
         "how many of the silent customers have label 1. Audit a random sample of all cases, and "
         "set epsilon to its rate: `cfstream plan` says how many it takes."
     )
