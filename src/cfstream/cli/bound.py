@@ -87,9 +87,9 @@ def command(
 ) -> None:
     """Evaluate the censored-feedback theorems for given counts.
 
-    The bound is on the greatest error in one label's score CDF, so δ is not halved. Give --eta or
-    --delta. Without --alpha and --beta, estimates stand in for them and the result is nominal: it
-    has no guarantee.
+    The bound is on the greatest error in one label's score CDF, so delta is not halved. Give --eta
+    or --delta. Without --alpha and --beta, estimates stand in for them and the result is nominal:
+    it has no guarantee.
     """
     if (eta is None) == (delta is None):
         raise click.UsageError("give exactly one of --eta and --delta")
@@ -149,7 +149,7 @@ def _json(question: _Question, eta: float, floor: float | None) -> str:
 def _text(question: _Question, eta: float, floor: float | None) -> str:
     terms = question.terms(eta)
     lines = [
-        f"{question.result_name}: P(CDF error ≥ {eta:.6g}) ≤ {terms.probability:.6g}",
+        f"{question.result_name}: P(CDF error >= {eta:.6g}) <= {terms.probability:.6g}",
         "",
         f"  censored     {terms.censored:<12.6g}  no arrival changes it",
         f"  exploration  {terms.exploration:.6g}",
@@ -157,7 +157,7 @@ def _text(question: _Question, eta: float, floor: float | None) -> str:
     ]
     notes = []
     if floor is not None:
-        notes.append(f"The least η is {eta:.6g}. No arrival takes it under {floor:.6g}.")
+        notes.append(f"The least eta is {eta:.6g}. No arrival takes it under {floor:.6g}.")
     if terms.probability == 1 or eta >= 1:
         notes.append("That says nothing: no chance and no CDF error can exceed 1.")
     if question.estimated:
@@ -167,5 +167,5 @@ def _text(question: _Question, eta: float, floor: float | None) -> str:
             "fails far more often than it says. `cfstream replay` gives certified bounds."
         )
     if question.dimensions > 1:
-        notes.append("As printed in the paper. It holds for the score w·x, not for the joint CDF.")
+        notes.append("As printed: it holds for the projected score, not for the joint CDF.")
     return "\n".join([*lines, *(f"\n{click.wrap_text(note, 88)}" for note in notes)])

@@ -1,0 +1,122 @@
+"""`cfstream simulate`: hide known labels as production would, and see whether the bounds hold."""
+
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from cfstream.cli.input_options import input_options
+from cfstream.cli.simulate_report import describe
+from cfstream.errors import CfstreamError
+from cfstream.monitor.settings import Settings
+from cfstream.planning.simulation import Experiment, simulate
+from cfstream.planning.simulation_world import SYNTHETIC, Behaviour, Population
+from cfstream.stream.baseline import read_baseline
+from cfstream.stream.formats import InputFormat
+
+_BASELINE_SIZE = 1000
+_EXAMPLES = """\b
+Examples:
+  cfstream simulate --threshold 0.5 --target-eta 0.08
+  cfstream simulate labelled.csv --threshold 0.5 --epsilon 0.2
+  cfstream simulate --threshold 0.5 --feedback self-selected --epsilon 0.01
+"""
+
+
+@click.command(epilog=_EXAMPLES, context_settings={"show_default": True})
+@click.argument("file", required=False)
+@click.option(
+    "--population", type=click.Choice(SYNTHETIC), help="In place of a FILE.  [default: smooth]"
+)
+@click.option("--threshold", type=float, required=True, help="The cut-off on the score.")
+@click.option("--epsilon", default=0.0, help="The chance of exploration, or of an audit.")
+@click.option("--explore-limit", type=float, help="Explore only as far as this score.")
+@click.option(
+    "--accept",
+    type=click.Choice(["above", "below"]),
+    default="above",
+    help="Which side of the threshold is accepted.",
+)
+@click.option(
+    "--feedback",
+    type=click.Choice(["censored", "self-selected"]),
+    default="censored",
+    help="What reveals a label.",
+)
+@click.option("--target-eta", type=float, help="The target that sets the status.")
+@click.option(
+    "--method",
+    type=click.Choice(["certified", "theorem"]),
+    default="certified",
+    help="Which bound sets the status.",
+)
+@click.option("--delta", default=0.05, help="The chance that a bound may fail.")
+@click.option("--single-look", is_flag=True, help="Narrower bounds, read once at the end.")
+@click.option(
+    "--fixed-cutoffs", is_flag=True, help="The cut-offs were not chosen from the baseline."
+)
+@click.option("--baseline-size", type=int, help=f"0 for no baseline.  [default: {_BASELINE_SIZE}]")
+@click.option("--arrivals", default=45_000, help="Cases in each run.")
+@click.option("--looks", default=8, help="How often each run is read.")
+@click.option("--runs", default=100, help="Runs, each with a new baseline and stream.")
+@click.option("--seed", default=0, help="The same seed gives the same result.")
+@click.option(
+    "--lost-labels", default=0.0, help="The share of bad outcomes that are never reported."
+)
+@click.option(
+    "--volunteer-rates",
+    type=(float, float),
+    metavar="RATE0 RATE1",
+    help="How often labels 0 and 1 are volunteered, if self-selected.  [default: 0.1 0.5]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@input_options
+def command(
+    *,
+    file: str | None,
+    population: str | None,
+    input_format: InputFormat,
+    baseline_size: int | None,
+    lost_labels: float,
+    volunteer_rates: tuple[float, float] | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Censor labelled data and compare the bounds with the truth.
+
+    FILE has a score and a label on every row. Baselines and arrivals are drawn from it, or from a
+    synthetic population. The monitor gets only the labels that the policy would reveal.
+    """
+    if file is not None and population is not None:
+        raise click.UsageError("give a FILE or --population, not both")
+    sizes = {name: options.pop(name) for name in ("arrivals", "looks", "runs", "seed")}
+    settings = Settings(name="simulation", **options)
+    if volunteer_rates is None:
+        behaviour = Behaviour(lost_labels)
+    elif settings.feedback == "self-selected":
+        behaviour = Behaviour(lost_labels, volunteer_rates)
+    else:
+        raise click.UsageError("--volunteer-rates goes with --feedback self-selected")
+    if baseline_size is None:
+        baseline_size = _BASELINE_SIZE if settings.has_bands else 0
+    experiment = Experiment(settings, baseline_size, behaviour=behaviour, **sizes)
+    cases = (
+        _read(file, input_format)
+        if file is not None
+        else Population.synthetic(population or "smooth")
+    )
+
+    total = experiment.runs * experiment.arrivals
+    with click.progressbar(length=total, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        result = simulate(cases, experiment, bar.update)
+    click.echo(msgspec.json.encode(result) if as_json else describe(result, cases, experiment))
+
+
+def _read(file: str, input_format: InputFormat) -> Population:
+    try:
+        cases = read_baseline(file, input_format)
+    except CfstreamError as error:
+        cause = str(error).removeprefix("baseline ").partition(" A baseline must")[0]
+        raise CfstreamError(f"{cause} (simulate needs a score and a label on every row)") from None
+    return Population(file, cases.score, cases.label)
