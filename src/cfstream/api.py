@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,6 +15,7 @@ from cfstream.config.convert import convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
+from cfstream.monitor.cases import ROW
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.policy import Policy, Tier
@@ -84,6 +86,26 @@ class Monitor:
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole."""
         return self.snapshot(as_of).monitors[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """In the daemon's own formats, so that a pickle opens in later releases too."""
+        (spec,) = self._engine.specs
+        baseline = spec.baseline
+        return {
+            "settings": msgspec.to_builtins(spec.settings),
+            "baseline": baseline and baseline.to_builtins(),
+            "counts": self._engine.dump(),
+            "cases": [rows.tobytes() for _, rows in self._engine.cases(changed_only=False)],
+            "seen": self._seen,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        settings = msgspec.convert(state["settings"], Settings)
+        baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
+        cases = ((settings.name, np.frombuffer(rows, ROW)) for rows in state["cases"])
+        self._engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
+        self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._seen = state["seen"]
 
     def _decoded(self, records: Sequence[Mapping[str, Any]]) -> Batch:
         places = np.arange(self._seen + 1, self._seen + len(records) + 1)

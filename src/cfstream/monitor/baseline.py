@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -44,6 +45,20 @@ class Baseline:
         if scores.ndim != 1 or labels.ndim != 1:
             raise CfstreamError("baseline must be a file, or a pair of scores and labels")
         return cls(scores, np.where(np.isin(labels, (0, 1)), labels, ABSENT).astype(np.int8))
+
+    def to_builtins(self) -> dict[str, Any]:
+        columns = {
+            n: (each.codes.tolist(), list(each.names)) for n, each in self.attributes.items()
+        }
+        return {"score": self.score.tolist(), "label": self.label.tolist(), "attributes": columns}
+
+    @classmethod
+    def from_builtins(cls, kept: dict[str, Any]) -> "Baseline":
+        columns = {
+            name: Categories(np.array(codes, np.int32), names)
+            for name, (codes, names) in kept["attributes"].items()
+        }
+        return replace(cls.of((kept["score"], kept["label"])), attributes=columns)
 
     def fingerprint(self) -> str:
         """The same for the same cases in any order."""

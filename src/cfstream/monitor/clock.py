@@ -12,13 +12,11 @@ from cfstream.arrays import Floats
 _SKEW = 300.0
 
 
-def latest_credible() -> float:
-    """A later time is a mistake, not a clock that runs a little fast, and must not move ours."""
-    return time.time() + _SKEW
-
-
 def latest_of(times: Floats) -> float:
-    return float(np.max(times, where=times <= latest_credible(), initial=-np.inf))
+    """A time further ahead than a fast clock explains is a mistake, and must not move ours."""
+    credible = time.time() + _SKEW
+    latest = float(np.fmax.reduce(times, initial=-np.inf))
+    return latest if latest <= credible else float(times[times <= credible].max(initial=-np.inf))
 
 
 class Clock(msgspec.Struct):

@@ -55,16 +55,14 @@ class Counts:
         for blocks in self.trails.values():
             blocks.scores[:] = 0
 
-    def place(self, rows: Rows, present: float) -> None:
+    def place(self, rows: Rows) -> None:
         """Give new cases their period and their block, but for those that are not counted."""
         counted = rows["period"] != NOT_COUNTED
         if len(self.timeline.periods) > 1:
             rows["period"][counted] = self.timeline.periods_at(rows["time"][counted])
         for period, members in _by_period(rows):
             if (blocks := self._trail(period)) is not None:
-                times = rows["time"][members]
-                latest = np.maximum.accumulate(np.where(times <= present, times, -np.inf))
-                rows["block"][members] = blocks.assign(times, latest)
+                rows["block"][members] = blocks.assign(rows["time"][members])
 
     def add(self, rows: Rows, sign: int = 1) -> None:
         decided = has(rows, DECIDED)

@@ -20,7 +20,7 @@ from cfstream.monitor.cases import (
     pick,
     put,
 )
-from cfstream.monitor.clock import latest_credible, latest_of
+from cfstream.monitor.clock import latest_of
 from cfstream.monitor.counts import Counts
 from cfstream.monitor.drift import ScoreDrift
 from cfstream.monitor.durations import format_moment
@@ -154,7 +154,7 @@ class Ledger:
 
     def enter(self, rows: Rows) -> None:
         """Note decisions that are about to be counted for the first time."""
-        self.counts.place(rows, latest_credible())
+        self.counts.place(rows)
         counted = rows["period"] != NOT_COUNTED
         times = rows["time"][counted]
         self.marks.latest = max(self.marks.latest, latest_of(times))

@@ -71,6 +71,7 @@ class _Period(msgspec.Struct):
 class _Trail(msgspec.Struct):
     level: int
     filled: int
+    latest: float
     boundaries: list[float]
     scores: _Sparse
     kinds: _Sparse
@@ -151,7 +152,11 @@ def save(ledger: Ledger, history: list[HistoryPoint], *, retired: bool) -> Saved
         segments_overflowed=counts.roster.overflowed,
         trails={
             period: _Trail(
-                t.level, t.filled, t.boundaries, *map(_Sparse.of_table, (t.scores, t.kinds))
+                t.level,
+                t.filled,
+                t.latest,
+                t.boundaries,
+                *map(_Sparse.of_table, (t.scores, t.kinds)),
             )
             for period, t in counts.trails.items()
         },
@@ -176,7 +181,8 @@ def load(saved: SavedMonitor) -> Ledger:
     counts.roster = Roster(spec, saved.segment_names, saved.segments_overflowed)
     for period, kept in saved.trails.items():
         trail = counts.trails[period] = Trail()
-        trail.level, trail.filled, trail.boundaries = kept.level, kept.filled, kept.boundaries
+        trail.level, trail.filled = kept.level, kept.filled
+        trail.latest, trail.boundaries = kept.latest, kept.boundaries
         kept.scores.fill(trail.scores)
         kept.kinds.fill(trail.kinds)
     ledger = Ledger(counts, saved.marks, ScoreDrift(saved.drift))

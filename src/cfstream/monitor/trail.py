@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Floats, Ints
+from cfstream.monitor.clock import latest_of
 from cfstream.monitor.routing import KIND_BITS, Kinds, Region
 
 FIRST_BLOCK_SIZE = 1024
@@ -27,22 +28,25 @@ class Trail:
         self.level = 0
         self.filled = 0
         """Cases that have arrived since the newest block began."""
+        self.latest = -math.inf
+        """The greatest credible time so far. A new block starts after it."""
         self.boundaries: list[float] = []
         """Each block but the first holds the times after its boundary."""
         self.scores = np.zeros((MOST_BLOCKS, SCORE_BINS), np.int64)
         self.kinds = np.zeros((MOST_BLOCKS, COLUMNS), np.int64)
         """By region, then kind."""
 
-    def assign(self, times: Floats, latest: Floats) -> Ints:
-        """The blocks of new cases. `latest` is the greatest credible time up to each of them."""
+    def assign(self, times: Floats) -> Ints:
+        """The blocks of new cases."""
         blocks = np.empty(len(times), np.int64)
         done = 0
         while done < len(times):
             room = (FIRST_BLOCK_SIZE << self.level) - self.filled
             if room <= 0:
-                room = self._begin_block(times[done], latest[done])
+                room = self._begin_block(times[done])
             part = slice(done, done + room)
             blocks[part] = np.searchsorted(self.boundaries, times[part]) << self.level
+            self.latest = max(self.latest, latest_of(times[part]))
             self.filled += len(blocks[part])
             done += room
         return blocks
@@ -56,11 +60,11 @@ class Trail:
         """Sums over every aligned run of 1, 2, 4, … blocks. The last row is the sum of all."""
         return np.concatenate(list(_levels(by_block[: len(self.boundaries) + 1])))
 
-    def _begin_block(self, time: float, latest: float) -> int:
+    def _begin_block(self, time: float) -> int:
         """Begin one unless time has stood still. Returns how many cases to place before asking."""
         previous = self.boundaries[-1] if self.boundaries else -math.inf
-        if math.isnan(time) or latest > previous:
-            self.boundaries.append(float(max(latest, previous)))
+        if math.isnan(time) or self.latest > previous:
+            self.boundaries.append(self.latest)
             self.filled = 0
             if len(self.boundaries) == MOST_BLOCKS:
                 self._merge_neighbours()

@@ -111,7 +111,14 @@ def _blocked(report: MonitorReport, given: Circumstances) -> str:
         f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a floor of "
         f"{_up(worst.floor):.3f}."
     )
-    policy = report.policy
+    policy, tolerance = report.policy, given.settings.drift_tolerance
+    if policy.epsilon and policy.explore_limit is None:
+        return (
+            f"{opening} Every score is explored, but neither that nor waiting can remove what "
+            f"drift_tolerance = {tolerance:g} adds. To unblock it, lower drift_tolerance or raise "
+            "the target."
+        )
+
     edge = policy.threshold if policy.explore_limit is None else policy.explore_limit
     unseen = f"scores {'below' if policy.accept == 'above' else 'at or above'} {edge:g}"
     cases = sum(label.n for label in report.labels.values())
@@ -127,6 +134,8 @@ def _blocked(report: MonitorReport, given: Circumstances) -> str:
         # The floor shrinks with the square root of the baseline's size.
         needed = two_digits(1.1 * cases * (worst.floor / report.target_eta) ** 2)
         remedy += f". Or enlarge the baseline to roughly {needed:,} cases"
+    if tolerance:
+        remedy += f". Neither removes what drift_tolerance = {tolerance:g} adds"
     return (
         f"{opening} Waiting won't help, because {unseen} never reveal a label, and {known}. "
         f"To unblock it, {remedy}. {given.advice or '`cfstream plan` finds the cheapest policy.'}"
