@@ -42,9 +42,13 @@ def main() -> None:
         figure = draw()
         figure.savefig(options.out / f"{name}.png", dpi=110)
         plt.close(figure)
-    table = callers.table1()
-    (options.out / "callers-table1.md").write_text(table, encoding="utf-8")
-    print(f"\ncallers-table1.md\n{table}")
+    tables = {
+        "callers-table1": callers.table1(),
+        "callers-intervals": callers.intervals(options.seeds),
+    }
+    for name, table in tables.items():
+        (options.out / f"{name}.md").write_text(table, encoding="utf-8")
+        print(f"\n{name}.md\n{table}", end="")
 
 
 if __name__ == "__main__":

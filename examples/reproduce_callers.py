@@ -11,6 +11,7 @@ from cfstream import bounds
 W = np.repeat([0.5, -0.25], 10)
 BASE_RATE = 0.2
 CASES = 20_000
+LEVELS = (0, 0.2, 0.4, 0.6, 0.8)
 # The table reproduces with a sample's greatest x·w, which is about this, and not with the true 7.5.
 GREATEST = 4.1
 
@@ -47,8 +48,7 @@ def table1() -> str:
     x, positive = _features()
     columns = ["bound as printed", "corrected", "f*", "f^s", "f"]
     rows = [["t", *(f"{loss}: {name}" for loss in ("Hinge", "Log") for name in columns)]]
-    rows.append(["---"] * len(rows[0]))
-    for t in (0, 0.2, 0.4, 0.6, 0.8):
+    for t in LEVELS:
         population = _population(positive, t)
         figures = []
         for loss, trained in _trained_losses(x, population).items():
@@ -57,7 +57,46 @@ def table1() -> str:
             printed = best + (corrected - best) / population.penalty
             figures += [printed, corrected, best, biased, trained]
         rows.append([f"{t:.1f}", *(f"{figure:.2f}" for figure in figures)])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return _markdown(rows)
+
+
+def intervals(seeds: int) -> str:
+    """Not in the paper: cfstream's interval for the 0-1 risk of f^s, over 200,000 arrivals."""
+    positive, rng = _features()[1], np.random.default_rng(2)
+    steps = np.diff(np.geomspace(30, 200_000, 30).round(), prepend=0).astype(int)
+    rows = [["t", "True", "Labelled only", "Median interval", "Outermost ends", "Floor", "Missed"]]
+    for t in LEVELS:
+        population = _population(positive, t)
+        _, truth, labelled_only = bounds.minimiser_risks(population)
+        predicted = bounds.labelled_posterior(population) >= 0.5
+        called = [(1 - positive) * BASE_RATE, positive * population.call_if_positive]
+        kinds = np.array([*called, 1 - population.call])
+        chances = np.concatenate([(kinds * (predicted == f)).mean(axis=1) for f in (0, 1)])
+        ends, misses = [], 0
+        for _ in range(seeds):
+            seen = rng.multinomial(steps, chances).cumsum(axis=0).reshape(-1, 2, 3)
+            risks = [
+                bounds.self_selected_risk(
+                    bounds.SelfSelectedCounts(volunteered=c[:, :2], silent=c[:, 2])
+                )
+                for c in seen
+            ]
+            misses += not all(r.error_rate.lower <= truth <= r.error_rate.upper for r in risks)
+            ends.append((risks[-1].error_rate.lower, risks[-1].error_rate.upper, risks[-1].floor))
+        lower, upper, floor = np.median(ends, axis=0)
+        rows.append(
+            [
+                *(f"{t:.1f}", f"{truth:.3f}", f"{labelled_only:.3f}", f"{lower:.3f}–{upper:.3f}"),
+                f"{np.min(ends, axis=0)[0]:.3f}–{np.max(ends, axis=0)[1]:.3f}",
+                *(f"{floor:.3f}", f"{misses} of {seeds}"),
+            ]
+        )
+    return _markdown(rows)
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    header, *body = rows
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *body))
 
 
 def _trained_losses(x: np.ndarray, population: bounds.CallerPopulation) -> dict[str, float]:
