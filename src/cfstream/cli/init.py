@@ -13,10 +13,10 @@ from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.settings import Settings
 from cfstream.stream.files import read_events
-from cfstream.stream.formats import InputFormat
+from cfstream.stream.formats import UNDECIDED, InputFormat
 from cfstream.stream.guessing.config_text import config_text, toml_key, toml_value
 from cfstream.stream.guessing.draft import draft
-from cfstream.stream.guessing.findings import UNDECIDED, Findings
+from cfstream.stream.guessing.findings import Findings
 from cfstream.stream.guessing.sample import SAMPLE_ROWS, read_sample
 
 _FILE = click.Path(path_type=Path)

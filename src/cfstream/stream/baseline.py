@@ -9,6 +9,7 @@ import numpy as np
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import ABSENT, Batch, Categories
+from cfstream.stream.decoding.table import shown
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FIELDS, InputFormat
 
@@ -35,8 +36,14 @@ def read_baseline(
             batches.append(eligible)
     except CfstreamError as error:
         raise CfstreamError(f"baseline {error}") from None
+    if first_fault.endswith(_NO_LABEL) and all((batch.label == ABSENT).all() for batch in batches):
+        names = " or ".join(map(shown, fields.names("label")))
+        raise CfstreamError(
+            f"baseline {path}: no row has a label in {names or 'any field'}; "
+            "name its column in [input.fields] (--field label=NAME)"
+        )
     if faults:
-        others = f" ({faults - 1:,} more rows are at fault)" if faults > 1 else ""
+        others = f" ({faults:,} rows in all are at fault)" if faults > 1 else ""
         raise CfstreamError(f"baseline {first_fault}{others}")
     if not sum(map(len, batches)):
         raise CfstreamError(f"baseline {path}: there is no eligible row with a score and a label")

@@ -17,6 +17,9 @@ Values: TypeAlias = Value | tuple[Value, ...]
 TIME_FORMATS: Final = ("seconds", "milliseconds", "microseconds", "nanoseconds", "excel")
 SEPARATOR_NAMES: Final = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
+UNDECIDED: Final = "TO DECIDE"
+"""`init` writes it where an answer belongs. No setting accepts it, so a draft cannot run."""
+
 _S = TypeVar("_S", bound=msgspec.Struct)
 
 
@@ -38,6 +41,8 @@ class FieldNames(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
         owners: dict[str, str] = {}
         for field in FIELDS:
             for name in listed(getattr(self, field) or ()):
+                if name == UNDECIDED:
+                    raise CfstreamError(f'fields: {field} is still "{UNDECIDED}"; name its column')
                 if owners.setdefault(name_key(name), field) != field:
                     raise CfstreamError(
                         f'fields: "{name}" is given for both {owners[name_key(name)]} and {field}'

@@ -112,7 +112,7 @@ def read_names(cells: Cells) -> tuple[Categories, Faults]:
                 faults[row] = "is not a single value"
         cells = [None if row in faults else _as_text(cell) for row, cell in enumerate(cells)]
     raw = Categories.of(cells)
-    texts = [str(name).strip() for name in raw.names]
+    texts = [str(name).rstrip("\0").strip() for name in raw.names]
     unfit = [code for code, text in enumerate(texts) if not _is_fit(text)]
     complaint = f"is not valid text of at most {MAX_NAME_CHARACTERS} characters"
     if unfit:

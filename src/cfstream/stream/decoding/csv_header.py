@@ -24,16 +24,16 @@ class Header:
         cls, line: str, wanted: Mapping[str, Sequence[str]], separator: str | None
     ) -> "Header | None":
         """The header that this line is, if it names a score, or else an id and a label."""
-        for candidates in [(separator,)] if separator else [SEPARATORS, (" ",)]:
-            splits = [(mark, split_line(line, mark)) for mark in candidates]
-            for mark, names in sorted(splits, key=lambda split: -len(split[1])):
-                keys = [name_key(name) for name in names]
-                has = {key for key in wanted if any(name_key(n) in keys for n in wanted[key])}
-                # A title may well have the word "score" in it.
-                if mark == " " and not separator and not {"score", "label"} <= has:
-                    continue
-                if "score" in has or {"id", "label"} <= has:
-                    return cls.of(mark, names, wanted)
+        splits = [
+            (mark, split_line(line, mark)) for mark in ([separator] if separator else SEPARATORS)
+        ]
+        for mark, names in sorted(splits, key=lambda split: -len(split[1])):
+            if names:
+                names[0] = names[0].removeprefix("# ")  # As numpy writes a header.
+            keys = set(map(name_key, names))
+            has = {key for key, spellings in wanted.items() if keys & set(map(name_key, spellings))}
+            if "score" in has or {"id", "label"} <= has:
+                return cls.of(mark, names, wanted)
         return None
 
     @classmethod

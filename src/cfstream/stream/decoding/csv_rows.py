@@ -30,7 +30,10 @@ class CsvRows:
         self._separator = header.separator
         self._width = len(header.names)
         self._named_width = max(at for at, name in enumerate(header.names, 1) if name)
-        self._key = header.positions.get("score", [0])[0]
+        self._names = [name.strip("# ") for name in header.names]
+        self._closes_a_cell = re.compile(
+            rf'(?:[^"]|"")*+"(?:{re.escape(header.separator)}|$)'
+        ).match
 
     def table(self, text: str, first_line: int, final: bool) -> tuple[Table, int]:
         """Whole lines as a table, and how many at the end must wait for a quote to close."""
@@ -112,15 +115,15 @@ class CsvRows:
         elif len(cells) >= self._named_width and not "".join(cells[self._width :]).strip():
             return (cells + [""] * self._width)[: self._width]
         else:
-            causes[row] = f"the row has {len(cells)} cells, but the header has {self._width}"
+            causes[row] = f"the header has {self._width} cells, but this row has {len(cells)}"
             if self._separator == "," and len(cells) > self._width:
                 causes[row] += "; a value with a comma in it needs quotes"
         return [""] * self._width
 
     def _is_filler(self, cells: list[str]) -> bool:
         """An empty row, a rule, or the header again, as where exports were joined end to end."""
-        names = [cell.strip('\ufeff" \t') for cell in cells]
-        return bool(_NO_CONTENT.fullmatch("".join(cells))) or names == list(self._header.names)
+        names = [cell.strip('\ufeff" \t#') for cell in cells]
+        return bool(_NO_CONTENT.fullmatch("".join(cells))) or names == self._names
 
     def _quoted_rows(self, lines: list[str], final: bool) -> list[_Row]:
         """A row for each line that is settled. A record's further lines give empty rows."""
@@ -167,10 +170,13 @@ class CsvRows:
         rows = self._one_row_each([line])
         if not rows or len(rows[0]) != self._width:
             return False
-        if self._key == 0 or line.count('"') % 2 == 0:
-            key = rows[0][self._key].strip()
-            return "score" not in self._header.positions or not key or bool(readings(key))
-        return False
+        if line.count('"') % 2 and self._closes_a_cell(line):
+            return False
+        score, label = (
+            "".join(rows[0][at] for at in self._header.positions.get(key, ())[:1]).strip()
+            for key in ("score", "label")
+        )
+        return bool(readings(score) if score else label)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True)

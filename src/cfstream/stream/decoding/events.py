@@ -77,7 +77,9 @@ class Assembler:
 
     def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:
         if key in ("score", "propensity", "amount"):
-            values, faults = read_numbers(cells, decimal, nan_is_blank=key != "score")
+            values, faults = read_numbers(cells, decimal, strict=key == "score")
+            if key == "amount" and self._format.fields.amount is None:
+                return values, {}  # No bound rests on it, and it may mean something else here.
             if key == "propensity":
                 outside = rows_of((values < 0) | (values > 1))
                 faults |= dict.fromkeys(outside, "is not a chance between 0 and 1")
@@ -121,7 +123,9 @@ class Assembler:
             return {}
         rows = rows_of(unscored & ~no_news & ((batch.label == ABSENT) | (batch.digest == NO_ID)))
         names = " or ".join(map(shown, self._format.fields.names("score")))
-        missing = f"there is no score ({names}), and an outcome needs both an id and a label"
+        missing = f"there is no score in {names or 'any field'}"
+        if self._format.fields.names("id"):
+            missing += ", and an outcome needs both an id and a label"
         cells = table.columns.get("score")
         return {
             row: f"score {shown(cells[row])} is not a number" if cells and cells[row] else missing

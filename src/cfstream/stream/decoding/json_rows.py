@@ -230,7 +230,7 @@ def _is_too_deep(document: bytes) -> bool:
 def _cause(error: Exception, document: bytes) -> str:
     """In words that hold nothing of the document."""
     text = str(error)
-    if isinstance(error, UnicodeDecodeError):
+    if isinstance(error, UnicodeDecodeError) or text.startswith("Invalid UTF-8"):
         return "the text is not valid UTF-8; set encoding (--encoding) if it is meant to be another"
     if isinstance(error, RecursionError):
         return _TOO_DEEP

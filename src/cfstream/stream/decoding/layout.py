@@ -48,19 +48,36 @@ class Layout:
         refuse_foreign(head)
         text = Text.of(head, input_format.encoding)
         wanted = wanted_names(input_format, attributes)
-        seen: list[str] = []
         full = len(head) >= HEAD_BYTES
-        for number, end, line in islice(first_lines(head, text, final or full), MAX_TITLE_LINES):
-            if not seen:
-                refuse_one_document(line)
-            if line.lstrip().startswith("{"):
+        top = list(islice(first_lines(head, text, final or full), MAX_TITLE_LINES))
+        if top:
+            refuse_one_document(top[0][2])
+        no_more = final or full or len(top) == MAX_TITLE_LINES
+        found = cls._among(top, text, wanted, input_format.delimiter, no_more)
+        if found is None and no_more and top:
+            lines = [line for _, _, line in top]
+            raise CfstreamError(_no_header(lines, wanted, input_format.delimiter))
+        return found or (cls(text, None, text.start, 1) if full else None)
+
+    @classmethod
+    def _among(
+        cls,
+        lines: Sequence[tuple[int, int, str]],
+        text: Text,
+        wanted: Mapping[str, Sequence[str]],
+        separator: str | None,
+        no_more: bool,
+    ) -> "Layout | None":
+        """A title can look like a header, so the header is the last before a row that fits it."""
+        found, header = None, None
+        for number, end, line in lines:
+            if header is None and line.lstrip().startswith("{"):
                 return cls(text, None, text.start, 1)
-            if header := Header.find(line, wanted, input_format.delimiter):
-                return cls(text, header, end, number + 1)
-            seen.append(line)
-        if seen and (final or full or len(seen) == MAX_TITLE_LINES):
-            raise CfstreamError(_no_header(seen, wanted, input_format.delimiter))
-        return cls(text, None, text.start, 1) if full else None
+            if later := Header.find(line, wanted, separator):
+                found, header = cls(text, later, end, number + 1), later
+            elif header and len(split_line(line, header.separator)) == len(header.names):
+                return found
+        return found if no_more else None
 
 
 def refuse_foreign(head: bytes) -> None:
@@ -114,6 +131,8 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
     if any("\0" in line for line in lines):
         return "this is not a text file; save it as CSV, JSON Lines or Parquet"
     names = likeliest_header(lines, separator)[2]
+    if not separator and len(names) == 1 and Header.find(names[0], wanted, " "):
+        return 'the columns seem to be set apart by spaces; if so, set separator to "space"'
     looked_for = " or ".join(map(shown, wanted["score"]))
     if is_like_data(names):
         return f"there is no header; add a first line that names the columns, such as {looked_for}"

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from cfstream.arrays import Floats
-from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
+from cfstream.stream.decoding.table import NULLS, BadValueError, Cells, Faults, is_blank, rows_of
 
 EITHER: Final = "either"
 """As a decimal mark: the point cannot be presumed, as in a file with semicolons."""
@@ -31,11 +31,16 @@ _WITH_MARK = {
     for mark, group in (".,", ",.")
 }
 _THOUSANDS_OR_NOT = re.compile(r"(?<![0-9])[1-9][0-9]{0,2}\.[0-9]{3}(?![0-9])")
+_NO_SCORE = NULLS - {"#n/a"} | {"na"}
+_TO_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(ord("%"), ord("9") + 1)}
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
 
 
-def read_numbers(cells: Cells, decimal: str | None, nan_is_blank: bool) -> tuple[Floats, Faults]:
-    """Finite numbers, with NaN where a cell is blank or bad."""
+def read_numbers(cells: Cells, decimal: str | None, strict: bool = False) -> tuple[Floats, Faults]:
+    """Finite numbers, with NaN where a cell is blank or bad.
+
+    With `strict`, "NaN" and "n/a" are bad, not blank: a failed score must not pass for an outcome.
+    """
     values = all_floats(cells)
     if values is None:
         values = _plain_numbers(cells, decimal)
@@ -45,7 +50,7 @@ def read_numbers(cells: Cells, decimal: str | None, nan_is_blank: bool) -> tuple
         return values, faults
     for row in [row for row in doubtful if cells[row] is not None and cells[row] != ""]:
         try:
-            values[row] = parse_number(cells[row], decimal, nan_is_blank)
+            values[row] = parse_number(cells[row], decimal, strict)
         except BadValueError as fault:
             values[row] = math.nan
             faults[row] = str(fault)
@@ -104,7 +109,9 @@ def _plain_texts(cells: Cells) -> Floats:
         floats = msgspec.convert(cells, list[float], strict=False)
         return np.fromiter(floats, np.float64, len(floats))
     values: list[float] = []
-    remaining = iter([cell if cell and "_" not in cell else "nan" for cell in cells])
+    remaining = iter(
+        [cell if cell and cell.isascii() and "_" not in cell else "nan" for cell in cells]
+    )
     while True:
         try:
             values.extend(map(float, remaining))
@@ -113,11 +120,9 @@ def _plain_texts(cells: Cells) -> Floats:
             values.append(math.nan)
 
 
-def parse_number(cell: Any, decimal: str | None, nan_is_blank: bool = True) -> float:
+def parse_number(cell: Any, decimal: str | None, strict: bool) -> float:
     """One cell as a finite number, or NaN if it is blank."""
-    if not nan_is_blank and isinstance(cell, str | float) and str(cell).strip().lower() == "nan":
-        raise BadValueError("is not a finite number")
-    if is_blank(cell):
+    if is_blank(cell) and (not strict or str(cell).strip().lower() in _NO_SCORE):
         return math.nan
     if isinstance(cell, str):
         value = _parse_text(cell.strip(), decimal)
@@ -154,7 +159,7 @@ def readings(text: str) -> dict[str, float]:
     """The text's value under each decimal mark that makes it a number, the point first."""
     if len(text) > 100:
         return {}
-    text = text.replace("−", "-")
+    text = text.translate(_TO_ASCII)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     dressed = _DRESSED.fullmatch(text)

@@ -75,7 +75,7 @@ class TimeReader:
         return _only(seconds, valid, "is not on the calendar or the clock")
 
     def _read_numbers(self, cells: Cells) -> tuple[Floats, Faults]:
-        numbers, faults = read_numbers(cells, self._format.decimal, nan_is_blank=True)
+        numbers, faults = read_numbers(cells, self._format.decimal)
         faults = dict.fromkeys(faults, NOT_A_TIME)
         unit = self._format.time_format
         if unit is None:

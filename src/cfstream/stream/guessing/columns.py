@@ -184,7 +184,7 @@ def _fits(field: str, sample: Sample, name: str, given: InputFormat) -> bool:
     if field == "time":
         return time_settings(cells, given) is not None
     decimal = settled(given, {"score": cells}).decimal or "."
-    numbers = read_numbers(cells, decimal, nan_is_blank=True)[0]
+    numbers = read_numbers(cells, decimal)[0]
     numbers = numbers[np.isfinite(numbers)]
     return len(numbers) >= _NEARLY_ALL * len(cells) and (field != "score" or len(set(numbers)) > 2)
 

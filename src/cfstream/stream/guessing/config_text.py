@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cfstream.stream.guessing.findings import UNDECIDED, Finding, Findings
+from cfstream.stream.formats import UNDECIDED
+from cfstream.stream.guessing.findings import Finding, Findings
 from cfstream.stream.guessing.sample import Sample
 
 # Each key's meaning, and an example for where it is not set.

@@ -16,9 +16,9 @@ from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Table, is_blank, shown
-from cfstream.stream.formats import InputFormat, LabelValues, listed, value_key
+from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
 from cfstream.stream.guessing.columns import flag_meaning, guess_fields, words_in
-from cfstream.stream.guessing.findings import UNDECIDED, Finding, Findings
+from cfstream.stream.guessing.findings import Finding, Findings
 from cfstream.stream.guessing.labels import guess_labels
 from cfstream.stream.guessing.policy import guess_policy
 from cfstream.stream.guessing.sample import Sample
@@ -77,7 +77,7 @@ class _Rows:
         for sample in self._samples:
             columns = {key: sample.cells(self.format.fields.names(key)) for key in _NUMBERS}
             decimal = settled(self.format, columns).decimal
-            parts.append(read_numbers(columns[field], decimal, nan_is_blank=True)[0])
+            parts.append(read_numbers(columns[field], decimal)[0])
         return np.concatenate(parts)[np.array(self._keep) if self._keep else slice(None)]
 
     def digests(self) -> list[int]:

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
-UNDECIDED: Final = "TO DECIDE"
-"""Stands where an answer belongs. No setting accepts it, so the config cannot run unfinished."""
+from cfstream.stream.formats import UNDECIDED
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,10 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.table import Cells, shown
-from cfstream.stream.formats import LabelValues, listed, value_key
+from cfstream.stream.formats import UNDECIDED, LabelValues, listed, value_key
 from cfstream.stream.guessing import vocabulary
 from cfstream.stream.guessing.columns import words_in
-from cfstream.stream.guessing.findings import UNDECIDED, Finding
+from cfstream.stream.guessing.findings import Finding
 
 # Standard errors by which one word's scores must outrank the other's.
 _CLEARLY = 3.0

@@ -14,6 +14,7 @@ from cfstream.stream.decoding.csv_rows import CsvRows
 from cfstream.stream.decoding.json_rows import quote_constants
 from cfstream.stream.decoding.layout import (
     MAX_TITLE_LINES,
+    Layout,
     first_lines,
     is_like_data,
     likeliest_header,
@@ -81,8 +82,8 @@ def _text_sample(path: Path, source: Input, input_format: InputFormat) -> Sample
         documents = text.to_utf8(head[text.start :]).split(b"\n")[:SAMPLE_ROWS]
         return Sample(path, _json_columns(documents), False, can_be_followed)
 
-    index, header = _header(lines, input_format)
-    body = lenient_text(text.to_utf8(head[top[index][1] :])).split("\n")[:-1][:SAMPLE_ROWS]
+    start, header = _header(head, top, input_format)
+    body = lenient_text(text.to_utf8(head[start:])).split("\n")[:-1][:SAMPLE_ROWS]
     table, _ = CsvRows(header).table("\n".join([*body, ""]), 1, final=True)
     rows = [row for row in range(len(table.place)) if not table.is_filler(row)]
     columns = {
@@ -91,18 +92,26 @@ def _text_sample(path: Path, source: Input, input_format: InputFormat) -> Sample
     return Sample(path, columns, True, can_be_followed)
 
 
-def _header(lines: list[str], input_format: InputFormat) -> tuple[int, Header]:
+def _header(
+    head: bytes, top: list[tuple[int, int, str]], input_format: InputFormat
+) -> tuple[int, Header]:
+    """Where the rows start, and a header that wants every column."""
+    lines = [line for _, _, line in top]
     index, separator, names = likeliest_header(lines, input_format.delimiter)
+    start = top[index][1]
     wanted = wanted_names(input_format, ())
-    for number, line in enumerate(lines):
-        if known := Header.find(line, wanted, input_format.delimiter):
-            index, separator, names = number, known.separator, list(known.names)
-            break
-    else:
-        if is_like_data(names) or any("\0" in line for line in lines):
-            raise CfstreamError("there is no header; add a first line that names the columns")
+    if any(Header.find(line, wanted, input_format.delimiter) for line in lines):
+        layout = Layout.of(head, input_format, (), final=True)
+        if layout and layout.header:
+            start, separator, names = (
+                layout.offset,
+                layout.header.separator,
+                list(layout.header.names),
+            )
+    elif is_like_data(names) or any("\0" in line for line in lines):
+        raise CfstreamError("there is no header; add a first line that names the columns")
     named = [at for at, name in enumerate(names) if name][:_MOST_COLUMNS]
-    return index, Header(separator, names, {str(at): [at] for at in named})
+    return start, Header(separator, names, {str(at): [at] for at in named})
 
 
 def _json_columns(documents: list[bytes]) -> dict[str, Cells]:
