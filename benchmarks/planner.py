@@ -6,8 +6,9 @@ compared with the cheapest policy that a search over simulated runs of that popu
 
 import argparse
 import time
+import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,10 @@ from scipy.special import expit
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
 from cfstream.monitor.engine import Detail, Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
-from cfstream.planning import plan
+from cfstream.monitor.settings import UNNAMED, Settings
+from cfstream.planning.planner import Question, make_plan
+from cfstream.planning.settings import PlanSettings
+from cfstream.planning.situation import Situation
 
 # The search stops once it knows a limit's cheapest ε to within this factor.
 RESOLUTION = 1.02
@@ -30,7 +33,13 @@ class Scenario:
     label: np.ndarray
     baseline_size: int
     arrivals: int
-    settings: dict = field(default_factory=dict)
+    settings: dict
+    history: int = 0
+    """Arrivals that the monitor has read before the plan is made."""
+    missing: float = 0.0
+
+    def varied(self, name, settings=(), **changes):
+        return replace(self, name=name, settings=self.settings | dict(settings), **changes)
 
     def draw(self, size, rng):
         rows = rng.integers(len(self.score), size=size)
@@ -38,10 +47,23 @@ class Scenario:
 
     def baseline(self, rng):
         """With at least 50 cases of each label."""
-        while True:
+        if self.settings.get("stratified_baseline"):
+            groups = (np.flatnonzero(self.label == label) for label in (0, 1))
+            rows = np.concatenate([rng.choice(group, self.baseline_size // 2) for group in groups])
+            return Baseline(self.score[rows], self.label[rows])
+        while self.baseline_size:
             score, label = self.draw(self.baseline_size, rng)
             if np.bincount(label, minlength=2).min() >= 50:
                 return Baseline(score, label)
+        return None
+
+    def monitor(self, rng):
+        """As it stands when the plan is made."""
+        settings = Settings(**self.settings)
+        engine = Engine([MonitorSpec(settings, self.baseline(rng))])
+        if self.history:
+            engine.ingest(self.events(settings.explore_limit, settings.epsilon, self.history, rng))
+        return engine
 
     def within(self, score, limit):
         if limit is None:
@@ -58,18 +80,19 @@ class Scenario:
         score, label = self.draw(size, rng)
         disclosed = self.within(score, self.settings["threshold"])
         explored = ~disclosed & self.within(score, limit) & (rng.random(size) < epsilon)
-        return Batch.of(
-            score,
-            label=np.where(disclosed | explored, label, -1).astype(np.int8),
-            explored=explored.astype(np.int8),
-        )
+        labelled = (disclosed | explored) & (rng.random(size) >= self.missing)
+        label = np.where(labelled, label, -1).astype(np.int8)
+        return Batch.of(score, label=label, explored=explored.astype(np.int8))
 
-    def meets(self, baseline, limit, epsilon, seed):
-        """Whether the monitor says so, after one run under a policy."""
-        settings = Settings(**self.settings, explore_limit=limit, epsilon=epsilon)
-        engine = Engine([MonitorSpec(settings, baseline)])
+    def meets(self, monitor, limit, epsilon, seed, switched_off=()):
+        """Whether a copy of the monitor says so, after one run under a policy."""
+        policy = {"explore_limit": limit, "epsilon": epsilon} | dict.fromkeys(switched_off, False)
+        spec = replace(monitor.specs[0], settings=Settings(**self.settings | policy))
+        engine = Engine([spec])
+        if self.history:
+            engine = Engine.restore([spec], monitor.dump(), (), adopt=True)
         events = self.events(limit, epsilon, self.arrivals, np.random.default_rng(seed))
-        engine.ingest(events, salt=seed[-1])
+        engine.ingest(events, "planned", salt=1 + seed[-1])
         return engine.snapshot(Detail.METRICS).monitors[0].status == "met"
 
 
@@ -107,14 +130,14 @@ def limits_to_try(scenario, baseline, count):
     return [None, *(set(np.concatenate(spread).tolist()) - {scenario.settings["threshold"]})]
 
 
-def best_cost(scenario, baseline, limits, runs, seed):
+def best_cost(scenario, monitor, limits, runs, seed):
     """The least cost at which any of the limits meets the target in nine runs out of ten."""
     seeds = [(*seed, run) for run in range(runs)]
 
     def passes(limit, epsilon):
         missed = 0
         for run in list(seeds):
-            if not scenario.meets(baseline, limit, epsilon, run):
+            if not scenario.meets(monitor, limit, epsilon, run):
                 # A run that misses once is likely to again, so asking it first saves time.
                 seeds.insert(0, seeds.pop(seeds.index(run)))
                 missed += 1
@@ -150,25 +173,65 @@ class Trial:
     seconds: float
 
 
-def trials(scenario, baselines, runs, limits, seed=0) -> Iterator[Trial]:
+def trials(scenario, baselines, runs, limits=0, seed=0) -> Iterator[Trial]:
     """With no limits to try, the search for the best policy is left out."""
     for index in range(baselines):
-        baseline = scenario.baseline(np.random.default_rng((seed, index)))
+        monitor = scenario.monitor(np.random.default_rng((seed, index)))
         started = time.process_time()
-        found = plan(
-            baseline.score, baseline.label, arrivals=scenario.arrivals, **scenario.settings
-        )
+        question = Question(PlanSettings(arrivals=scenario.arrivals))
+        plan = make_plan(Situation.of(monitor, UNNAMED), question)
         seconds = time.process_time() - started
-        if found.recommended is None:
-            raise RuntimeError(f"{scenario.name}: {found.summary}")
-        policy = found.recommended.explore_limit, found.recommended.epsilon
-        met = [scenario.meets(baseline, *policy, (seed, index, 0, run)) for run in range(runs)]
+        if plan.recommended is None:
+            raise RuntimeError(f"{scenario.name}: {plan.summary}")
+        policy = plan.recommended.explore_limit, plan.recommended.epsilon
+        off = [key for key, value in tomllib.loads(plan.config or "").items() if value is False]
+        met = [scenario.meets(monitor, *policy, (seed, index, 0, run), off) for run in range(runs)]
         best = np.nan
         if limits:
-            tried = [policy[0], *limits_to_try(scenario, baseline, limits)]
-            best = best_cost(scenario, baseline, tried, runs, (seed, index, 1))
+            tried = [policy[0], *limits_to_try(scenario, monitor.specs[0].baseline, limits)]
+            best = best_cost(scenario, monitor, tried, runs, (seed, index, 1))
         cost = scenario.true_cost(*policy)
-        yield Trial(float(np.mean(met)), cost, found.recommended.expected_cost, best, seconds)
+        yield Trial(float(np.mean(met)), cost, plan.recommended.expected_cost, best, seconds)
+
+
+def variants(base):
+    """Other kinds of monitor, on one population."""
+    prevalence = float(base.label.mean())
+    pure = {"epsilon": 0.02}
+    return [
+        base.varied("Running", history=30_000),
+        base.varied("Running, exploring", pure, history=30_000),
+        base.varied("No baseline", baseline_size=0, history=30_000),
+        base.varied("2% of labels missing", history=30_000, missing=0.02),
+        base.varied(
+            "Stratified",
+            {"stratified_baseline": True, "prevalence": prevalence, "target_eta": 0.05},
+        ),
+        base.varied("Theorem", {"method": "theorem", "target_eta": 0.04}),
+        base.varied("Single look", {"single_look": True}),
+        base.varied("Fixed cut-offs", {"fixed_cutoffs": True, "target_eta": 0.06}),
+        base.varied("Half sampled", {"sample": 0.5}),
+        base.varied(
+            "Retrained", {"retrained": True, "target_eta": 0.02}, baseline_size=0, history=10_000
+        ),
+    ]
+
+
+def report(scenario, done):
+    met, cost, forecast, best, seconds = np.array([astuple(trial) for trial in done]).T
+    # Where the best policy is free, a plan that is free too is as good.
+    ratios, accuracy = (cost + 1e-9) / (best + 1e-9), (forecast + 1e-9) / (cost + 1e-9)
+    line = (
+        f"{scenario.name:<21} met {met.mean():.1%} (worst baseline {met.min():.0%}), "
+        f"forecast/true cost {accuracy.min():.2f} to {accuracy.max():.2f}, "
+        f"plan {seconds.max():.1f} CPU s at most"
+    )
+    if not np.isnan(best).any():
+        line += (
+            f", cost/best {cost.sum() / best.sum():.2f} "
+            f"(median {np.median(ratios):.2f}, worst {ratios.max():.2f})"
+        )
+    print(line, flush=True)
 
 
 def main():
@@ -176,20 +239,13 @@ def main():
     parser.add_argument("--adult", type=Path, help="a CSV whose first columns are score and label")
     parser.add_argument("--baselines", type=int, default=20)
     parser.add_argument("--runs", type=int, default=50)
-    parser.add_argument("--limits", type=int, default=40)
+    parser.add_argument("--limits", type=int, default=40, help="for the search; 0 leaves it out")
+    parser.add_argument("--variants", action="store_true", help="other kinds of monitor instead")
     options = parser.parse_args()
-    print("population  met    worst  cost/best  median  worst  forecast/true cost  plan, CPU s")
-    for scenario in [*([adult(options.adult)] if options.adult else []), scorecard(), fraud()]:
-        done = list(trials(scenario, options.baselines, options.runs, options.limits))
-        met, cost, forecast, best, seconds = np.array([list(vars(t).values()) for t in done]).T
-        # Where the best policy is free, a plan that is free too is as good.
-        ratios, accuracy = (cost + 1e-9) / (best + 1e-9), (forecast + 1e-9) / (cost + 1e-9)
-        print(
-            f"{scenario.name:<10}  {met.mean():.3f}  {met.min():.2f}   "
-            f"{cost.sum() / best.sum():<9.2f}  {np.median(ratios):<6.2f}  {ratios.max():<5.2f}  "
-            f"{accuracy.min():.2f} to {accuracy.max():<10.2f}  {seconds.max():.1f} at most",
-            flush=True,
-        )
+    scenarios = [*([adult(options.adult)] if options.adult else []), scorecard(), fraud()]
+    limits = 0 if options.variants else options.limits
+    for scenario in variants(scenarios[0]) if options.variants else scenarios:
+        report(scenario, list(trials(scenario, options.baselines, options.runs, limits)))
 
 
 if __name__ == "__main__":

@@ -93,9 +93,7 @@ def plan_audits(situation: Situation, settings: PlanSettings, budget: float | No
             f"within {wording.span(deadline)}"
             + (f", {wording.price(forecast, unit)}" if unit == "money" else "")
         )
-        # A self-selected monitor takes no dated policy.
-        policy = replace(situation.policy, epsilon=forecast.epsilon)
-        config = config_lines(replace(situation, timed=False), policy)
+        config = config_lines(situation, replace(situation.policy, epsilon=forecast.epsilon))
     return Plan(
         summary=summary,
         feasible=forecast is not None,

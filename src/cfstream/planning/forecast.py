@@ -3,6 +3,7 @@
 Nothing here knows how the bounds work: a run is future evidence, handed to the monitor's own code.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,8 +13,8 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.bounds.evidence import BaselineCounts, Cumulative, Evidence, Period, Sample
 from cfstream.monitor.rule import Rule
-from cfstream.monitor.status import deciding
 from cfstream.planning.cells import Cells
+from cfstream.planning.judge import judged_eta, judged_labels
 from cfstream.planning.population import Populations
 from cfstream.planning.resolution import blurred
 from cfstream.planning.situation import Situation
@@ -43,7 +44,7 @@ class Forecaster:
     """Standard normal, by run, use (future, immature, baseline), coin, kind of label and cell."""
     arrivals: float
     extra_baseline: float = 0.0
-    _etas: dict[tuple[int, Exploration], float] = field(default_factory=dict, init=False)
+    _etas: dict[tuple[int, Exploration, int], float] = field(default_factory=dict, init=False)
     _pasts: dict[int, list[Period]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -69,13 +70,29 @@ class Forecaster:
 
     def eta(self, run: int, exploration: Exploration) -> float:
         """The η that decides the monitor's status."""
-        if (run, exploration) not in self._etas:
-            settings = self.situation.settings_under(*exploration)
-            self._etas[run, exploration] = deciding(settings, self._evidence(run, exploration))
-        return self._etas[run, exploration]
+        return self._worst(run, exploration, enough=math.inf)
 
     def meets(self, run: int, exploration: Exploration, target: float) -> bool:
-        return self.eta(run, exploration) <= target
+        return self._worst(run, exploration, enough=target) <= target
+
+    def _worst(self, run: int, exploration: Exploration, enough: float) -> float:
+        worst, evidence = 0.0, None
+        for label in self._labels:
+            key = (run, exploration, label)
+            if key not in self._etas:
+                evidence = evidence or self._evidence(run, exploration)
+                settings = self.situation.settings_under(*exploration)
+                self._etas[key] = judged_eta(evidence, label, settings)
+            worst = max(worst, self._etas[key])
+            if worst > enough:
+                break
+        return worst
+
+    @cached_property
+    def _labels(self) -> list[int]:
+        """The rarer first, since it is the likelier to settle a question alone."""
+        shares = self.populations.joint[AVERAGE_RUN].sum(axis=1)
+        return sorted(judged_labels(self.situation.settings), key=shares.__getitem__)
 
     @cached_property
     def _so_far(self) -> Evidence:

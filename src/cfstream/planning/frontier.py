@@ -13,13 +13,11 @@ from cfstream.planning.search import NO_EXPLORATION, NOTICEABLE, Choice, Search
 
 _BUDGETS = 9
 _REACHES_TRIED = 12
-_RUNS = 19
 
 
 def frontier(search: Search, chosen: Choice | None, known: Iterable[Forecast]) -> list[Forecast]:
     """The best policy at each of a few budgets. `known` are forecasts that are already made."""
-    jury = Jury.of(search.forecaster.runs[:_RUNS])
-    rough = (search.forecast(search.policy(choice), jury) for choice in _choices(search, chosen))
+    rough = (search.forecast(search.policy(c), search.few_runs) for c in _choices(search, chosen))
     known = list(known)
     # The known forecasts had more runs, so a rough one that only seems better must not hide them.
     others = [point for point in rough if not any(_rivals(point, other) for other in known)]

@@ -56,15 +56,12 @@ def _about_the_policy(search: Search, chosen: Choice) -> Iterator[str]:
         )
     if situation.settings_under(*exploration).single_look:
         yield "With single_look, read the bounds once, at the deadline, and not before."
-    edges = {period.edge for period in situation.evidence.periods}
-    if (
-        situation.running
-        and situation.settings.method == "certified"
-        and exploration.edge not in edges
-    ):
+    has_explored = situation.running and any(p.explores for p in situation.evidence.periods)
+    is_new = chosen.reach is not None and exploration != forecaster.current
+    if has_explored and is_new and situation.settings.method == "certified":
         yield (
-            "A running monitor gives each new limit only a small share of δ. The forecast allows "
-            "for that; changing epsilon alone later costs none."
+            "This monitor has explored before, so a new policy gets only the δ that is left over. "
+            "The forecast allows for that."
         )
     if chosen.reach and situation.maturity_days and situation.arrivals_per_day:
         days = round(forecaster.arrivals / situation.arrivals_per_day)

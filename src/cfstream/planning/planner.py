@@ -56,9 +56,11 @@ def make_plan(situation: Situation, question: Question) -> Plan:
     search, remarks = _search(situation, question)
     chosen, ways_out = _answer(search, target, budget)
     deadline = milestone(situation, round(search.forecaster.arrivals))
-    current = search.forecast(situation.policy)
     policy = None if chosen is None else search.policy(chosen)
     recommended = None if policy is None else search.forecast(policy)
+    current = recommended
+    if policy != situation.policy:
+        current = search.forecast(situation.policy, search.few_runs)
     expected = None if chosen is None or target is None else _expected(search, chosen, target)
     plan = Plan(
         summary="",

@@ -21,7 +21,7 @@ def remedies(search: Search, target: float) -> list[Remedy]:
     """Each is enough by itself."""
     finders = (_more_time, _larger_baseline, _fewer_missing, _higher_epsilon, _further)
     found = [remedy for find in finders if (remedy := find(search, target))]
-    bold = min(search.boldest(search.settings.max_epsilon), key=search.cautious_eta)
+    bold = min(search.boldest(search.settings.max_epsilon), key=search.average_eta)
     return [*found, looser_target(search, bold)]
 
 

@@ -22,6 +22,7 @@ from cfstream.planning.settings import PlanSettings
 
 _LEAST_EPSILON = 1e-6
 _FINALISTS = 5
+_FEW_RUNS = 19
 # A smaller change in η than this share is not worth paying for.
 NOTICEABLE = 0.02
 
@@ -57,6 +58,11 @@ class Search:
     @cached_property
     def jury(self) -> Jury:
         return Jury.of(self.forecaster.runs)
+
+    @cached_property
+    def few_runs(self) -> Jury:
+        """For figures that are shown but decide nothing."""
+        return Jury.of(self.forecaster.runs[:_FEW_RUNS])
 
     def cheapest(self, target: float) -> Choice | None:
         """The cheapest choice that meets the target in nine runs out of ten."""
