@@ -33,8 +33,12 @@ WITHOUT_BASELINE = {
     "pure": (0.137, 0.160, 0.160, 0.028, 0.053),
 }
 RUNS = 21
-NOISE = 0.002
-"""The reference's rounding, and the sampling error of a median of so few runs."""
+
+
+def no_worse(figures, reference, rounding=0.0005):
+    """The medians, allowing for the reference's rounding and their own sampling error."""
+    standard_error = 1.25 * np.std(figures, axis=0) / np.sqrt(RUNS)
+    return (np.median(figures, axis=0) <= np.array(reference) + rounding + 2 * standard_error).all()
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +67,7 @@ def test_figures_with_a_baseline(population, name):
         + [(r.error_rate.upper - r.error_rate.lower) / 2]
         for r in found
     ]
-    assert (np.median(figures, axis=0) <= np.array(WITH_BASELINE[name]) + NOISE).all()
+    assert no_worse(figures, WITH_BASELINE[name])
     naive = np.median([report.error_rate.labelled_only for report in found])
     assert naive == pytest.approx(LABELLED_ONLY[name], abs=0.005)
     assert sum(map(population.band_misses, found)) <= 2
@@ -79,8 +83,8 @@ def test_figures_without_a_baseline(population, name):
         for r in found
     ]
     reference = np.array(WITHOUT_BASELINE[name]) * [-1, 1, 1, 1, 1]
-    rounding = np.where(name == "pure", NOISE, [NOISE, NOISE, NOISE, 0.006, 0.006])
-    assert (np.median(figures, axis=0) <= reference + rounding).all()
+    rounding = np.where([False] * 3 + [name != "pure"] * 2, 0.005, 0.0005)
+    assert no_worse(figures, reference, rounding)
     assert not any(map(population.band_misses, found))
     assert not any(map(population.error_misses, found))
 

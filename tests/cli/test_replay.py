@@ -53,6 +53,7 @@ def test_bad_events_go_to_standard_error_and_cost_nothing(folder):
     result = replay("-", *FLAGS, "--json", stdin="\n".join(lines))
     found = json.loads(result.stdout)
     assert "standard input line 6: score" in result.stderr and "\x1b" not in result.stderr
+    assert "2% of the events were rejected" in result.stderr
     assert "11 more events were rejected" in result.stderr
     assert (found["events"]["read"], found["events"]["rejected"]) == (2031, 31)
     assert found["monitors"] == snapshot("events.jsonl", *FLAGS)["monitors"]

@@ -18,6 +18,7 @@ from cfstream.monitor.engine import Detail, Engine
 from cfstream.stream.files import read_events
 
 _REJECTIONS_SHOWN = 20
+_WORRYING_SHARE = 0.01
 _HISTORY_GROWTH = 1.08
 _FIRST_POINT = 200
 
@@ -69,6 +70,12 @@ def replay_files(
     engine.advance_to(engine.clock_reading(()) if as_of is None else as_of)
     engine.check()
     _require_cases(engine, files, first_rejection)
+    if engine.events.rejected > _WORRYING_SHARE * engine.events.read:
+        _warn(
+            console,
+            f"{engine.events.rejected / engine.events.read:.0%} of the events were rejected. If "
+            "that has anything to do with their scores or labels, the bounds are wrong",
+        )
     if with_history:
         engine.record_history()
     return engine

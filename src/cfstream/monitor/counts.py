@@ -30,7 +30,8 @@ class Counts:
         self.spec = spec
         self.timeline = timeline
         scores = np.concatenate(spec.scores or [np.empty(0)])
-        self.grid = Grid(baseline_cuts(scores) if cuts is None else cuts)
+        cuts = baseline_cuts(scores) if cuts is None else cuts
+        self.grid = Grid(cuts, coarse=not spec.settings.has_bands)
         self.summary = Summary(spec.settings.window_seconds)
         self.roster = Roster(spec)
         self.trails: dict[int, Trail] = {}

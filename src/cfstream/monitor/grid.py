@@ -13,6 +13,7 @@ from cfstream.arrays import Floats, Ints
 
 CELL_BITS = 23
 MOST_BASELINE_CUTS = 65_536
+_COARSE_STRIDE = 64
 
 
 @cache
@@ -45,9 +46,10 @@ def baseline_cuts(scores: Floats) -> Floats:
 class Grid:
     """One monitor's points. Cells are numbered in order of score."""
 
-    def __init__(self, baseline_cuts: Floats) -> None:
+    def __init__(self, baseline_cuts: Floats, *, coarse: bool = False) -> None:
+        """A monitor without bands needs little but its cuts, and may have hundreds of policies."""
         self.baseline_cuts = baseline_cuts
-        fixed = _fixed_points()
+        fixed = _fixed_points()[:: _COARSE_STRIDE if coarse else 1]
         self._points = _fenced(np.union1d(fixed, baseline_cuts) if len(baseline_cuts) else fixed)
 
     def cells(self, scores: Floats, cuts: Floats) -> Ints:
@@ -56,7 +58,11 @@ class Grid:
         ordered = scores[order]
         cells = np.empty(len(scores), np.int64)
         # Both numberings rise with the score, so their sum numbers the cells that they share.
-        cells[order] = _cell(self._points, ordered) + _cell(_fenced(cuts), ordered)
+        in_order = _cell(self._points, ordered)
+        for side in ("left", "right"):
+            for passed in np.searchsorted(ordered, cuts, side).tolist():
+                in_order[passed:] += 1
+        cells[order] = in_order
         return cells
 
     def spans(self, cells: Ints, cuts: Floats) -> tuple[Floats, Floats]:

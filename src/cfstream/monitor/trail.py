@@ -45,7 +45,11 @@ class Trail:
             if room <= 0:
                 room = self._begin_block(times[done])
             part = slice(done, done + room)
-            blocks[part] = np.searchsorted(self.boundaries, times[part]) << self.level
+            in_order = not self.boundaries or not (times[part] <= self.boundaries[-1]).any()
+            index = (
+                len(self.boundaries) if in_order else np.searchsorted(self.boundaries, times[part])
+            )
+            blocks[part] = index << self.level
             self.latest = max(self.latest, latest_of(times[part]))
             self.filled += len(blocks[part])
             done += room
