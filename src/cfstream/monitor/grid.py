@@ -89,7 +89,6 @@ def _cell(fenced: Floats, scores: Floats) -> Ints:
 def _span(fenced: Floats, cells: Ints) -> tuple[Floats, Floats]:
     is_point = (cells & 1).astype(np.bool_)
     below, above = fenced[cells >> 1], fenced[(cells >> 1) + 1]
-    return (
-        np.where(is_point, above, np.nextafter(below, np.inf)),
-        np.where(is_point, above, np.nextafter(above, -np.inf)),
-    )
+    with np.errstate(over="ignore"):
+        first, last = np.nextafter(below, np.inf), np.nextafter(above, -np.inf)
+    return np.where(is_point, above, first), np.where(is_point, above, last)
