@@ -46,10 +46,10 @@ def audits_needed(
     """
     require_nonnegative("target_eta", target_eta)
     require_count("arrivals", arrivals, least=1)
-    truths = _plausible_truths(counts, prevalence)
+    truths = plausible_truths(counts, prevalence)
 
     def eta_after(audits: int) -> float:
-        futures = (_expected(counts, truth, arrivals, audits) for truth in truths)
+        futures = (expected_counts(counts, truth, arrivals, audits) for truth in truths)
         return max(
             self_selected_risk(future, delta, prevalence=prevalence, single_look=single_look).eta
             for future in futures
@@ -71,7 +71,7 @@ def audits_needed(
     return AuditForecast(enough, enough / arrivals, eta, feasible=True)
 
 
-def _plausible_truths(counts: SelfSelectedCounts, prevalence: float | None) -> list[Floats]:
+def plausible_truths(counts: SelfSelectedCounts, prevalence: float | None) -> list[Floats]:
     """Tables of P(f, Y) that agree with the rates seen so far. Halves keep them off 0 and 1."""
     called, audited = np.array(counts.volunteered) + 0.5, np.array(counts.audited) + 0.5
     unaudited = called.sum(axis=1) + counts.silent
@@ -91,9 +91,10 @@ def _plausible_truths(counts: SelfSelectedCounts, prevalence: float | None) -> l
     return [np.column_stack([cell, np.maximum(predicted - cell, 0)]) for cell in negatives]
 
 
-def _expected(
-    counts: SelfSelectedCounts, truth: Floats, arrivals: int, audits: int
+def expected_counts(
+    counts: SelfSelectedCounts, truth: Floats, arrivals: float, audits: float
 ) -> SelfSelectedCounts:
+    """The counts to expect after so many further arrivals, of which so many are audited."""
     unaudited = counts.arrivals - counts.audits
     growth = 1 + (arrivals - audits) / unaudited if unaudited else 1.0
     unanswered = audits * sum(counts.unanswered) / counts.audits if counts.audits else 0.0

@@ -1,12 +1,14 @@
 """The figures, the check and the wording of a monitor whose labels are volunteered."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.bounds.audits import expected_counts, plausible_truths
 from cfstream.bounds.results import Interval
 from cfstream.bounds.self_selection import SelfSelectedCounts, self_selected_risk
 from cfstream.monitor import columns
@@ -20,6 +22,10 @@ ASSUMPTION: Final = (
     "Customers with label 0 volunteer it at one rate, whatever their score, and those with label 1 "
     "at least as often"
 )
+
+_LEAST_TO_FORECAST = 100
+_WAITS = np.geomspace(0.01, 1000, 127)
+"""As multiples of the arrivals so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,13 +78,34 @@ def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures
     )
 
 
+def self_selected_wait(scope: Scope, target: float) -> float | None:
+    """A forecast of the further arrivals that the target needs at the audit rate in force."""
+    settings, counts = scope.spec.settings, self_selected_counts(scope)
+    epsilon, prevalence = scope.periods[-1].rule.epsilon, _prevalence(scope)
+    if counts.arrivals < _LEAST_TO_FORECAST:
+        return None
+    truths = plausible_truths(counts, prevalence)
+    truth = truths[len(truths) // 2]
+
+    def is_met(arrivals: float) -> bool:
+        future = expected_counts(counts, truth, arrivals, epsilon * arrivals)
+        risk = self_selected_risk(
+            future, settings.delta, prevalence=prevalence, single_look=settings.single_look
+        )
+        return risk.eta <= target
+
+    waits = (counts.arrivals * _WAITS).tolist()
+    first = bisect_left(waits, True, key=is_met)
+    return waits[first] if first < len(waits) else None
+
+
 def selection_mismatch(scope: Scope, delta: float) -> str | None:
     """What contradicts the assumptions, if anything does. It ever errs with chance at most δ."""
     counts, prevalence = self_selected_counts(scope), _prevalence(scope)
     if self_selected_risk(counts, delta, prevalence=prevalence).consistent:
         return None
     if prevalence is not None and self_selected_risk(counts, delta).consistent:
-        return f"The labels do not fit the declared prevalence of {prevalence:g}"
+        return f"The labels do not fit the declared prevalence of {prevalence:g} (check that first)"
     return (
         f"The volunteered labels{' and the audits' if counts.audits else ''} fit no population in "
         "which label 0 is volunteered at one rate, and label 1 at least as often"
