@@ -49,9 +49,8 @@ def status(where: str, by: str) -> str:
     return f"max by ({by}) ({coded})"
 
 
-def per_second(counter: str, where: str, by: str = "") -> str:
-    # Every worker's copy of a merged count would be the same, so the greatest is taken.
-    return f"max by ({by or 'job'}) (rate(cfstream_{counter}_total{{{where}}}[$__rate_interval]))"
+def per_second(counter: str, where: str, by: str) -> str:
+    return f"max by ({by}) (rate(cfstream_{counter}_total{{{where}}}[$__rate_interval]))"
 
 
 def fleet() -> build.Dashboard:
@@ -113,7 +112,7 @@ def _fleet_daemons():
     yield graph(
         About("Events", "Events read a second, and those of them not counted.", "cps", 8),
         {
-            f"{{{{job}}}} {fate}": per_second(f"events_{fate}", FLEET)
+            f"{{{{instance}}}} {fate}": per_second(f"events_{fate}", FLEET, "instance")
             for fate in ("read", "rejected", "duplicate", "skipped")
         },
     )
@@ -267,10 +266,15 @@ def _monitor_slices():
 
 def _monitor_forecasts():
     for title, description, metric, unit in (
-        ("Arrivals to go", "While pending: what the target needs.", "arrivals_to_target", "short"),
-        ("Recommended ε", "While blocked.", "recommendation_epsilon", "percentunit"),
+        (
+            "Recommended ε",
+            "While blocked. The review page gives its limit.",
+            "recommendation_epsilon",
+            "percentunit",
+        ),
         ("Its η", "What the recommendation should reach.", "recommendation_expected_eta", "none"),
         ("Its cost", "In the unit of the plan's costs.", "recommendation_expected_cost", "short"),
+        ("Arrivals", "What the recommendation plans for.", "recommendation_arrivals", "short"),
     ):
         yield figure(About(title, description, unit, 6), worst(metric, ONE), absent="none")
 

@@ -134,13 +134,17 @@ groups:
         labels: {service: cfstream, subject: daemon, severity: critical}
         annotations: *source_down
 
-      # Not increase(): a loss is usually found at start-up, before the first scrape.
+      # The count is saved for good, so this fires for a day after it rises. increase() would miss
+      # a loss that is found at start-up, before the first scrape.
       - alert: RecordsLost
-        expr: cfstream_stream_lost_records_total > 0
+        expr: |
+          max without (instance, pod) (cfstream_stream_lost_records_total) > 0
+          unless max without (instance, pod) (cfstream_stream_lost_records_total)
+          == max without (instance, pod) (last_over_time(cfstream_stream_lost_records_total[7d] offset 1d))
         labels: {service: cfstream, subject: daemon, severity: critical}
         annotations:
           summary: "Records of {{ $labels.stream }} were removed before cfstream read them"
-          description: '{{ printf "%.0f" $value }} records are gone, so the counts are incomplete.'
+          description: 'The figures leave out up to {{ printf "%.0f" $value }} records.'
           runbook_url: docs/runbooks.md#recordslost
 
       - alert: CheckpointFailing
@@ -169,3 +173,32 @@ groups:
           summary: "cfstream on {{ $labels.instance }} refused its new config"
           description: The old config is still in force, and a restart with the new one may fail.
           runbook_url: docs/runbooks.md#configreloadfailed
+
+  - name: cfstream-scale-out
+    rules:
+      - alert: PartitionsBehind
+        expr: max without (instance, pod) (cfstream_daemon_alert{alert="PartitionsBehind"})
+        for: 10m
+        labels: {service: cfstream, subject: daemon, severity: critical}
+        annotations:
+          summary: "The bounds of {{ $labels.job }} are waiting for a partition"
+          description: A partition has no current summary, so the bounds and the clock stand still.
+          runbook_url: docs/runbooks.md#partitionsbehind
+
+      - alert: WorkersDisagree
+        expr: max without (instance, pod) (cfstream_daemon_alert{alert="WorkersDisagree"})
+        for: 15m
+        labels: {service: cfstream, subject: daemon, severity: critical}
+        annotations:
+          summary: "The workers of {{ $labels.job }} have different configs"
+          description: Their summaries cannot be merged, so no bounds are published.
+          runbook_url: docs/runbooks.md#workersdisagree
+
+      - alert: OutcomesUnmatched
+        expr: max without (instance, pod) (cfstream_daemon_alert{alert="OutcomesUnmatched"})
+        for: 15m
+        labels: {service: cfstream, subject: daemon, severity: warning}
+        annotations:
+          summary: "Many outcomes of {{ $labels.job }} find no decision on their partition"
+          description: The producers of decisions and of outcomes may hash their keys differently.
+          runbook_url: docs/runbooks.md#outcomesunmatched

@@ -55,11 +55,10 @@ def test_where_time_does_not_pass_the_history_is_drawn_by_arrivals(time):
     assert chart.traces[0]["x"] == [1500, 3000, 4500]
 
 
-def test_without_bands_eta_is_half_the_intervals_width():
-    history = snapshots.history(2, eta=None, floor=None, error_lower=0.25, error_upper=0.75)
-    assert [trace["y"] for trace in eta_chart(snapshots.retrained(), history).traces] == [
-        [0.25, 0.25]
-    ]
+def test_without_bands_there_is_one_eta_and_one_floor():
+    history = snapshots.history(2, eta=(0.25, 0.25), floor=(0.2, 0.2))
+    chart = eta_chart(snapshots.retrained(), history)
+    assert [trace["y"] for trace in chart.traces] == [[0.25, 0.25], [0.2, 0.2]]
 
 
 def test_the_time_without_a_guarantee_is_shaded():

@@ -38,7 +38,7 @@ def loans(*slices):
 
 
 def test_every_kind_of_monitor_loads_with_no_console_error_and_no_request(opened):
-    history = {"loans": snapshots.history(), "weekly": snapshots.history(eta=None, floor=None)}
+    history = {"loans": snapshots.history(), "weekly": snapshots.history(time=None)}
     plans = {"loans": snapshots.advice(), "fraud": replace(snapshots.advice(), plan=None)}
     with opened(snapshots.everything(), history, plans) as seen:
         seen.draw_all()
@@ -61,7 +61,7 @@ def test_every_kind_of_monitor_loads_with_no_console_error_and_no_request(opened
 
 def test_markup_in_users_text_stays_text(opened):
     alerts = (Alert(HOSTILE, HOSTILE),)
-    whole = snapshots.report(name=HOSTILE, verdict=HOSTILE, notes=(HOSTILE,), alerts=alerts)
+    whole = snapshots.report(name=HOSTILE, verdict=HOSTILE, notes=(f"`{HOSTILE}`",), alerts=alerts)
     segment = snapshots.report(name=HOSTILE, segment={HOSTILE: HOSTILE + "\u202e"})
     stream = StreamReport(HOSTILE, HOSTILE, True, None)
     snapshot = snapshots.snapshot(whole, segment, streams=(stream,), alerts=alerts)
@@ -70,6 +70,7 @@ def test_markup_in_users_text_stays_text(opened):
         seen.draw_all()
         assert seen.page.inner_text(".slices th[scope=row]") == HOSTILE + r"\u202e"
         assert seen.page.inner_text("pre").strip() == HOSTILE
+        assert seen.page.inner_text(".note code") == HOSTILE
         assert seen.page.title() == f"{HOSTILE}: blocked · cfstream"
         assert seen.page.locator("img, b").count() == 0
         assert seen.problems == []

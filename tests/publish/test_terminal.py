@@ -41,7 +41,6 @@ def test_the_verdict_comes_first():
         "Censored (no label is seen) 30,000 66.7%",
         "Recall 71.2% to 74.4% 73.0%",
         "TargetBlocked: Waiting will not help.",
-        "Forecast (no guarantee) Exploring 20% of the rest down to 0.05",
         "The baseline is small.",
         "Failed: ScoreDrift",
         "45,010 events read, 4 rejected, 5 repeated, 1 skipped",
@@ -81,7 +80,7 @@ def test_void_bounds_are_never_called_certified():
 
 def test_a_risk_score_is_described_from_its_own_side():
     policy = PolicyReport(0.3, 0.6, 0.05, "below")
-    expected = "Accepts scores below 0.3, and explores 5% of the rest up to 0.6."
+    expected = "Accepts scores below 0.3, and explores 5% of declined cases up to 0.6."
     assert expected in words(snapshots.report(policy=policy))
 
 

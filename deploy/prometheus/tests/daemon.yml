@@ -73,42 +73,6 @@ tests:
         exp_samples:
           - {labels: '{instance="looping", severity="warning"}', value: 1}
 
-  - name: events that stop, or never start
-    interval: 1m
-    input_series:
-      - {series: 'process_start_time_seconds{job="cfstream", instance="dry"}', values: 0x400}
-      - {series: 'process_start_time_seconds{job="cfstream", instance="never"}', values: 0x400}
-      - {series: 'process_start_time_seconds{job="cfstream", instance="busy"}', values: 0x400}
-      - {series: 'cfstream_last_ingest_timestamp_seconds{job="cfstream", instance="dry"}', values: 60x400}
-      - {series: 'cfstream_last_ingest_timestamp_seconds{job="cfstream", instance="busy"}', values: 0+60x400}
-    promql_expr_test:
-      - expr: sum by (instance, severity) (ALERTS{alertname="CfstreamNoEvents", alertstate="firing"})
-        eval_time: 5h
-        exp_samples: []
-      - expr: sum by (instance, severity) (ALERTS{alertname="CfstreamNoEvents", alertstate="firing"})
-        eval_time: 6h10m
-        exp_samples:
-          - {labels: '{instance="dry", severity="warning"}', value: 1}
-          - {labels: '{instance="never", severity="warning"}', value: 1}
-
-  - name: events whose time does not move, but not a daily clock or an idle one
-    interval: 4m
-    input_series:
-      - {series: 'cfstream_as_of_timestamp_seconds{job="cfstream", instance="stuck"}', values: 100x800}
-      - {series: 'cfstream_events_read_total{job="cfstream", instance="stuck"}', values: 0+10x800}
-      - {series: 'cfstream_as_of_timestamp_seconds{job="cfstream", instance="daily"}', values: 0x360 86400x360 172800x80}
-      - {series: 'cfstream_events_read_total{job="cfstream", instance="daily"}', values: 0+10x800}
-      - {series: 'cfstream_as_of_timestamp_seconds{job="cfstream", instance="idle"}', values: 100x800}
-      - {series: 'cfstream_events_read_total{job="cfstream", instance="idle"}', values: 10x800}
-    promql_expr_test:
-      - expr: sum by (instance, severity) (ALERTS{alertname="CfstreamClockStuck", alertstate="firing"})
-        eval_time: 47h
-        exp_samples: []
-      - expr: sum by (instance, severity) (ALERTS{alertname="CfstreamClockStuck", alertstate="firing"})
-        eval_time: 50h
-        exp_samples:
-          - {labels: '{instance="stuck", severity="warning"}', value: 1}
-
   - name: a lag that grows, but not a backlog that shrinks or a small lag
     interval: 1m
     input_series:
@@ -191,17 +155,6 @@ tests:
           - {labels: '{instance="cut", severity="warning"}', value: 1}
           - {labels: '{instance="cut", severity="critical"}', value: 1}
 
-  - name: a loss that the first scrape already shows
-    interval: 1m
-    input_series:
-      - {series: 'cfstream_stream_lost_records_total{job="cfstream", instance="late", stream="decisions/0"}', values: 500x5}
-      - {series: 'cfstream_stream_lost_records_total{job="cfstream", instance="whole", stream="decisions/0"}', values: 0x5}
-    promql_expr_test:
-      - expr: sum by (instance, severity) (ALERTS{alertname="RecordsLost", alertstate="firing"})
-        eval_time: 1m
-        exp_samples:
-          - {labels: '{instance="late", severity="critical"}', value: 1}
-
   - name: checkpoints that keep failing
     interval: 1m
     input_series:
@@ -245,3 +198,22 @@ tests:
       - expr: sum by (instance, severity) (ALERTS{alertname="ConfigReloadFailed", alertstate="firing"})
         eval_time: 13m
         exp_samples: []
+
+  - name: trouble in a group of workers outlasts a change of publisher, and a rebalance is not it
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_daemon_alert{job="a", instance="1", alert="PartitionsBehind"}', values: 1x8 stale}
+      - {series: 'cfstream_daemon_alert{job="a", instance="2", alert="PartitionsBehind"}', values: _x9 1x10}
+      - {series: 'cfstream_daemon_alert{job="b", alert="WorkersDisagree"}', values: 1x20}
+      - {series: 'cfstream_daemon_alert{job="c", alert="OutcomesUnmatched"}', values: 1x20}
+      - {series: 'cfstream_daemon_alert{job="d", alert="PartitionsBehind"}', values: _x13 1x5}
+    promql_expr_test:
+      - expr: &group sum by (alertname, job, severity) (ALERTS{alertstate="firing", job!=""})
+        eval_time: 9m
+        exp_samples: []
+      - expr: *group
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="PartitionsBehind", job="a", severity="critical"}', value: 1}
+          - {labels: '{alertname="WorkersDisagree", job="b", severity="critical"}', value: 1}
+          - {labels: '{alertname="OutcomesUnmatched", job="c", severity="warning"}', value: 1}

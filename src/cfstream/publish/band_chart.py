@@ -6,7 +6,7 @@ from cfstream.publish.figures import interval, percent, setting
 
 _FLAT = 0.002
 """The axis leaves out a tail in which the limits move by less, as one outlier would crush it."""
-_ROOM_FOR_A_NAME = 0.22
+_ROOM_FOR_A_NAME = 0.18
 _REGIONS = {
     "censored": "Censored: no label is seen",
     "exploration": "Exploration: labelled by chance",
@@ -39,12 +39,11 @@ def _chart(label: str, band: Band, report: MonitorReport, scores: tuple[float, f
     if any(value is not None for value in band.estimate):
         traces.append(line(band.score, band.estimate, tone, shape="hv"))
         legend.append(Key(f"line {tone}", "Estimate (no guarantee)"))
-    legend += [Key(f"region {name}", _REGIONS[name]) for name in regions]
     layout = {
         "xaxis": axis(
             f"Score (threshold {setting(report.policy.threshold)})", range=scores, showgrid=False
         ),
-        "yaxis": axis("Share at or below the score", range=[-0.01, 1.01], tickformat=".0%"),
+        "yaxis": axis("Share at or below", range=[-0.01, 1.01], tickformat=".0%"),
         "shapes": [shade(*ends, name) for name, ends in regions.items()],
         "annotations": [
             _region_name(name, start, end)
@@ -52,7 +51,9 @@ def _chart(label: str, band: Band, report: MonitorReport, scores: tuple[float, f
             if end - start >= _ROOM_FOR_A_NAME * (scores[1] - scores[0])
         ],
     }
-    return Chart(f"Scores of label {label}", traces, layout, legend, _readings(band, *scores))
+    shading = [Key(f"region {name}", _REGIONS[name]) for name in regions]
+    readings = _readings(band, *scores)
+    return Chart(f"Scores of label {label}", traces, layout, legend, readings, shading)
 
 
 def _readings(band: Band, start: float, end: float) -> list[Reading]:
@@ -108,5 +109,5 @@ def _region_name(name: str, start: float, end: float) -> Json:
         "y": 1,
         "yanchor": "bottom",
         "showarrow": False,
-        "font": {"color": colour("muted")},
+        "font": {"color": colour("muted"), "size": 11},
     }

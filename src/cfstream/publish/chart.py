@@ -8,6 +8,8 @@ Json: TypeAlias = dict[str, Any]
 Position: TypeAlias = float | str
 """A number, or a moment in ISO 8601."""
 
+DASHED = {"dash": "5px,4px", "width": 1.5}
+
 
 @dataclass(frozen=True, slots=True)
 class Key:
@@ -37,6 +39,8 @@ class Chart:
     layout: Json
     legend: Sequence[Key]
     readings: Sequence[Reading]
+    shared_legend: Sequence[Key] = ()
+    """Shown once for charts that stand side by side."""
 
     def figure(self) -> Json:
         """The page's script expects the readings' trace to come last."""

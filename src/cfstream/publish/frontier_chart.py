@@ -3,7 +3,17 @@
 from cfstream.monitor.snapshot import MonitorReport
 from cfstream.planning.results import Forecast, Plan
 from cfstream.publish import wording
-from cfstream.publish.chart import Chart, Json, Key, Reading, axis, colour, line, target_line
+from cfstream.publish.chart import (
+    DASHED,
+    Chart,
+    Json,
+    Key,
+    Reading,
+    axis,
+    colour,
+    line,
+    target_line,
+)
 from cfstream.publish.figures import amount, bound, setting
 
 
@@ -15,7 +25,7 @@ def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
     median = [forecast.expected_eta for forecast in plan.frontier]
     traces = [
         cautious | {"mode": "lines+markers", "marker": {"size": 5}},
-        line(costs, median, "certified", dash="5px,4px", width=1.5),
+        line(costs, median, "certified", **DASHED),
     ]
     legend = [
         Key("line certified", "Reached in nine runs of ten"),

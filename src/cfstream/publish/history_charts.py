@@ -7,6 +7,7 @@ from itertools import groupby
 
 from cfstream.monitor.snapshot import HistoryPoint, MonitorReport
 from cfstream.publish.chart import (
+    DASHED,
     Chart,
     Json,
     Key,
@@ -22,6 +23,7 @@ from cfstream.publish.figures import bound, counted, interval, percent, setting
 from cfstream.publish.tables import is_nominal
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LABELS = {"label0": "Label 0", "label1": "Label 1"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,55 +67,32 @@ class _Timeline:
 
 def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
     """η against the target and the floor, or None until there are two points to join."""
-    timeline = _Timeline.of([point for point in history if _etas(point, report)])
+    timeline = _Timeline.of([point for point in history if point.eta and point.floor])
     if len(set(timeline.x)) < 2:
         return None
     target = report.target_eta
-    etas = [_etas(point, report) for point in timeline.points]
-    floors = [point.floor or (None, None) for point in timeline.points]
-    tones = {"label0": "Label 0", "label1": "Label 1"}
-    if report.error_rate.certified is not None:
-        tones = {"certified": "Error rate"}
-        floors = [(None, None)] * len(etas)
+    etas = [point.eta for point in timeline.points if point.eta]
+    floors = [point.floor for point in timeline.points if point.floor]
+    # Where the target applies to the error rate, both of a pair are that one figure.
+    names = _LABELS if report.error_rate.certified is None else {"certified": "Error rate"}
     traces, legend = [], []
-    for place, (tone, name) in enumerate(tones.items()):
-        traces.append(line(timeline.x, [eta[place] for eta in etas], tone))
-        legend.append(Key(f"line {tone}", f"{name} η"))
-        if any(floor[place] is not None for floor in floors):
-            own = [floor[place] for floor in floors]
-            traces.append(line(timeline.x, own, tone, dash="5px,4px", width=1.5))
-            legend.append(Key(f"dashes {tone}", f"{name} floor"))
-    readings = [
-        Reading(x, max(eta), [timeline.heading(place), *_eta_lines(tones, eta, floor, target)])
-        for place, (x, eta, floor) in enumerate(zip(timeline.x, etas, floors, strict=True))
-    ]
+    for label, (tone, name) in enumerate(names.items()):
+        traces.append(line(timeline.x, [eta[label] for eta in etas], tone))
+        traces.append(line(timeline.x, [floor[label] for floor in floors], tone, **DASHED))
+        legend += [Key(f"line {tone}", f"{name} η"), Key(f"dashes {tone}", "its floor")]
+    readings = []
+    for place, (x, eta, floor) in enumerate(zip(timeline.x, etas, floors, strict=True)):
+        lines = [
+            f"{name}: η {bound(eta[label], target)}, floor {bound(floor[label], target)}"
+            for label, name in enumerate(names.values())
+        ]
+        readings.append(Reading(x, max(eta), [timeline.heading(place), *lines]))
     top = _top([max(eta) for eta in etas], target or 0)
     layout = timeline.layout(axis("η (nominal)" if is_nominal(report) else "η", range=[0, top]))
     if target is not None:
         layout["shapes"].append(target_line(target))
         legend.append(Key("dots", f"Target {setting(target)}"))
     return Chart("η over time", traces, layout, legend + timeline.void_key(), readings)
-
-
-def _etas(point: HistoryPoint, report: MonitorReport) -> tuple[float, ...]:
-    if report.error_rate.certified is None:
-        return point.eta or ()
-    if point.error_lower is None or point.error_upper is None:
-        return ()
-    return ((point.error_upper - point.error_lower) / 2,)
-
-
-def _eta_lines(
-    names: dict[str, str],
-    etas: Sequence[float],
-    floors: Sequence[float | None],
-    target: float | None,
-) -> list[str]:
-    return [
-        f"{name}: η {bound(eta, target)}"
-        + ("" if floor is None else f", floor {bound(floor, target)}")
-        for name, eta, floor in zip(names.values(), etas, floors, strict=False)
-    ]
 
 
 def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
@@ -127,8 +106,7 @@ def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> 
         "certified",
     )
     traces.append(line(timeline.x, [point.labelled_only for point in points], "biased"))
-    kind = "one look" if report.single_look else "certified"
-    legend = [Key("area certified", f"All cases ({kind})"), Key("line biased", "Labelled only")]
+    legend = [Key("area certified", "All cases"), Key("line biased", "Labelled only")]
     readings = [
         Reading(
             x,

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from cfstream.monitor.snapshot import HistoryPoint, Snapshot
 from cfstream.planning.results import Advice
@@ -116,12 +116,18 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals |= {"figures": figures, "tables": tables, "wording": wording}
-    environment.filters["scale"] = _scale
+    environment.filters |= {"prose": _prose, "scale": _scale}
     return environment.get_template("page.html")
 
 
 def _printable(value: object) -> object:
     return figures.printable(value) if type(value) is str else value
+
+
+def _prose(text: str) -> Markup:
+    """Messages set commands in backticks."""
+    escaped = str(escape(figures.printable(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escaped))
 
 
 def _scale(spans: Sequence[tables.Span]) -> float:

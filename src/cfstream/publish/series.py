@@ -116,6 +116,11 @@ def _info(report: MonitorReport) -> Readings:
     return [(labels, 1)]
 
 
+def _events(field: str) -> Callable[[Snapshot], Readings]:
+    """A worker that is not the publisher has only zeros, which would jump when it took over."""
+    return lambda snapshot: [({}, _at(snapshot.events, field))] if snapshot.monitors else []
+
+
 def _as_of(snapshot: Snapshot) -> Readings:
     return [({}, datetime.fromisoformat(snapshot.as_of).timestamp())] if snapshot.as_of else []
 
@@ -128,13 +133,13 @@ def _fields(prefix: str, record: str, **helps: str) -> tuple[Family[MonitorRepor
 
 
 PROCESS: tuple[Family[Snapshot], ...] = (
-    Family("events_read_total", "Events read, whatever became of them.", _field("events.read")),
-    Family("events_rejected_total", "Events refused as malformed.", _field("events.rejected")),
-    Family("events_duplicate_total", "Events seen before.", _field("events.duplicates")),
+    Family("events_read_total", "Events read, whatever became of them.", _events("read")),
+    Family("events_rejected_total", "Events refused as malformed.", _events("rejected")),
+    Family("events_duplicate_total", "Events seen before.", _events("duplicates")),
     Family(
         "events_skipped_total",
         "Events left out as ineligible, unsampled or from before a restart.",
-        _field("events.skipped"),
+        _events("skipped"),
     ),
     Family("as_of_timestamp_seconds", "The event time that the figures stand at.", _as_of),
     Family("stream_connected", "1 while a stream can be read.", _by_stream("connected")),
@@ -246,11 +251,6 @@ WHOLE: tuple[Family[MonitorReport], ...] = (
         volunteered="Cases whose label the customer volunteered.",
         audited="Cases labelled by a random audit.",
         lemma_bound="The self-selection lemma's upper limit of the error rate.",
-    ),
-    Family(
-        "arrivals_to_target",
-        "Forecast of the further arrivals that the target needs.",
-        _field("arrivals_to_target"),
     ),
     *_fields(
         "recommendation",

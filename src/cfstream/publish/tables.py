@@ -107,7 +107,7 @@ def error_rate(report: MonitorReport) -> Table:
         limits[name] = Span(error.lower, error.upper_if_monotone, certified=False)
     if report.self_selection and report.self_selection.lemma_bound is not None:
         most = min(report.self_selection.lemma_bound, 1.0)
-        limits["By the self-selection lemma"] = Span(0.0, most, certified=False)
+        limits["By the self-selection lemma"] = Span(0.0, most, certified=report.valid)
     if nominal := error.theorem:
         limits["Nominal (no guarantee)"] = Span(nominal.lower, nominal.upper, certified=False)
     rows = [
@@ -200,13 +200,15 @@ def rates(report: MonitorReport) -> Table:
     ]
     spans = [Span(rate.lower, rate.upper, None, report.valid) for rate in defined.values()]
     header = ("", _certified(report).capitalize(), "Estimate")
+    if all(rate.estimate is None for rate in defined.values()):
+        return Table("Rates", header[:2], [row[:2] for row in rows], spans=spans)
     return Table("Rates", header, rows, "Estimates have no guarantee.", spans)
 
 
 def segments(group: Group, most: int | None = None) -> Table:
     shown = group.segments[:most]
     fields = ", ".join(shown[0].segment or ()) if shown else ""
-    caption = "Least known first. Each segment has a δ of its own, so among many a few may miss."
+    caption = "Least known first. The confidence is for each one alone: of many, a few may miss."
     if left := len(group.segments) - len(shown):
         caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
     named = [(wording.segment_name(report), report) for report in shown]

@@ -1,10 +1,11 @@
 """The sentences that the terminal report and the review page share."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from cfstream.monitor.snapshot import MonitorReport, Recommendation, Snapshot, TierReport
+from cfstream.monitor.snapshot import MonitorReport, Snapshot, TierReport
 from cfstream.planning.results import Forecast
-from cfstream.publish.figures import amount, bound, counted, percent, setting
+from cfstream.publish.figures import counted, percent, setting
 
 ETA = (
     "η is the most by which the picture of a label's scores can be wrong, as a share of that "
@@ -37,38 +38,43 @@ def events(snapshot: Snapshot) -> str:
     ):
         if count:
             parts.append(f"{count:,} {fate}")
-    return ", ".join(parts) + (f". Figures as of {snapshot.as_of}." if snapshot.as_of else ".")
+    return ", ".join(parts) + (f". As of {_moment(snapshot.as_of)}." if snapshot.as_of else ".")
+
+
+def _moment(text: str) -> str:
+    return f"{datetime.fromisoformat(text):%Y-%m-%d %H:%M} UTC".replace(" 00:00 UTC", "")
 
 
 def policy(report: MonitorReport) -> str:
     rule = report.policy
     threshold = setting(rule.threshold)
     if report.feedback == "self-selected":
-        return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels."
+        audits = f", and {_share(rule.epsilon)} of cases are audited" if rule.epsilon else ""
+        return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels{audits}."
     side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
-    since = f" In force since {rule.since}." if rule.since else ""
+    since = f" In force since {_moment(rule.since)}." if rule.since else ""
     tiers = rule.tiers or [TierReport(rule.explore_limit, rule.epsilon)]
     exploration = f"explores {_explored(tiers, report)}" if rule.epsilon else "does not explore"
     return f"Accepts scores {side}, and {exploration}.{since}"
 
 
-def action(plan: Forecast | Recommendation, report: MonitorReport) -> str:
-    """A planned policy as the subject of a sentence."""
+def action(plan: Forecast, report: MonitorReport) -> str:
+    """A planned policy in a few words."""
     if report.feedback == "self-selected":
         return f"Auditing {_share(plan.epsilon)} of cases"
     if plan.epsilon == 0:
         return "No exploration"
-    tiers = plan.tiers if isinstance(plan, Forecast) else ()
-    return f"Exploring {_explored(tiers or [TierReport(plan.explore_limit, plan.epsilon)], report)}"
+    tiers = plan.tiers or [TierReport(plan.explore_limit, plan.epsilon)]
+    return f"Exploring {_explored(tiers, report)}"
 
 
 def _explored(tiers: Sequence[TierReport], report: MonitorReport) -> str:
-    """Who is accepted by the coin, as in "20% of the rest down to 0.05"."""
+    """Who is accepted by the coin, as in "20% of declined cases down to 0.05"."""
     onward = "down" if report.policy.accept == "above" else "up"
     return ", then ".join(
-        f"{_share(tier.epsilon)} of all the rest"
+        f"{_share(tier.epsilon)} of all declined cases"
         if tier.limit is None
-        else f"{_share(tier.epsilon)} of the rest {onward} to {setting(tier.limit)}"
+        else f"{_share(tier.epsilon)} of declined cases {onward} to {setting(tier.limit)}"
         for tier in tiers
     )
 
@@ -82,8 +88,8 @@ def guarantee(report: MonitorReport) -> str:
         return VOID
     when = "for one look only, not for watching" if report.single_look else "however often you look"
     return (
-        f"Certified figures hold with {(1 - report.delta) * 100:.10g}% confidence, {when}. "
-        "They count cases, not money."
+        f"Each certified figure holds with {(1 - report.delta) * 100:.10g}% confidence, {when}. "
+        "Figures count cases, not money."
     )
 
 
@@ -120,25 +126,5 @@ def without_baseline(report: MonitorReport) -> str | None:
     return opening + (
         f"which alone makes the error rate uncertain by about {share * 100:.0f} points. Accepting "
         "a small random share of all declined cases (epsilon with no explore_limit) removes that "
-        "part, and the bounds then narrow as labels arrive. cfstream plan gives the cost."
-    )
-
-
-def forecasts(report: MonitorReport) -> list[str]:
-    sentences = []
-    if report.arrivals_to_target is not None:
-        more = counted(report.arrivals_to_target, "more arrival")
-        sentences.append(f"The target needs about {more}.")
-    if report.recommendation is not None:
-        sentences.append(_recommended(report.recommendation, report))
-    return sentences
-
-
-def _recommended(advice: Recommendation, report: MonitorReport) -> str:
-    money = "gain" if advice.expected_cost < 0 else "cost"
-    return (
-        f"{action(advice, report)} should bring η to "
-        f"{bound(advice.expected_eta, report.target_eta)} within "
-        f"{counted(advice.arrivals, 'arrival')}, at a {money} of about "
-        f"{amount(abs(advice.expected_cost))}."
+        "part, and the bounds then narrow as labels arrive. `cfstream plan` gives the cost."
     )

@@ -12,12 +12,13 @@
     gridcolor: "--grid",
     linecolor: "--rule",
     showline: true,
+    ticklabelstandoff: 4,
   };
   const LAYOUT = {
     margin: { l: 8, r: 12, t: 22, b: 8 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    font: { color: "--muted", family: "--font", size: 12 },
+    font: { color: "--muted", family: "--font" },
     hoverlabel: {
       bgcolor: "--card",
       bordercolor: "--muted",
@@ -51,14 +52,16 @@
 
   function draw(chart) {
     const { data, layout } = themed(chart.nextElementSibling.textContent);
+    const fontSize = printing ? 10 : 12;
     const axis = (own) => ({
       ...themed(JSON.stringify(AXIS)),
       ...own,
-      title: { standoff: 8, font: { size: 12 }, ...own.title },
+      title: { standoff: 8, font: { size: fontSize }, ...own.title },
     });
     const size = printing ? PRINT_SIZE : { width: chart.clientWidth, height: chart.clientHeight };
     const whole = { ...themed(JSON.stringify(LAYOUT)), ...layout, ...size };
-    whole.xaxis = { nticks: 6, tickangle: 0, ...axis(layout.xaxis) };
+    whole.font.size = fontSize;
+    whole.xaxis = { nticks: size.width < 400 ? 4 : 6, tickangle: 0, ...axis(layout.xaxis) };
     whole.yaxis = { ...axis(layout.yaxis), showline: false };
     drawn.add(chart);
     Plotly.react(chart, data, whole, { displayModeBar: false });

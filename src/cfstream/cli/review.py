@@ -1,0 +1,90 @@
+"""`cfstream review`"""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.replaying import as_of_option, replay_files
+from cfstream.config import load_config
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import Detail, Engine
+from cfstream.planning.advice import advise
+from cfstream.planning.results import Advice
+from cfstream.planning.situation import Situation
+from cfstream.publish.page import render_page
+from cfstream.stream.state import read_engine
+
+
+@click.command("review")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Where to write the page.  [default: standard output]",
+)
+@as_of_option
+@monitor_options
+def command(files: tuple[str, ...], output: Path | None, as_of: float | None, setup: Setup) -> None:
+    """Write the review page as one HTML file, which needs no network.
+
+    It reads event FILEs as replay does. With --config and no FILE it shows the daemon's saved
+    state, and the daemon may be running.
+    """
+    if output is None and sys.stdout.isatty():
+        raise click.UsageError("Give --output FILE, or redirect standard output.")
+    path = None if output == Path("-") else output
+    if path is not None:
+        _check_output(path, files, setup)
+    if files:
+        engine = replay_files(setup, files, as_of, with_history=True)
+    else:
+        engine = _saved_engine(setup, as_of)
+    page = _page(engine, setup, now=None if files else time.time()).encode()
+    if path is None:
+        click.echo(page, nl=False)
+    else:
+        path.write_bytes(page)
+        click.echo(f"Wrote {click.format_filename(path)}", err=True)
+
+
+def _check_output(path: Path, files: Sequence[str], setup: Setup) -> None:
+    """Before the reading, which can take long."""
+    if not path.parent.is_dir():
+        raise CfstreamError(f"cannot write {path}: there is no folder {path.parent}")
+    inputs = [*map(Path, files), setup.config, *(monitor.baseline for monitor in setup.monitors)]
+    if path.exists() and any(each and each.exists() and each.samefile(path) for each in inputs):
+        raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
+
+
+def _saved_engine(setup: Setup, as_of: float | None) -> Engine:
+    if setup.config is None:
+        raise click.UsageError("Give event files, or --config to review a daemon's saved state.")
+    if as_of is not None:
+        raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
+    config = load_config(setup.config)
+    if config.state is None:
+        raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
+    engine = read_engine(config.state.directory, config.specs())
+    engine.check(latch=False)
+    engine.record_history()
+    return engine
+
+
+def _page(engine: Engine, setup: Setup, now: float | None) -> str:
+    wanted = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
+    plans: dict[str, Advice] = {}
+    for report in engine.snapshot(Detail.METRICS).monitors:
+        whole = report.segment is None and report.window is None
+        if whole and report.name in wanted and report.status in ("blocked", "pending"):
+            advice = advise(Situation.of(engine, report.name, now), wanted[report.name])
+            engine.advise(report.name, advice.recommendation, advice.sentence)
+            plans[report.name] = advice
+    snapshot = engine.snapshot(Detail.FULL)
+    chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
+    return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)

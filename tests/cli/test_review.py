@@ -1,0 +1,79 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from cfstream.cli import main
+from tests.support.daemon import RunningDaemon, wait_for, write_config
+from tests.support.lender import Lender
+
+EVENTS = ["events.jsonl", "--threshold", "0.5"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lender = Lender()
+    lender.write_baseline(tmp_path / "baseline.csv")
+    lender.write_events(tmp_path / "events.jsonl", 2000)
+
+
+def review(*arguments):
+    return CliRunner().invoke(main, ["review", *map(str, arguments)], catch_exceptions=False)
+
+
+def found(tag, page):
+    return re.findall(f"<{tag}>(.*?)</{tag}>", page.partition("</main>")[0])
+
+
+def test_event_files_become_a_page_with_history_and_a_plan(tmp_path):
+    result = review(*EVENTS, "--baseline", "baseline.csv", "--target-eta", 0.08, "-o", "page.html")
+    assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Wrote page.html\n")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "is blocked" in found("h2", page)[0]
+    assert found("figcaption", page)[2:] == [
+        "η over time",
+        "Error rate over time",
+        "What each cost buys",
+    ]
+
+
+def test_standard_output_is_utf8_whatever_the_locale():
+    command = [sys.executable, "-m", "cfstream", "review", *EVENTS]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    page = subprocess.run(command, env=environment, capture_output=True, check=True).stdout.decode()
+    assert page.startswith("<!doctype html>")
+    assert "η over time" in page
+
+
+def test_a_running_daemons_saved_state_can_be_reviewed_one_monitor_at_a_time(tmp_path):
+    config = write_config(tmp_path, 'threshold = 0.5\n[[monitor]]\nname = "cards"\nthreshold = 0.7')
+    assert "holds no saved state yet" in review("--config", config).stderr
+    with RunningDaemon(config) as daemon:
+        daemon.post([{"monitor": "loans", "score": 0.9, "label": 1}] * 7)
+        wait_for(lambda: "7 events read" in review("--config", config).stdout, "a checkpoint")
+        assert len(found("h2", review("--config", config).stdout)) == 2
+        assert found("bdi", review("--config", config, "--name", "cards").stdout)[0] == "cards"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--threshold", "0.5"], 2, "Give event files, or --config"),
+        (["--config", "cfstream.toml"], 1, "has no [state] to review"),
+        (["--config", "cfstream.toml", "--as-of", "2025-01-01"], 2, "--as-of needs event files"),
+        ([*EVENTS, "-o", "absent/page.html"], 1, "there is no folder absent"),
+        ([*EVENTS, "-o", "./events.jsonl"], 1, "is one of the inputs"),
+        (["absent.csv", "--threshold", "0.5"], 1, "absent.csv"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(tmp_path, arguments, status, message):
+    write_config(tmp_path, state=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = review(*arguments)
+    assert (result.exit_code, result.stdout) == (status, "")
+    assert message in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
