@@ -1,6 +1,8 @@
 """cfstream run"""
 
 import contextlib
+import ctypes
+import platform
 import queue
 import signal
 import sys
@@ -9,6 +11,8 @@ from pathlib import Path
 import click
 
 from cfstream.errors import CfstreamError
+
+_M_ARENA_MAX = -8
 
 
 @click.command("run")
@@ -41,8 +45,7 @@ def command(config: Path, adopt_policy: bool, log_level: str) -> None:
     from cfstream.daemon import Daemon, logs
 
     logs.log_to(sys.stderr, log_level)
-    # A request waits this long for a busy thread, several times over.
-    sys.setswitchinterval(0.001)
+    _tune_for_threads()
     try:
         with Daemon(config, adopt_policy) as daemon:
             while not daemon.has_failed:
@@ -55,3 +58,11 @@ def command(config: Path, adopt_policy: bool, log_level: str) -> None:
     except Exception as error:
         logs.error("bug", "cfstream met a fault of its own. Please report it", bug=error)
         sys.exit(1)
+
+
+def _tune_for_threads() -> None:
+    # A request waits this long for a busy thread, several times over.
+    sys.setswitchinterval(0.001)
+    # glibc would give each thread a heap of its own, and each would keep its largest scratch space.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

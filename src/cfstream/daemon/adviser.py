@@ -5,14 +5,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from cfstream.config import Config
 from cfstream.daemon import logs
 from cfstream.daemon.backend import Backend
-from cfstream.monitor.engine import Detail
 from cfstream.monitor.snapshot import MonitorReport
 from cfstream.planning.results import Advice
 from cfstream.planning.situation import Situation
@@ -43,6 +42,8 @@ class Adviser:
     """A plan takes seconds of pure computing, so a child process makes it."""
 
     def __init__(self, backend: Backend, config: Config) -> None:
+        self.reports: Sequence[MonitorReport] = ()
+        """Set by whoever takes snapshots anyway."""
         self._backend = backend
         self._config = config
         self._consulted: dict[str, _Consultation] = {}
@@ -58,14 +59,12 @@ class Adviser:
 
     def reload(self, config: Config) -> None:
         with self._backend.engine():
-            self._config, self._consulted = config, {}
+            self._config, self._consulted, self.reports = config, {}, ()
 
     def review(self) -> None:
-        if self._backend.backfilling:
-            return
         blocked = {
             report.name: report
-            for report in self._backend.snapshot(Detail.METRICS).monitors
+            for report in self.reports
             if report.status == "blocked" and report.segment is None and report.window is None
         }
         consulted = self._consulted

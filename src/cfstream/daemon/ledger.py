@@ -17,13 +17,15 @@ from cfstream.monitor.snapshot import Snapshot
 from cfstream.stream.journal import Entry
 from cfstream.stream.source import Delivery, Position
 
-_REUSE_PER_SECOND_OF_WORK: Final = 4
+_LONGEST_REUSE: Final = 10.0
 _LONGEST_HISTORY_GAP: Final = 60.0
 
 
-class _Reusable(NamedTuple):
+class _Made(NamedTuple):
     snapshot: Snapshot
-    until: float
+    time: float
+    cost: float
+    """Seconds of CPU."""
 
 
 class Ledger:
@@ -42,7 +44,7 @@ class Ledger:
         """False once a bug has stopped a change half-way. Such state must not be saved."""
         self._turns = turns
         self._vitals = vitals
-        self._snapshots: dict[Detail, _Reusable] = {}
+        self._snapshots: dict[Detail, _Made] = {}
         self._started = time.monotonic()
         self._history_due = 0.0
         self._history_version = 0
@@ -81,21 +83,31 @@ class Ledger:
         self.version += 1
         self._snapshots.clear()
 
-    def review(self) -> None:
-        """Run the checks, and add to the history: often at first, then once a minute."""
-        self.engine.check(latch=self.streams.caught_up)
+    def record_history_if_due(self) -> None:
+        """Often at first, then once a minute."""
         now = time.monotonic()
         if self.version == self._history_version or now < self._history_due or self.clock_is_held:
             return
+        self.engine.check(latch=self.streams.caught_up)
         self.engine.record_history()
         self.version = self._history_version = self.version + 1
         self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
 
+    def recent_snapshot(self, detail: Detail) -> Snapshot | None:
+        """Needs no turn. The slower one was to make, the longer it serves, or pollers could stall
+        ingest; and it serves longer still while a source lags, since it is then old anyway."""
+        made = self._snapshots.get(detail)
+        if made is None:
+            return None
+        life = 4 * made.cost
+        if not self.streams.caught_up:
+            life = max(life, min(20 * made.cost, _LONGEST_REUSE))
+        return made.snapshot if time.monotonic() < made.time + life else None
+
     def snapshot(self, detail: Detail) -> Snapshot:
-        """One that was slow to make is reused for a while, so that pollers cannot stall ingest."""
-        reusable = self._snapshots.get(detail)
-        if reusable is not None and time.monotonic() < reusable.until:
-            return reusable.snapshot
+        """This is also what runs the assumption checks."""
+        if (recent := self.recent_snapshot(detail)) is not None:
+            return recent
         start = time.thread_time()
         self.engine.check(latch=self.streams.caught_up)
         snapshot = msgspec.structs.replace(
@@ -103,8 +115,7 @@ class Ledger:
             streams=self.streams.reports(),
             alerts=self.streams.alerts(),
         )
-        until = time.monotonic() + _REUSE_PER_SECOND_OF_WORK * (time.thread_time() - start)
-        self._snapshots[detail] = _Reusable(snapshot, until)
+        self._snapshots[detail] = _Made(snapshot, time.monotonic(), time.thread_time() - start)
         return snapshot
 
     def _ingest(self, batch: Batch, stream: str, salt: int) -> Receipt:

@@ -63,7 +63,7 @@ class Pipeline:
         self._on_stop.callback(self._stop_reading)
         self._threads.append(spawn("backfill", self._start_reading, self._vitals))
         self._repeat("clock", self._tick, 0.5)
-        self._repeat("checks", forgiving("checks", self._review), 1.0)
+        self._repeat("history", forgiving("history", self._record_history), 1.0)
         if self._config.state is not None and self._checkpoints is not None:
             every = parse_duration(self._config.state.checkpoint_every)
             self._repeat("checkpoints", self._checkpoints.save_if_changed, every)
@@ -80,6 +80,8 @@ class Pipeline:
             self._checkpoints.save_if_changed(rewrite=True)
 
     def snapshot(self, detail: Detail) -> Snapshot:
+        if (recent := self._ledger.recent_snapshot(detail)) is not None:
+            return recent
         with self._turns.query():
             return self._ledger.snapshot(detail)
 
@@ -194,9 +196,9 @@ class Pipeline:
         self._rejections.summarise_if_due()
         self._vitals.heartbeat = time.time()
 
-    def _review(self) -> None:
+    def _record_history(self) -> None:
         with self._turns.change():
-            self._ledger.review()
+            self._ledger.record_history_if_due()
 
     def _stop_reading(self) -> None:
         """A journalled post that misses the last checkpoint is replayed at the next start."""

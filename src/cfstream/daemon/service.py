@@ -130,7 +130,9 @@ class Daemon:
 
     def _announce(self) -> None:
         if not self._backend.backfilling:
-            self._announcer.announce(self.snapshot(Detail.METRICS))
+            snapshot = self.snapshot(Detail.METRICS)
+            self._adviser.reports = snapshot.monitors
+            self._announcer.announce(snapshot)
         self._announcer.deliver()
 
     def _kafka_output(self, settings: KafkaSinkSettings, stack: ExitStack) -> Callable[[], None]:
