@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 import trustme
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -27,6 +27,7 @@ from cryptography.hazmat.primitives import serialization
 from kafka import KafkaAdminClient
 
 from scripts.kafka.broker import Broker, BrokerUnavailableError
+from tests.support.daemon import wait_for
 from tests.support.needs import unavailable
 
 ONE_BROKER = pytest.mark.xdist_group("kafka")
@@ -86,6 +87,14 @@ class Kafka:
     def producer(self, **options):
         options = {key.replace("_", "."): value for key, value in options.items()}
         return Producer(self._options | {"enable.idempotence": True} | options)
+
+    def member(self, topic, group, client_id):
+        """Another program's consumer, once it has joined the group."""
+        options = {"group.id": group, "client.id": client_id, "enable.auto.commit": False}
+        consumer = Consumer(self._options | options | {"heartbeat.interval.ms": 200})
+        consumer.subscribe([topic])
+        wait_for(lambda: consumer.poll(0) or consumer.assignment(), "an assignment")
+        return consumer
 
     def send(self, topic, values, partition=0, key=None, producer=None):
         """Values are events, bytes, or None for a tombstone."""

@@ -1,7 +1,6 @@
 import threading
 
 import pytest
-from confluent_kafka import Consumer
 
 from scripts.kafka.broker import free_ports
 from tests.support.kafka import ONE_BROKER, PATIENCE, unique
@@ -91,10 +90,7 @@ def test_two_sources_in_one_group_each_read_everything(kafka, read):
 def test_a_group_that_has_members_keeps_its_offsets(kafka, read, caplog):
     topic, group = kafka.topic(), unique("group")
     kafka.send(topic, decisions([1]))
-    options = {"bootstrap.servers": kafka.address, "group.id": group, "enable.auto.commit": False}
-    with Consumer(options | {"auto.offset.reset": "earliest"}) as other:
-        other.subscribe([topic])
-        assert other.poll(PATIENCE) is not None
+    with kafka.member(topic, group, client_id="other"):
         reading = read(topic, group_id=group).caught_up(1)
         reading.source.commit(reading.positions)
         assert kafka.committed(group) == {}
