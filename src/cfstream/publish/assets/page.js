@@ -61,7 +61,8 @@
     const size = printing ? PRINT_SIZE : { width: chart.clientWidth, height: chart.clientHeight };
     const whole = { ...themed(JSON.stringify(LAYOUT)), ...layout, ...size };
     whole.font.size = fontSize;
-    whole.xaxis = { nticks: size.width < 400 ? 4 : 6, tickangle: 0, ...axis(layout.xaxis) };
+    const crowded = size.width < 400 && layout.xaxis.type === "date";
+    whole.xaxis = { nticks: crowded ? 4 : 6, tickangle: 0, ...axis(layout.xaxis) };
     whole.yaxis = { ...axis(layout.yaxis), showline: false };
     drawn.add(chart);
     Plotly.react(chart, data, whole, { displayModeBar: false });
