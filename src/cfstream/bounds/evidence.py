@@ -77,9 +77,13 @@ class Period:
     disclosed_fair: Sample
     """Each disclosed case with chance ε, or all of them without exploration."""
 
+    def __post_init__(self) -> None:
+        if self.explores and not self.epsilon > 0:
+            raise ValueError("an edge under the threshold needs a positive ε")
+
     @property
     def explores(self) -> bool:
-        return self.epsilon > 0 and self.edge < self.threshold
+        return self.edge < self.threshold
 
     def changed(self, change: _Change) -> "Period":
         return replace(

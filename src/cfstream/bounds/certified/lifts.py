@@ -15,6 +15,8 @@ from cfstream.bounds.certified.tuning import Guess
 from cfstream.bounds.certified.weighted import Region, weighted_bands
 from cfstream.bounds.evidence import Cumulative, Evidence, Guarantee, Period
 
+_LEAST_LABEL_SHARE = 0.2
+
 
 class Lift(NamedTuple):
     edge: int
@@ -91,10 +93,21 @@ def _weighted(
         Region.explored(explored, label, cut),
         Region.disclosed(disclosed, label, cut, policy.epsilon),
         Guess.of(policy.epsilon, label, baseline, edge, cut, joint),
-        pool.share * guarantee.delta / 2,
+        pool.share * guarantee.delta * (_label_share(evidence, label) if edge >= 0 else 0.5),
         guarantee.single_look,
         relief=staircase.RELIEF if joint else np.zeros(1),
     )
     if joint:
         return Lift(edge, bands, staircase.beta_steps(baseline.at(edge), baseline.total))
     return Lift(edge, Band(bands.lower[0], bands.upper[0]))
+
+
+def _label_share(evidence: Evidence, label: int) -> float:
+    """Above a finite edge the rarer label gets more of δ, as the other has its complement.
+
+    The baseline's label counts say nothing about either label's CDF, so they may decide this.
+    """
+    if evidence.baseline is None:
+        return 0.5
+    own, other = (float(evidence.baseline.by_label[y][-1]) + 1 for y in (label, 1 - label))
+    return min(max(other / (own + other), _LEAST_LABEL_SHARE), 1 - _LEAST_LABEL_SHARE)

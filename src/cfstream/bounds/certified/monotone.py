@@ -13,10 +13,10 @@ from cfstream.arrays import Floats
 from cfstream.bounds.certified.budget import STREAM_ONLY
 from cfstream.bounds.certified.mean import STAKES, mean_limit
 from cfstream.bounds.certified.pooling import by_cuts, pool_in_force
-from cfstream.bounds.certified.tally import CENSORED, ERROR, Tally
+from cfstream.bounds.certified.tally import ERROR, Tally
 from cfstream.bounds.evidence import Evidence, Guarantee, Period
 
-_SLICES_SHARE, _VISIBLE_SHARE, _CENSORED_SHARE = 0.7, 0.25, 0.05
+_SLICES_SHARE = 0.8
 
 
 def upper_if_monotone(evidence: Evidence, guarantee: Guarantee) -> float:
@@ -25,11 +25,10 @@ def upper_if_monotone(evidence: Evidence, guarantee: Guarantee) -> float:
     if pool.edge == -math.inf:
         return 1.0
     delta, drift = pool.share * guarantee.delta / 2, guarantee.drift_tolerance
-    tally = Tally.of(evidence, pool.periods)
-    censored = min(tally.upper(CENSORED, _CENSORED_SHARE * delta) + drift, 1)
     good_rate = _least_good_rate(evidence.knots, pool.periods, _SLICES_SHARE * delta)
-    visible = tally.upper(ERROR._replace(censored=()), _VISIBLE_SHARE * delta)
-    return visible + censored * good_rate + 3 * drift
+    tally = Tally.of(evidence, pool.periods)
+    upper = tally.upper(ERROR._replace(censored=()), (1 - _SLICES_SHARE) * delta, good_rate)
+    return upper + (3 + good_rate) * drift
 
 
 def _least_good_rate(knots: Floats, periods: list[Period], delta: float) -> float:

@@ -94,7 +94,7 @@ class Outlook:
 
 def _growing(periods: Sequence[Period]) -> Sequence[Period]:
     """Cases mature in order, so the last period that has any may still gain more."""
-    start = max((i for i, period in enumerate(periods) if period.arrivals.total > 0), default=-1)
+    start = max((i for i, period in enumerate(periods) if period.arrivals.total > 0), default=0)
     return periods[start:]
 
 

@@ -15,10 +15,6 @@ class Budget(NamedTuple):
     later: float
     """The j-th of the other pools gets 1/(j(j+1)) of this."""
 
-    @property
-    def total(self) -> float:
-        return self.first + self.first_exploring + self.later
-
 
 class Pool(NamedTuple):
     periods: list[Period]

@@ -67,11 +67,14 @@ class Tally:
         wealth = plain * np.log1p(lam) + np.log1p(lam[:, None] / self.epsilon) @ explored
         return mean_limit(lam, wealth, self.size, delta)
 
-    def upper(self, event: Outcomes, delta: float) -> float:
+    def upper(self, event: Outcomes, delta: float, per_censored: float = 0.0) -> float:
+        """An upper limit on the event's chance, plus `per_censored` times the censored share."""
         plain, explored = self._counts(event, greatest=True)
         lam = -self._stakes(event)
         per_case = np.log1p(lam)
         wealth = plain * per_case
+        if per_censored:
+            wealth += self.arrivals[:, 0].sum() * np.log1p(lam * per_censored)
         if len(event.exploration) == 1:
             # Where a later ε is too small for this λ, its whole region counts as the event.
             stake = lam[:, None] / self.epsilon

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfstream.arrays import Floats
+from cfstream.arrays import Floats, Ints
 from cfstream.bounds.certified.band import TINY, Band
 from cfstream.bounds.certified.tuning import Guess, rounded_sizes
 from cfstream.bounds.evidence import Cumulative, Sample
@@ -20,6 +20,7 @@ _WEIGHTS = np.array([0.02, 0.02, 0.04, 0.86, 0.04, 0.02])[:, None]
 _SPREAD = 3.0 ** np.arange(-3, 3)[:, None]
 _GREATEST_BET = 0.9
 _GREATEST_EXPONENT = 700.0
+_LARGE_ARRAY = 10_000
 
 
 class Region(NamedTuple):
@@ -52,6 +53,13 @@ class Region(NamedTuple):
 
         return cls(counted(known), counted(unknown), known.total, unknown.total, epsilon)
 
+    def distinct(self) -> tuple["Region", Ints]:
+        """The region at only the knots where a count changes, and which of them each knot has."""
+        counts = self.known.least, self.known.most, self.unknown.least, self.unknown.most
+        changes = np.diff(counts, prepend=-1).any(axis=0)
+        known, unknown = (each.changed(lambda c: c[changes]) for each in (self.known, self.unknown))
+        return self._replace(known=known, unknown=unknown), changes.cumsum() - 1
+
 
 def weighted_bands(
     low: Region, high: Region, guess: Guess, delta: float, single_look: bool, relief: Floats
@@ -72,9 +80,12 @@ def weighted_bands(
         per_case = np.maximum(nats, 1) / n0
         per_unknown = 0 * per_case if single_look else per_case
         lam = np.minimum(centre * _SPREAD, _GREATEST_BET)
+        knots: Ints | slice = slice(None)
+        if nats.size * len(own.known.most) > _LARGE_ARRAY:
+            own, knots = own.distinct()
         lower = _lower(own, other, lam, n * per_case, per_unknown)
         upper = _upper(own, other, lam, n * per_case, per_unknown)
-        return Band(np.minimum(lower.max(axis=1), 1), np.minimum(upper.min(axis=1), 1))
+        return Band(*(np.minimum(each, 1)[:, knots] for each in (lower.max(1), upper.min(1))))
 
     def tuned_to(size: float) -> Band:
         bets = guess.bets(size, math.log(4 / delta))
