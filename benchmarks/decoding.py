@@ -1,4 +1,4 @@
-"""The cost of decoding alone, for each kind of input: `python benchmarks/decoding.py [CASE…]`.
+"""The cost of decoding alone, for each kind of input: `python benchmarks/decoding.py`.
 
 Times are CPU time, the best of several passes. Ratios are to `json.loads` on the plain lines.
 """
@@ -6,7 +6,6 @@ Times are CPU time, the best of several passes. Ratios are to `json.loads` on th
 import csv
 import io
 import json
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -22,7 +21,7 @@ from cfstream.stream.files import read_events
 from cfstream.stream.formats import FieldNames, InputFormat
 
 EVENTS = 200_000
-PASSES = 5
+PASSES = 7
 KAFKA_BATCH = 10_000
 BAD_LINES = (b'{"score": "n/a"}', b'{"score": 0.', b"not json", b'{"score": 0.5, "label": 7}')
 
@@ -108,29 +107,30 @@ def cases(folder: Path, plain: list[Event], full: list[Event]) -> dict[str, Call
     }
 
 
-def microseconds(work: Callable[[], int]) -> float:
-    """For each event."""
-    best = float("inf")
+def microseconds(works: dict[str, Callable[[], int]]) -> dict[str, float]:
+    """For each event. The cases take turns, so that a busy spell does not fall on one alone."""
+    best = dict.fromkeys(works, float("inf"))
     for _ in range(PASSES):
-        start = time.process_time()
-        taken = work()
-        best = min(best, time.process_time() - start)
-        if taken < 0.989 * EVENTS:
-            raise SystemExit(f"only {taken:,} of {EVENTS:,} events were taken")
-    return best / EVENTS * 1e6
+        for name, work in works.items():
+            start = time.process_time()
+            taken = work()
+            best[name] = min(best[name], (time.process_time() - start) / EVENTS * 1e6)
+            if taken < 0.989 * EVENTS:
+                raise SystemExit(f"{name}: only {taken:,} of {EVENTS:,} events were taken")
+    return best
 
 
-def main(wanted: list[str]) -> None:
+def main() -> None:
     plain, full = make_events()
     texts = [line.decode() for line in json_lines(plain)]
-    reference = microseconds(lambda: sum(1 for _ in map(json.loads, texts)))
-    print(f"{'json.loads':40}{reference:6.2f} µs an event")
+    works = {"json.loads": lambda: sum(1 for _ in map(json.loads, texts))}
     with tempfile.TemporaryDirectory() as folder:
         for name, read in cases(Path(folder), plain, full).items():
-            if not wanted or name in wanted:
-                cost = microseconds(lambda read=read: sum(map(len, read())))
-                print(f"{name:40}{cost:6.2f} µs an event {reference / cost:5.1f} times as fast")
+            works[name] = lambda read=read: sum(map(len, read()))
+        costs = microseconds(works)
+    for name, cost in costs.items():
+        print(f"{name:40}{cost:6.2f} µs an event {costs['json.loads'] / cost:5.1f} times as fast")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -19,11 +19,12 @@ APPLICATIONS = 30_000
 PILOT = 8_000
 
 
-def applicants(random: np.random.Generator, count: int) -> tuple[list[int], list[bool]]:
-    """Each one's points, and whether they would repay."""
+def applicants(random: np.random.Generator, count: int) -> tuple[list[int], list[str]]:
+    """Each one's points, and what would come of an offer."""
     points = random.normal(650, 55, count).round().clip(300, 850).astype(int)
     repays = random.random(count) < 1 / (1 + np.exp(-(points - 590) / 28))
-    return points.tolist(), repays.tolist()
+    outcomes = np.where(repays, "Fully Paid", "Charged Off")
+    return points.tolist(), np.where(random.random(count) < 0.1, "Not taken up", outcomes).tolist()
 
 
 def save(path: Path, rows: list[list[object]], separator: str = ",") -> None:
@@ -48,7 +49,7 @@ def main(folder: Path) -> None:
     ]
     loans: list[list[object]] = [["application_no", "status_date", "loan_status"]]
     mistakes = []
-    for number, (points, repays) in enumerate(zip(*applicants(random, APPLICATIONS), strict=True)):
+    for number, (points, status) in enumerate(zip(*applicants(random, APPLICATIONS), strict=True)):
         case, day = f"PL-{number:06}", number * DAYS // APPLICATIONS
         eligible = random.random() > 0.04
         approved = eligible and points >= CUT_OFF
@@ -57,22 +58,17 @@ def main(folder: Path) -> None:
         decision = "Approved" if approved else "Declined"
         applications.append([case, applied, points, "Yes" if eligible else "No", decision, amount])
         if eligible:
-            mistakes.append(approved != repays)
+            mistakes.append(approved == (status == "Charged Off"))
         if not approved:
             continue
         # A default shows early. A good loan is known to be good only at the end of the period.
-        known = day + (PERFORMANCE_DAYS if repays else int(random.integers(90, PERFORMANCE_DAYS)))
-        status = "Fully Paid" if repays else "Charged Off"
-        if random.random() < 0.01:
-            known, status = day, "Not taken up"
-        elif known >= DAYS:
+        waits = {"Not taken up": 14, "Charged Off": int(random.integers(90, PERFORMANCE_DAYS))}
+        known = day + waits.get(status, PERFORMANCE_DAYS)
+        if known >= DAYS:
             known, status = DAYS - 1, "Current"
         loans.append([case, FIRST_DAY + timedelta(known), status])
 
-    pilot = [
-        [points, "Fully Paid" if repays else "Charged Off"]
-        for points, repays in zip(*applicants(random, PILOT), strict=True)
-    ]
+    pilot = map(list, zip(*applicants(random, PILOT), strict=True))
     save(folder / "applications.csv", applications, ";")
     save(folder / "loans.csv", loans)
     save(folder / "pilot.csv", [["Scorecard Points", "loan_status"], *pilot])

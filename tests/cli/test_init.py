@@ -148,6 +148,15 @@ def test_a_default_flag_beside_a_credit_score_is_turned_round_and_said_so():
     assert "goes with higher scores" in result.stderr
 
 
+def test_an_offer_not_taken_up_gets_the_harmless_label_and_an_open_loan_none():
+    words = np.where(COIN, "Not taken up", np.where(LABELS, "Fully Paid", "Charged Off"))
+    words = np.where(np.arange(len(words)) % 9, words, "Current")
+    result = init({"score": SCORES, "status": censored(words, ABOVE)})
+    assert "harmless label" in result.stderr
+    expected = {"1": ["Fully Paid", "Not taken up"], "0": ["Charged Off"], "unknown": ["Current"]}
+    assert written()["input"]["labels"] == expected
+
+
 def test_a_baseline_may_have_its_own_words():
     save("pilot.csv", {"score": SCORES, "bad": 1 - LABELS})
     words = np.where(LABELS, "good", "bad")

@@ -44,6 +44,12 @@ def test_a_file_without_rows_has_no_events(tmp_path, content):
     assert read_content(tmp_path, content) == ([], [])
 
 
+@pytest.mark.parametrize("first", ["{", "[{}]", "junk", "x" * 3 * 2**20], ids=len)
+def test_a_bad_first_line_does_not_cost_the_file(tmp_path, first):
+    events, rejections = read_content(tmp_path, first + '\n{"score":1}\n')
+    assert (events, len(rejections)) == ([{"score": 1}], 1)
+
+
 def test_a_missing_file_or_a_folder_is_named(tmp_path):
     for path, cause in ((tmp_path / "none", "none: No such file"), (tmp_path, "Is a directory")):
         with pytest.raises(CfstreamError, match=cause):

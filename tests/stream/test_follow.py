@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cfstream.errors import CfstreamError
@@ -113,6 +113,7 @@ ACTIONS = ("write", "half", "rename", "copytruncate", "compress", "step", "drain
 
 
 @settings(max_examples=100)
+@example(["copytruncate", "write", "rename"], True)
 @given(st.lists(st.sampled_from(ACTIONS), max_size=14), st.booleans())
 def test_each_line_is_read_once_through_any_rotations_and_kills(actions, csv):
     with tempfile.TemporaryDirectory() as folder:

@@ -22,7 +22,8 @@ from cfstream.stream.decoding.parquet import read_parquet
 from cfstream.stream.decoding.text_events import TextDecoder
 from cfstream.stream.formats import InputFormat
 
-CHUNK_BYTES: Final = 1 << 20
+CHUNK_BYTES: Final = 1_000_000
+"""A little under the limit of a line, so that a chunk and a leftover make one batch."""
 
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,

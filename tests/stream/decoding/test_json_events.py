@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from cfstream.monitor.ids import digest_ids
@@ -193,6 +193,7 @@ EVENTS = st.builds(
 )
 
 
+@example([{"score": 0.0}, {"score": 0.0, "label": ""}])
 @given(st.lists(EVENTS, max_size=8))
 def test_an_event_is_read_alike_in_any_company_and_by_any_route(events):
     documents = [json.dumps(event).encode() for event in events]

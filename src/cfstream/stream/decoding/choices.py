@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Any, Final
 
+import msgspec
 import numpy as np
 
 from cfstream.arrays import Ternary
@@ -25,7 +26,9 @@ _TRUE = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "ver
 _FALSE = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar")
 USUAL: Final = dict.fromkeys(_TRUE, 1) | dict.fromkeys(_FALSE, 0)
 
-_ONE_BYTE_CELLS = {0xC0: None, 0xC2: False, 0xC3: True} | {number: number for number in range(128)}
+_ONE_BYTE_CELLS = {
+    msgspec.msgpack.encode(cell)[0]: cell for cell in (None, False, True, "", *range(-32, 128))
+}
 
 
 class _Memo(dict[Any, int]):
@@ -77,7 +80,7 @@ class Choice:
         )
 
     def read(self, cells: Cells) -> tuple[Ternary, Faults]:
-        # MessagePack writes null, a boolean or a small whole number as one byte.
+        # MessagePack writes null, a boolean, "" or a small whole number as one byte.
         packed = None if not cells or isinstance(cells[0], str) else pack(cells)
         if packed is not None and len(packed) == len(cells):
             codes = self._by_byte.take(np.frombuffer(packed, np.uint8))

@@ -32,7 +32,7 @@ class JsonDecoder:
 
     def values(self, values: Sequence[bytes], origin: str, places: Sequence[int] | Ints) -> Batch:
         """One JSON document each."""
-        table = self._rows.table(values, np.asarray(places, np.int64), skip_blank=False)
+        table = self._rows.of_documents(values, np.asarray(places, np.int64))
         return self._assembler.batch(table, origin)
 
     def records(

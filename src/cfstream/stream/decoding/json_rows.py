@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from cfstream.arrays import Ints
-from cfstream.stream.decoding.paths import Path, Wanted, dig
+from cfstream.stream.decoding.json_struct import RowStruct, is_plain_key
+from cfstream.stream.decoding.paths import Wanted
 from cfstream.stream.decoding.table import (
     MAX_LINE_BYTES,
     MAX_NESTING,
@@ -23,9 +24,8 @@ from cfstream.stream.decoding.table import (
 )
 
 _MAX_LEARNED_KEYS = 64
-_NUMBER_FIELDS = frozenset({"score", "propensity", "amount"})
-# Like Any, but whole numbers come as floats, which keeps a scorecard on the quick path.
-_ANY_NUMBER: Any = float | str | bool | list | dict | None
+_SHORT = 2 * MAX_NESTING
+"""A document of up to this many bytes is within every limit."""
 _STRING = rb'"(?:[^"\\]|\\.)*+"?'
 _PYTHON_CONSTANT = re.compile(rb"(" + _STRING + rb")|(NaN|-?Infinity)", re.DOTALL)
 _TOO_DEEP = f"the event is nested more than {MAX_NESTING} levels deep"
@@ -50,19 +50,24 @@ class JsonRows:
         self._rebuild()
 
     def of_lines(self, data: bytes, first_line: int) -> Table:
-        if rows := self._decode_clean(data):
-            return Table(self._columns(rows), np.arange(first_line, first_line + len(rows)))
-        lines = bytes(data).split(b"\n")
-        if not lines[-1]:
-            lines.pop()
-        return self.table(lines, np.arange(first_line, first_line + len(lines)), skip_blank=True)
+        data = bytes(data if not data or data.endswith(b"\n") else data + b"\n")
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        place = np.arange(first_line, first_line + len(ends))
+        longest = int(np.diff(ends, prepend=-1).max(initial=0))
+        if longest <= _SHORT and (rows := self._decode_clean(data, ends)):
+            return Table(self._columns(rows), place)
+        lines = data.split(b"\n")
+        lines.pop()
+        table = self._table(lines, place, longest)
+        return replace(table, unreadable=[one for one in table.unreadable if one[1] != _BLANK])
 
-    def table(self, documents: Sequence[bytes], place: Ints, skip_blank: bool) -> Table:
-        causes: dict[int, str] = {}
-        if documents and max(map(len, documents)) > 2 * MAX_NESTING:
-            causes = _beyond_limits(documents)
-            if causes:
-                documents = [b"{}" if row in causes else text for row, text in enumerate(documents)]
+    def of_documents(self, documents: Sequence[bytes], place: Ints) -> Table:
+        return self._table(documents, place, max(map(len, documents), default=0))
+
+    def _table(self, documents: Sequence[bytes], place: Ints, longest: int) -> Table:
+        causes = _beyond_limits(documents) if longest > _SHORT else {}
+        if causes:
+            documents = [b"{}" if row in causes else text for row, text in enumerate(documents)]
         rows = None
         while rows is None:
             rows = self._decode_all(documents, causes)
@@ -70,20 +75,15 @@ class JsonRows:
             keep = np.ones(len(rows), np.bool_)
             keep[list(causes)] = False
             rows = list(compress(rows, keep.tolist()))
-            unreadable = [
-                (int(place[row]), cause)
-                for row, cause in causes.items()
-                if not (skip_blank and cause == _BLANK)
-            ]
+            unreadable = [(int(place[row]), cause) for row, cause in causes.items()]
             return Table(self._columns(rows), place[keep], unreadable)
         return Table(self._columns(rows), place)
 
-    def _decode_clean(self, data: bytes) -> list[Any] | None:
-        """The rows in one call, if each line is short and is exactly one good document."""
-        if not data.startswith(b"{") or not data.endswith(b"\n"):
+    def _decode_clean(self, data: bytes, ends: Ints) -> list[Any] | None:
+        """The rows in one call, if each line is exactly one good document."""
+        if not data.startswith(b"{"):
             return None
         raw = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(raw == ord("\n"))
         lasts = raw[ends - 1 - data.endswith(b"\r\n")]
         # decode_lines takes a line end for any other space. But "}", a line end and "{" cannot
         # occur within a document, so none spans lines, and the count shows that none shares one.
@@ -91,7 +91,6 @@ class JsonRows:
             (lasts != ord("}")).any()
             or (data.endswith(b"\r\n") and (raw[ends - 1] != ord("\r")).any())
             or (raw[ends[:-1] + 1] != ord("{")).any()
-            or np.diff(ends, prepend=-1).max() > 2 * MAX_NESTING
         ):
             return None
         try:
@@ -137,11 +136,10 @@ class JsonRows:
         if not new:
             return
         self._keys += new
-        # msgspec cannot name a field with a quote, a backslash or a control character.
-        if len(self._keys) > _MAX_LEARNED_KEYS or not all(map(_is_plain, new)):
+        if len(self._keys) > _MAX_LEARNED_KEYS or not all(map(is_plain_key, new)):
             self._learning = False
             known = dict.fromkeys([*self._keys, *self._wanted.first_keys()])
-            useful = [key for key in known if _is_plain(key) and self._wanted.under(key)]
+            useful = [key for key in known if is_plain_key(key) and self._wanted.under(key)]
             self._keys = useful
         self._rebuild()
 
@@ -150,52 +148,14 @@ class JsonRows:
         ends = [(path, key) for key, paths in self._paths.items() for path in paths]
         used = {path[0] for path, _ in ends}
         ignored = [key for key in self._keys if key not in used]
-        self._layout = _Layout(ends, ignored, closed=self._learning)
-        self._decoder = msgspec.json.Decoder(self._layout.struct)
+        self._struct = RowStruct(ends, ignored, closed=self._learning)
+        self._decoder = msgspec.json.Decoder(self._struct.struct)
 
     def _columns(self, rows: list[Any]) -> dict[str, Cells]:
         return {
-            key: first_present([self._layout.column(rows, path) for path in paths])
+            key: first_present([self._struct.column(rows, path) for path in paths])
             for key, paths in self._paths.items()
         }
-
-
-class _Layout:
-    """A struct with a field for the first step of each path, and a struct within for the rest."""
-
-    def __init__(
-        self, ends: Sequence[tuple[Path, str]], ignored: Sequence[str] = (), closed: bool = False
-    ) -> None:
-        self._inner: dict[str, _Layout] = {}
-        types: dict[str, Any] = {}
-        for step in sorted({path[0] for path, _ in ends}):
-            below = [(path[1:], key) for path, key in ends if path[0] == step]
-            if all(rest and _is_plain(rest[0]) and not rest[0].isdigit() for rest, _ in below):
-                self._inner[step] = _Layout(below)
-                types[step] = self._inner[step].struct | None
-            elif all(not rest and key in _NUMBER_FIELDS for rest, key in below):
-                types[step] = _ANY_NUMBER
-            else:
-                types[step] = Any
-        types |= dict.fromkeys(ignored, msgspec.Raw)
-        self._attribute = {step: f"f{index}" for index, step in enumerate(types)}
-        self.struct: Any = msgspec.defstruct(
-            "Event",
-            [(self._attribute[step], kind, None) for step, kind in types.items()],
-            rename={attribute: step for step, attribute in self._attribute.items()},
-            forbid_unknown_fields=closed,
-            gc=False,
-        )
-
-    def column(self, rows: list[Any], path: Path) -> Cells:
-        step, rest = path[0], path[1:]
-        try:
-            cells = list(map(attrgetter(self._attribute[step]), rows))
-        except AttributeError:
-            cells = [getattr(row, self._attribute[step], None) for row in rows]
-        if step in self._inner:
-            return self._inner[step].column(cells, rest)
-        return [dig(cell, rest) for cell in cells] if rest else cells
 
 
 def quote_constants(document: bytes) -> bytes:
@@ -205,16 +165,12 @@ def quote_constants(document: bytes) -> bytes:
     return _PYTHON_CONSTANT.sub(lambda found: found[1] or b'"%b"' % found[2], document)
 
 
-def _is_plain(key: str) -> bool:
-    return bool(key) and not re.search(r'["\\\x00-\x1f]', key)
-
-
 def _beyond_limits(documents: Sequence[bytes]) -> dict[int, str]:
     causes = {}
     for row, document in enumerate(documents):
         if len(document) > MAX_LINE_BYTES:
             causes[row] = TOO_LONG
-        elif len(document) > 2 * MAX_NESTING and _is_too_deep(bytes(document)):
+        elif len(document) > _SHORT and _is_too_deep(bytes(document)):
             causes[row] = _TOO_DEEP
     return causes
 

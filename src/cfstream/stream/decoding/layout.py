@@ -50,12 +50,13 @@ class Layout:
         wanted = wanted_names(input_format, attributes)
         full = len(head) >= HEAD_BYTES
         top = list(islice(first_lines(head, text, final or full), MAX_TITLE_LINES))
-        if top:
-            refuse_one_document(top[0][2])
+        lines = [line for _, _, line in top]
+        refuse_one_document(lines)
         no_more = final or full or len(top) == MAX_TITLE_LINES
         found = cls._among(top, text, wanted, input_format.delimiter, no_more)
-        if found is None and no_more and top:
-            lines = [line for _, _, line in top]
+        # Where an over-long line hides the rest, only JSON Lines could still be read.
+        hidden = full and any(len(line) == MAX_LINE_BYTES and "\0" not in line for line in lines)
+        if found is None and no_more and lines and not hidden:
             raise CfstreamError(_no_header(lines, wanted, input_format.delimiter))
         return found or (cls(text, None, text.start, 1) if full else None)
 
@@ -86,8 +87,9 @@ def refuse_foreign(head: bytes) -> None:
             raise CfstreamError(f"this file is {what}")
 
 
-def refuse_one_document(first_line: str) -> None:
-    if _ONE_DOCUMENT.fullmatch(first_line):
+def refuse_one_document(lines: Sequence[str]) -> None:
+    has_event = any(line.startswith("{") and line.rstrip().endswith("}") for line in lines[1:2])
+    if lines and _ONE_DOCUMENT.fullmatch(lines[0]) and not has_event:
         raise CfstreamError(
             "this is JSON, but not JSON Lines, which has one event on each line; "
             "convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`"

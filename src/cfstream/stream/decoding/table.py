@@ -78,8 +78,10 @@ def count_lines(data: bytes) -> int:
 
 def plain(cell: object) -> str:
     """A cell as short, printable text. What a list or an object holds is not ours to show."""
-    if type(cell) is str and len(cell) <= _SHOWN_CHARACTERS and cell.isprintable():
-        return cell
+    if type(cell) is str:
+        cell = cell.strip(" ")
+        if len(cell) <= _SHOWN_CHARACTERS and cell.isprintable():
+            return cell
     if isinstance(cell, Mapping):
         return "{…}"
     if isinstance(cell, list | tuple):

@@ -39,11 +39,11 @@ _DATES = (
     r"(?P<name>[a-z]{3,9})\.?[- ](?P<day>00?)(?:st|nd|rd|th)?(?:,? |-)(?P<year>0000)",
     r"(?P<name>[a-z]{3,9})[- ](?P<year>0000)",
 )
-_PATTERNS = [re.compile(_WEEKDAY + date + _CLOCK, re.ASCII) for date in _DATES] + [
-    re.compile(
-        r"(?P<year>0000)(?P<month>00)(?P<day>00)t(?P<hour>00)(?P<minute>00)(?P<second>00)(?P<utc>z)?"
-    )
-]
+# Compiled at first use, since many runs read no time at all.
+_PATTERNS = (
+    *(_WEEKDAY + date + _CLOCK for date in _DATES),
+    r"(?P<year>0000)(?P<month>00)(?P<day>00)t(?P<hour>00)(?P<minute>00)(?P<second>00)(?P<utc>z)?",
+)
 _WORDS = ("name", "half", "utc", "sign", "mark")
 _PARTS = {"d": "day", "m": "month", "y": "year"}
 
@@ -66,7 +66,9 @@ class Shape:
     @classmethod
     def of(cls, shape: bytes, date_order: str | None) -> "Shape":
         text = shape.decode("latin-1").lower()
-        found = next(filter(None, (pattern.fullmatch(text) for pattern in _PATTERNS)), None)
+        found = next(
+            filter(None, (re.fullmatch(pattern, text, re.ASCII) for pattern in _PATTERNS)), None
+        )
         if found is None:
             raise BadValueError(NOT_A_TIME)
         words = found.groupdict()

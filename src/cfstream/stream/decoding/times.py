@@ -23,6 +23,7 @@ _EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
 _LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
+_NUMBER_TYPES = frozenset({int, float, type(None)})
 _LONGEST_TEXT = 80
 
 
@@ -39,7 +40,7 @@ class TimeReader:
             return self._read_texts(cells)
         except TypeError:
             pass
-        if set(map(type, cells)) <= {int, float, type(None)} and not self._pattern:
+        if not self._pattern and all(type(cell) in _NUMBER_TYPES for cell in cells):
             return self._read_numbers(cells)
         return self._read_texts([cell if type(cell) is str else _as_text(cell) for cell in cells])
 
@@ -162,17 +163,33 @@ def _by_shape(cells: Cells) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
     if len(shapes) == width * len(cells) and shapes == shapes[:width] * len(cells):
         yield shapes[: width - 1], np.arange(len(cells)), _matrix(data, width)
         return
-    flat = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(flat == ord("\n"))
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     if len(ends) != len(cells):
         yield from _by_shape([cell.replace("\n", " ") for cell in cells])
         return
-    groups = Categories.of(shapes.decode("latin-1").split("\n")[:-1])
-    ordered = np.argsort(groups.codes, kind="stable")
-    bounds = np.cumsum(np.bincount(groups.codes))[:-1]
-    for shape, rows in zip(groups.names, np.split(ordered, bounds), strict=True):
-        windows = np.lib.stride_tricks.sliding_window_view(flat, len(shape))
-        yield shape.encode("latin-1"), rows, windows[ends[rows] - len(shape)]
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    lengths = ends - starts
+
+    def texts(source: bytes, rows: Ints, length: int) -> np.ndarray:
+        every: np.ndarray = np.ndarray(len(source) - length, f"S{length + 1}", source, strides=(1,))
+        chosen: np.ndarray = every[starts[rows]]
+        return chosen
+
+    # Nearly all texts of one length have one shape; only the others are looked at one by one.
+    for length in rows_of(np.bincount(lengths) > 0):
+        others: dict[bytes, list[int]] = {}
+        rows = np.flatnonzero(lengths == length)
+        found = texts(shapes, rows, length)
+        usual = found == found[len(found) // 2]
+        for row, shape in zip(rows[~usual].tolist(), found[~usual].tolist(), strict=True):
+            others.setdefault(shape, []).append(row)
+        for shape, members in ({found[len(found) // 2]: rows[usual]} | others).items():
+            chosen = np.asarray(members)
+            yield (
+                bytes(shape[:-1]),
+                chosen,
+                _matrix(texts(data, chosen, length).tobytes(), length + 1),
+            )
 
 
 def _matrix(data: bytes, width: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
+import msgspec
 import numpy as np
 
 from cfstream.errors import CfstreamError
@@ -219,12 +220,15 @@ class Follower:
                 if os.fstat(file.fileno()).st_ino != rotated.inode:
                     raise RewrittenError
                 head = read_at(file, 0, HEAD)
-                # A copy of the live file is made just before that is truncated.
-                if digest(head) in self._bookmark.done.split() or live_head.startswith(head):
+                if digest(head) in self._bookmark.done.split() or not head:
                     continue
-                if found := self._start(file, final=True):
+                found = self._start(file, final=True)
+                # A copy of the live file is made just before that is truncated.
+                if found and not live_head.startswith(head):
                     stack.pop_all()
                     return found
+                if found:
+                    self._bookmark = msgspec.structs.replace(self._bookmark, header=found.header)
         return None
 
     def _start(self, file: IO[bytes], final: bool, head: bytes | None = None) -> Generation | None:

@@ -79,6 +79,10 @@ class Generation:
         # The bytes just before `_end`, far enough back to cover any line that is waiting.
         self._window = read_at(file, max(self._end - TAIL, 0), min(self._end, TAIL))
 
+    @property
+    def header(self) -> str:
+        return self._bookmark.header
+
     def stat(self) -> os.stat_result:
         return os.fstat(self.file.fileno())
 

@@ -19,7 +19,7 @@ from cfstream.stream.decoding.table import Cells, Table, is_blank, shown
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
 from cfstream.stream.guessing.columns import flag_meaning, guess_fields, words_in
 from cfstream.stream.guessing.findings import Finding, Findings
-from cfstream.stream.guessing.labels import guess_labels
+from cfstream.stream.guessing.labels import guess_labels, not_taken_up
 from cfstream.stream.guessing.policy import guess_policy
 from cfstream.stream.guessing.sample import Sample
 from cfstream.stream.guessing.spelling import decimal_setting, time_settings
@@ -176,6 +176,13 @@ def _flag_words(cells: Cells, given: InputFormat) -> dict[str, Finding]:
 
 def _labels(events: _Rows, baseline: _Rows | None, findings: Findings) -> None:
     cells, scores, given = events.cells("label"), events.case_scores(), events.format.labels
+    if untaken := not_taken_up(cells):
+        lacking = baseline and not not_taken_up(baseline.cells("label"))
+        findings.notes.append(
+            f"{shown(untaken[0])} is an outcome, and belongs with the harmless label; figures are "
+            "then for each application."
+            + (" The baseline must include such cases too, and has none." if lacking else "")
+        )
     if baseline:
         own = baseline.cells("label"), baseline.numbers("score")
         ours, theirs = ({value_key(word) for word in words_in(c)} for c in (cells, own[0]))

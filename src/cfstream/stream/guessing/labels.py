@@ -43,6 +43,10 @@ def guess_labels(cells: Cells, scores: Floats, given: LabelValues) -> dict[str, 
     return found
 
 
+def not_taken_up(cells: Cells) -> list[str]:
+    return _among(list(words_in(cells)), vocabulary.NOT_TAKEN_UP)
+
+
 def _among(words: Sequence[str], known: frozenset[str]) -> list[str]:
     return [word for word in words if vocabulary.plain_word(value_key(word)) in known]
 
@@ -52,10 +56,12 @@ def _sides(words: Sequence[str]) -> tuple[list[str], list[str]]:
     true, false = ([w for w in words if USUAL.get(value_key(w)) == code] for code in (1, 0))
     good, bad = _among(words, vocabulary.GOOD), _among(words, vocabulary.BAD)
     if good and bad:
-        return good, bad
+        return good + _among(words, vocabulary.NOT_TAKEN_UP), bad
     if (true and false) or len(true + false) == len(words):
         return true, false
-    return (list(words[:1]), list(words[1:])) if len(words) == 2 else ([], [])
+    if len(words) == 2 and not _among(words, vocabulary.NOT_TAKEN_UP):
+        return [words[0]], [words[1]]
+    return [], []
 
 
 def _oriented(

@@ -77,7 +77,7 @@ def _text_sample(path: Path, source: Input, input_format: InputFormat) -> Sample
     if not top:
         return Sample(path, {}, False, False)
     lines = [line for _, _, line in top]
-    refuse_one_document(lines[0])
+    refuse_one_document(lines)
     if sum(line.lstrip().startswith("{") for line in lines) * 2 >= len(lines):
         documents = text.to_utf8(head[text.start :]).split(b"\n")[:SAMPLE_ROWS]
         return Sample(path, _json_columns(documents), False, can_be_followed)

@@ -72,9 +72,10 @@ BAD: Final = _words(
     "fraud fraudulent chargeback schlecht ausgefallen ausfall"
 )
 OPEN: Final = DECLINED - {"nein", "non"} | _words(
-    "unknown pending current open active ongoing in_progress issued not_taken_up ntu withdrawn "
-    "cancelled canceled tbd ? offen laufend unbekannt inconnu en_cours pendiente"
+    "unknown pending current open active ongoing in_progress issued tbd ? "
+    "offen laufend unbekannt inconnu en_cours pendiente"
 )
+NOT_TAKEN_UP: Final = _words("not_taken_up ntu")
 
 
 def words_of(name: str) -> set[str]:
