@@ -17,6 +17,8 @@ from workload import measure, replay, write_baseline, write_inline
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent / ".cache" / "peers"
+# Neither imports with its declared dependencies alone.
+PEER_PACKAGES = {"evidently": ("evidently", "pandas<3"), "nannyml": ("nannyml", "statsmodels")}
 OUTCOME_LAG = 1_000_000
 
 
@@ -30,7 +32,7 @@ def peer(name, folder, events):
     python = PEERS / name / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS / name], check=True)
-    if subprocess.run([python, "-m", "pip", "install", "--quiet", name]).returncode:
+    if subprocess.run([python, "-m", "pip", "install", "--quiet", *PEER_PACKAGES[name]]).returncode:
         return None
     return rival(name, folder, events, python)
 
@@ -73,7 +75,7 @@ def main():
         rounds = [{name: job() for name, job in jobs.items()} for _ in range(options.rounds)]
         rates = {name: max(each[name] for each in rounds) for name in jobs}
         if not options.no_peers:
-            rates |= {name: peer(name, folder, clean) for name in ("evidently", "nannyml")}
+            rates |= {name: peer(name, folder, clean) for name in PEER_PACKAGES}
 
     print(f"{'':36}{'events/s':>12}{'× loop':>9}")
     for name, rate in rates.items():

@@ -16,7 +16,7 @@ from cfstream.monitor.spec import MonitorSpec, ScoresByLabel
 
 # Each sample takes three rows of the cumulative table: bad, good and unknown.
 _EXPLORED, _DISCLOSED_FAIR, _DISCLOSED_REST, _UNLABELLED, _WAITING = 0, 3, 6, 9, 10
-_KNOTS_PER_ROOT = 8
+_KNOTS_PER_ROOT = 24
 _MOST_KNOTS = 2048
 
 
@@ -61,6 +61,11 @@ def region_counts(evidence: Evidence, label: int) -> RegionCounts | None:
     )
 
 
+def knot_step(total: float) -> float:
+    """The cases of a sample between two knots: few beside that sample's own error."""
+    return max(1.0, total / min(_MOST_KNOTS, _KNOTS_PER_ROOT * math.sqrt(max(total, 1.0))))
+
+
 @cache
 def _rows(parts: bytes) -> NDArray[np.int64]:
     """The row of the cumulative table for each region and kind."""
@@ -81,7 +86,7 @@ def _rows(parts: bytes) -> NDArray[np.int64]:
 
 
 def _stream_knots(periods: Sequence[CellCounts], rows: Sequence[Ints]) -> list[Floats]:
-    """Enough knots that what lies between two is small beside each sample's own error."""
+    # Each label's explored and disclosed cases, then all other mature ones, by row of the table.
     groups = np.array([0, 1, 4, 2, 3, 4, 2, 3, 4, 4, -1])
     totals = sum(
         np.bincount(groups[row] + 1, cells.count, 6)[1:]
@@ -94,7 +99,7 @@ def _stream_knots(periods: Sequence[CellCounts], rows: Sequence[Ints]) -> list[F
             members = np.flatnonzero(group_of == group)
             if not len(members):
                 continue
-            step = max(1.0, total / min(_MOST_KNOTS, _KNOTS_PER_ROOT * math.sqrt(total)))
+            step = knot_step(total)
             count = cells.count[members]
             passed = np.floor(np.cumsum(count) / step)
             ends = members[passed > np.concatenate([[0], passed[:-1]])]

@@ -55,7 +55,7 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
             settings, scope.evidence, target
         )
     if target is not None and report.status == "pending" and is_whole and detail >= Detail.FULL:
-        forecast = status.arrivals_to_target(settings, scope.evidence, target)
+        forecast = status.arrivals_to_target(scope, target)
         report = replace(report, arrivals_to_target=forecast)
     given = verdict.Circumstances(
         settings,

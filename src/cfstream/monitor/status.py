@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cfstream.bounds.certified import certify_cdf, certify_error_rate
+from cfstream.bounds.certified import certified_eta, certify_cdf, certify_error_rate
 from cfstream.bounds.evidence import Evidence, Sample
+from cfstream.bounds.results import ErrorRateBound
 from cfstream.bounds.theorems import nominal_bound
 from cfstream.monitor.evidence import region_counts
+from cfstream.monitor.scope import Scope
+from cfstream.monitor.self_selected import self_selected_wait
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import ErrorRate, LabelReport, Status
 from cfstream.monitor.spec import guarantee_of
@@ -53,25 +56,19 @@ def status_of(found: list[Reading], target: float | None, *, valid: bool) -> Sta
     return "stalled" if any(reading.reachable > target for reading in found) else "pending"
 
 
-def deciding(
-    settings: Settings, evidence: Evidence, figure: Literal["eta", "reachable"] = "eta"
-) -> float:
-    """The greatest of the figures that set the status, for evidence that may be a forecast."""
-    guarantee = guarantee_of(settings)
+def judged_labels(settings: Settings) -> tuple[int, ...]:
+    """Without bands there is one figure for both labels: half the error rate's interval."""
+    return (0, 1) if settings.has_bands else (0,)
+
+
+def judged_eta(evidence: Evidence, label: int, settings: Settings) -> float:
+    """The η that sets the status, for evidence that may be a forecast."""
     if not settings.has_bands:
-        error = certify_error_rate(evidence, guarantee)
-        assert error is not None
-        half_width = (error.interval.upper - error.interval.lower) / 2
-        return float(half_width if figure == "eta" else error.reachable or 0.0)
-    figures = []
-    for label in (0, 1):
-        counts = region_counts(evidence, label) if settings.method == "theorem" else None
-        if counts is None:
-            figures.append(getattr(certify_cdf(evidence, label, guarantee), figure))
-        else:
-            theorem = nominal_bound(counts, settings.delta / 2)
-            figures.append(theorem.eta if figure == "eta" else theorem.floor)
-    return float(max(figures))
+        interval = _error_bound(evidence, settings).interval
+        return float(interval.upper - interval.lower) / 2
+    if settings.method == "theorem" and (counts := region_counts(evidence, label)):
+        return nominal_bound(counts, settings.delta / 2).eta
+    return certified_eta(evidence, label, guarantee_of(settings))
 
 
 def missing_labels_matter(settings: Settings, evidence: Evidence, target: float) -> bool:
@@ -89,18 +86,23 @@ def missing_labels_matter(settings: Settings, evidence: Evidence, target: float)
         )
         for period in evidence.periods
     )
-    without = deciding(settings, replace(evidence, periods=periods), "reachable")
-    return without <= max(target, deciding(settings, evidence, "reachable") / 2)
+    without = _reachable(replace(evidence, periods=periods), settings)
+    return without <= max(target, _reachable(evidence, settings) / 2)
 
 
-def arrivals_to_target(settings: Settings, evidence: Evidence, target: float) -> int | None:
+def arrivals_to_target(scope: Scope, target: float) -> int | None:
     """A forecast of the further mature arrivals needed, if they resemble those so far."""
+    settings, evidence = scope.spec.settings, scope.evidence
     so_far = evidence.periods[-1].arrivals.total
-    if so_far < _LEAST_TO_FORECAST or settings.feedback != "censored":
+    if so_far < _LEAST_TO_FORECAST:
         return None
+    if settings.feedback == "self-selected":
+        wait = self_selected_wait(scope, target)
+        return None if wait is None else two_digits(wait)
 
     def is_met(growth: float) -> bool:
-        return deciding(settings, evidence.scaled(growth)) <= target
+        future = evidence.scaled(growth)
+        return all(judged_eta(future, y, settings) <= target for y in judged_labels(settings))
 
     low, high = 1.0, float(_GREATEST_GROWTH)
     for _ in range(_FORECAST_STEPS):
@@ -113,3 +115,15 @@ def two_digits(count: float) -> int:
     """Rounded up, so that a forecast does not look exact."""
     unit = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
     return int(math.ceil(count / unit) * unit)
+
+
+def _reachable(evidence: Evidence, settings: Settings) -> float:
+    if not settings.has_bands:
+        return _error_bound(evidence, settings).reachable or 0.0
+    return max(certify_cdf(evidence, y, guarantee_of(settings)).reachable for y in (0, 1))
+
+
+def _error_bound(evidence: Evidence, settings: Settings) -> ErrorRateBound:
+    bound = certify_error_rate(evidence, guarantee_of(settings))
+    assert bound is not None, "only a stratified baseline has none"
+    return bound
