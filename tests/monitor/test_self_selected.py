@@ -87,6 +87,16 @@ def test_audits_or_a_prevalence_unblock_the_target():
     assert report_on(calls(60_000, 0.2), target_eta=0.025, epsilon=0.2).status == "met"
 
 
+def test_a_pending_target_is_met_after_about_the_forecast_wait():
+    monitor = Monitor(**SETTINGS, target_eta=0.04, epsilon=0.05)
+    monitor.update_many(calls(10_000, 0.05))
+    wait = monitor.report().arrivals_to_target
+    monitor.update_many(calls(int(0.7 * wait), 0.05, seed=1))
+    assert monitor.report().status == "pending"
+    monitor.update_many(calls(int(0.6 * wait), 0.05, seed=2))
+    assert monitor.report().status == "met"
+
+
 def test_unanswered_audits_stall_the_target():
     events = calls(40_000, 0.2)
     for event in events[::3]:
