@@ -16,9 +16,10 @@ from scipy.special import expit
 
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
-from cfstream.monitor.engine import Detail, Engine, MonitorSpec
+from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.settings import UNNAMED, Settings
-from cfstream.planning.planner import Question, make_plan
+from cfstream.monitor.status import judged_eta, judged_labels
+from cfstream.planning.planner import RUNS, Question, make_plan
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.situation import Situation
 
@@ -84,8 +85,11 @@ class Scenario:
         label = np.where(labelled, label, -1).astype(np.int8)
         return Batch.of(score, label=label, explored=explored.astype(np.int8))
 
-    def meets(self, monitor, limit, epsilon, seed, switched_off=()):
-        """Whether a copy of the monitor says so, after one run under a policy."""
+    def meets(self, monitor, limit, epsilon, seed):
+        return self.eta(monitor, limit, epsilon, seed) <= self.settings["target_eta"]
+
+    def eta(self, monitor, limit, epsilon, seed, switched_off=()):
+        """What decides the status of a copy of the monitor, after one run under a policy."""
         policy = {"explore_limit": limit, "epsilon": epsilon} | dict.fromkeys(switched_off, False)
         spec = replace(monitor.specs[0], settings=Settings(**self.settings | policy))
         engine = Engine([spec])
@@ -93,7 +97,8 @@ class Scenario:
             engine = Engine.restore([spec], monitor.dump(), (), adopt=True)
         events = self.events(limit, epsilon, self.arrivals, np.random.default_rng(seed))
         engine.ingest(events, "planned", salt=1 + seed[-1])
-        return engine.snapshot(Detail.METRICS).monitors[0].status == "met"
+        evidence, settings = engine.scope(UNNAMED).evidence, spec.settings
+        return max(judged_eta(evidence, label, settings) for label in judged_labels(settings))
 
 
 def adult(path):
@@ -167,31 +172,35 @@ def best_cost(scenario, monitor, limits, runs, seed):
 class Trial:
     met: float
     """The share of runs that met the target by following the plan."""
+    eta_accuracy: float
+    """The forecast of the median η, over the median of those runs."""
     cost: float
     forecast_cost: float
     best_cost: float
     seconds: float
 
 
-def trials(scenario, baselines, runs, limits=0, seed=0) -> Iterator[Trial]:
+def trials(scenario, baselines, runs, limits=0, forecast_runs=RUNS, seed=0) -> Iterator[Trial]:
     """With no limits to try, the search for the best policy is left out."""
     for index in range(baselines):
         monitor = scenario.monitor(np.random.default_rng((seed, index)))
         started = time.process_time()
-        question = Question(PlanSettings(arrivals=scenario.arrivals))
+        question = Question(PlanSettings(arrivals=scenario.arrivals), runs=forecast_runs)
         plan = make_plan(Situation.of(monitor, UNNAMED), question)
         seconds = time.process_time() - started
         if plan.recommended is None:
             raise RuntimeError(f"{scenario.name}: {plan.summary}")
         policy = plan.recommended.explore_limit, plan.recommended.epsilon
         off = [key for key, value in tomllib.loads(plan.config or "").items() if value is False]
-        met = [scenario.meets(monitor, *policy, (seed, index, 0, run), off) for run in range(runs)]
+        etas = [scenario.eta(monitor, *policy, (seed, index, 0, run), off) for run in range(runs)]
+        met = float(np.mean(np.array(etas) <= plan.target_eta))
+        accuracy = plan.recommended.expected_eta / float(np.median(etas))
         best = np.nan
         if limits:
             tried = [policy[0], *limits_to_try(scenario, monitor.specs[0].baseline, limits)]
             best = best_cost(scenario, monitor, tried, runs, (seed, index, 1))
         cost = scenario.true_cost(*policy)
-        yield Trial(float(np.mean(met)), cost, plan.recommended.expected_cost, best, seconds)
+        yield Trial(met, accuracy, cost, plan.recommended.expected_cost, best, seconds)
 
 
 def variants(base):
@@ -212,18 +221,22 @@ def variants(base):
         base.varied("Fixed cut-offs", {"fixed_cutoffs": True, "target_eta": 0.06}),
         base.varied("Half sampled", {"sample": 0.5}),
         base.varied(
-            "Retrained", {"retrained": True, "target_eta": 0.02}, baseline_size=0, history=10_000
+            "Retrained",
+            {"retrained": True, "epsilon": 0.1, "target_eta": 0.015},
+            baseline_size=0,
+            history=10_000,
         ),
     ]
 
 
 def report(scenario, done):
-    met, cost, forecast, best, seconds = np.array([astuple(trial) for trial in done]).T
+    met, eta, cost, forecast, best, seconds = np.array([astuple(trial) for trial in done]).T
     # Where the best policy is free, a plan that is free too is as good.
     ratios, accuracy = (cost + 1e-9) / (best + 1e-9), (forecast + 1e-9) / (cost + 1e-9)
     line = (
         f"{scenario.name:<21} met {met.mean():.1%} (worst baseline {met.min():.0%}), "
-        f"forecast/true cost {accuracy.min():.2f} to {accuracy.max():.2f}, "
+        f"forecast/true η {eta.min():.2f} to {eta.max():.2f} (mean {eta.mean():.3f}), "
+        f"cost {accuracy.min():.2f} to {accuracy.max():.2f}, "
         f"plan {seconds.max():.1f} CPU s at most"
     )
     if not np.isnan(best).any():

@@ -13,6 +13,7 @@ from cfstream.monitor.rule import Rule, facing_cut
 from cfstream.planning.numbers import roundest
 
 _CELLS_FOR_EACH_LABEL = 48
+_LARGE_JUMP = 1 / 120
 # Far limits differ most in what they cost and buy, so the candidates crowd there.
 _SHARES_LEFT_OUT = np.linspace(0, 1, 21)[1:-1] ** 2
 _ROUNDING_SHARE = 0.002
@@ -46,9 +47,7 @@ class Cells:
         reaches = _reaches(fine, policy, furthest_limit)
         cuts = [reach.edge for reach in reaches] + list(Rule.of(policy).cuts)
         cuts += [cut for period in fine.periods for cut in (period.edge, period.threshold)]
-        shares = np.linspace(0, 1, _CELLS_FOR_EACH_LABEL + 1)[1:-1]
-        # The knot before a quantile, as well as the one at it, keeps a heavy tie in its own cell.
-        spread = [_around_quantiles(counts, shares) for counts in _shapes(fine)]
+        spread = [_spread(counts) for counts in _shapes(fine)]
         last = np.unique(
             np.concatenate([*spread, [fine.under(cut) for cut in cuts], [len(fine.knots) - 1]])
         )
@@ -115,10 +114,11 @@ def _shapes(evidence: Evidence) -> list[Floats]:
     return [all_cases(evidence), labelled_arrivals(evidence, 1)]
 
 
-def _around_quantiles(cumulative: Floats, shares: Floats) -> Ints:
-    at = cumulative.searchsorted(shares * cumulative[-1])
-    heavy = np.diff(cumulative, prepend=0.0)[at] > cumulative[-1] / _CELLS_FOR_EACH_LABEL
-    return np.concatenate([at, at[heavy] - 1])
+def _spread(cumulative: Floats) -> Ints:
+    """Knots at even steps of a count, and on both sides of each jump that a band would show."""
+    shares = np.linspace(0, 1, _CELLS_FOR_EACH_LABEL + 1)[1:-1]
+    jumps = np.flatnonzero(np.diff(cumulative, prepend=0.0) > _LARGE_JUMP * cumulative[-1])
+    return np.concatenate([cumulative.searchsorted(shares * cumulative[-1]), jumps, jumps - 1])
 
 
 def _reaches(fine: Evidence, policy: Policy, furthest_limit: float | None) -> tuple[Reach, ...]:

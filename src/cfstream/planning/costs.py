@@ -50,7 +50,9 @@ class Prices:
         function = own or _stated(settings, situation.policy)
         baseline = situation.spec.baseline
         has_amounts = baseline is not None and baseline.amount is not None
-        scaled = has_amounts and (own is not None or (settings.per_amount and bool(settings.loss)))
+        scaled = has_amounts and (
+            own is not None or (settings.per_amount and settings.loss is not None)
+        )
         each = np.array([_each(situation, cells, function, label, scaled) for label in (0, 1)])
         joint = joint[:, :declined]
         by_cell = np.array([(joint * each).sum(axis=0), joint.sum(axis=0), joint[0]])

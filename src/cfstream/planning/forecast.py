@@ -13,8 +13,8 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.bounds.evidence import BaselineCounts, Cumulative, Evidence, Period, Sample
 from cfstream.monitor.rule import Rule
+from cfstream.monitor.status import judged_eta, judged_labels
 from cfstream.planning.cells import Cells
-from cfstream.planning.judge import judged_eta, judged_labels
 from cfstream.planning.population import Populations
 from cfstream.planning.resolution import blurred
 from cfstream.planning.situation import Situation
@@ -133,7 +133,7 @@ class Forecaster:
         self, run: int, rule: tuple[float, float, float], arrivals: float, luck: Floats
     ) -> Period:
         threshold, edge, epsilon = rule
-        joint, missing = self.populations.joint[run], self.populations.missing
+        joint, missing = self.populations.joint[run], self.populations.missing[run]
         kinds = np.vstack([joint * (1 - missing), joint.sum(axis=0) * missing])
         coin = epsilon or 1.0
         # By coin (heads, tails), kind of label (bad, good, missing) and knot.

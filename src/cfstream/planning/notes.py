@@ -37,8 +37,8 @@ def _about_the_data(search: Search) -> Iterator[str]:
             f"ones (label {facing_label(0, settings.accept)}) is extrapolated, and the cost is "
             "rough. Plan again once labels have come in."
         )
-    if populations.missing.any():
-        share = wording.percent(float(populations.missing.max()))
+    if populations.most_missing:
+        share = wording.percent(populations.most_missing)
         yield f"Up to {share} of accepted cases have no label, and the plan expects that to go on."
     if settings.method == "theorem":
         yield "The target applies to the theorems' nominal η, which itself has no guarantee."

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from cfstream.arrays import Floats
-from cfstream.bounds.evidence import Sample
+from cfstream.bounds.evidence import Cumulative, Sample
 from cfstream.errors import CfstreamError
 from cfstream.planning.cells import Cells, labelled_arrivals
 
@@ -30,9 +30,13 @@ class Populations:
     joint: Floats
     """P(label, cell) for each run. Run 0 is the average of the others."""
     missing: Floats
-    """In each cell, the share of accepted cases whose label never comes."""
+    """For each run and cell, the share of accepted cases whose label never comes."""
     unseen: int
     """The cells below every label, where the mix of good and bad is extrapolated."""
+
+    @property
+    def most_missing(self) -> float:
+        return float(self.missing[0].max())
 
     @classmethod
     def draw(cls, cells: Cells, runs: int, rng: np.random.Generator) -> "Populations":
@@ -40,13 +44,14 @@ class Populations:
         arrivals = cells.counts(np.sum([p.arrivals.most for p in fine.periods], axis=0))
         streamed = np.array([cells.counts(labelled_arrivals(fine, label)) for label in (0, 1)])
         baseline, weights = np.zeros_like(streamed), np.ones((2, 1))
-        prevalence = None
+        mix = None
         if fine.baseline:
             baseline = np.array([cells.counts(counts) for counts in fine.baseline.by_label])
             if fine.baseline.stratified:
-                prevalence = fine.baseline.prevalence or _prevalence_in_stream(cells)
+                prevalence = _prevalence(cells, runs, rng)
+                mix = np.stack([1 - prevalence, prevalence], axis=1)[..., None]
                 sizes = np.maximum(baseline.sum(axis=1, keepdims=True), 1)
-                weights = np.array([[1 - prevalence], [prevalence]]) * sizes.sum() / sizes
+                weights = mix.mean(axis=0) * sizes.sum() / sizes
         labelled = weights * baseline + streamed
         if not labelled.any():
             raise CfstreamError(
@@ -61,10 +66,10 @@ class Populations:
         by_label = resampled + rng.gamma(streamed + prior) + 1e-300
         mass = resampled.sum(axis=1) + rng.gamma(arrivals, size=good.shape)
         joint = mass[:, None] * (by_label / by_label.sum(axis=1, keepdims=True))
-        if prevalence is not None:
-            joint *= np.array([[1 - prevalence], [prevalence]]) / joint.sum(axis=2, keepdims=True)
+        if mix is not None:
+            joint *= mix / joint.sum(axis=2, keepdims=True)
         joint /= joint.sum(axis=(1, 2), keepdims=True)
-        return cls(np.concatenate([[joint.mean(axis=0)], joint]), _missing(cells), unseen)
+        return cls(_after_average(joint), _after_average(_missing(cells, runs, rng)), unseen)
 
 
 def _curves(
@@ -89,38 +94,50 @@ def _curves(
     return chances
 
 
-def _prevalence_in_stream(cells: Cells) -> float:
-    """P(Y=1), from P(disclosed, label) in the stream and P(disclosed | label) in the baseline."""
+def _prevalence(cells: Cells, runs: int, rng: np.random.Generator) -> Floats:
+    """P(Y=1) in each run, for a stratified baseline.
+
+    Unless it is declared, each label tells its own share: P(disclosed, label) in the stream over
+    P(disclosed | label) in the baseline.
+    """
     fine = cells.fine
     assert fine.baseline is not None
-    amounts = []
-    for label, counts in enumerate(fine.baseline.by_label):
-        seen = expected = 0.0
-        for period in fine.periods:
-            under = fine.under(period.threshold)
-            disclosed = counts[-1] - (counts[under] if under >= 0 else 0)
-            seen += period.disclosed.by_label[label].total
-            expected += period.arrivals.total * (disclosed + 0.5) / (counts[-1] + 1)
-        if not seen:
-            raise CfstreamError(
-                "a stratified baseline does not say how many arrivals have each label: "
-                "set prevalence to the share of label 1 among all arrivals"
-            )
-        amounts.append(seen / expected)
-    return float(amounts[1] / sum(amounts))
+    if fine.baseline.prevalence is not None:
+        return np.full(runs, fine.baseline.prevalence)
+    period = max(fine.periods, key=lambda period: period.arrivals.total)
+    seen = np.array([counts.total for counts in period.disclosed.by_label])
+    if not seen.all():
+        raise CfstreamError(
+            "a stratified baseline does not say how many arrivals have each label: "
+            "set prevalence to the share of label 1 among all arrivals"
+        )
+    baseline = [Cumulative.exact(counts) for counts in fine.baseline.by_label]
+    sizes = np.array([counts.total for counts in baseline]) + 1
+    disclosed = sizes - 0.5 - [counts.at(fine.under(period.threshold)) for counts in baseline]
+    labelled = seen.sum() / (seen.sum() + period.disclosed.unknown.total)
+    shares = seen / labelled / period.arrivals.total * sizes / disclosed
+    precision = 1 / (shares**2 * (1 / disclosed - 1 / sizes + 1 / seen))
+    estimate = np.average([1 - shares[0], shares[1]], weights=precision)
+    return np.clip(rng.normal(estimate, precision.sum() ** -0.5, runs), 1e-6, 1 - 1e-6)
 
 
-def _missing(cells: Cells) -> Floats:
+def _missing(cells: Cells, runs: int, rng: np.random.Generator) -> Floats:
     """Today's share in each region. Exploration that has yet to show its own borrows the other."""
 
     def tally(samples: list[Sample]) -> tuple[float, float]:
-        unknown = sum(sample.unknown.total for sample in samples)
-        return unknown, unknown + sum(part.total for s in samples for part in s.by_label)
+        known = sum(part.total for sample in samples for part in sample.by_label)
+        return sum(sample.unknown.total for sample in samples), known
+
+    def draw(unknown: float, known: float) -> Floats:
+        return rng.beta(unknown, known + 1, (runs, 1)) if unknown else np.zeros((runs, 1))
 
     periods = cells.fine.periods
-    unknown, accepted = tally([period.disclosed for period in periods])
-    shares = np.full(len(cells), unknown / max(accepted, 1))
-    unknown, explored = tally([period.explored for period in periods])
-    if explored >= _ENOUGH_TO_TELL_MISSING:
-        shares[: cells.below(periods[-1].threshold)] = unknown / explored
+    shares = np.tile(draw(*tally([period.disclosed for period in periods])), len(cells))
+    explored = tally([period.explored for period in periods])
+    if sum(explored) >= _ENOUGH_TO_TELL_MISSING:
+        shares[:, : cells.below(periods[-1].threshold)] = draw(*explored)
     return shares
+
+
+def _after_average(runs: Floats) -> Floats:
+    return np.concatenate([[runs.mean(axis=0)], runs])

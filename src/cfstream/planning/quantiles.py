@@ -7,8 +7,12 @@ import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 SHARE_THAT_MEETS = 0.9
+
+Meets: TypeAlias = Callable[[int, int], bool]
+"""Whether a run meets the target at a step."""
 
 
 @dataclass
@@ -28,9 +32,10 @@ class Jury:
         """The value that only the runs that may miss exceed."""
         return sorted(map(value, self.runs))[-1 - self.may_miss]
 
-    def least_step(self, meets: Callable[[int, int], bool], steps: int) -> int | None:
-        """The first of `steps` at which enough runs meet the target, given `meets(run, step)`."""
-        if steps == 0 or self._refuses(meets, steps - 1):
+    def least_step(self, meets: Meets, steps: int) -> int | None:
+        """The first of `steps` at which enough runs meet the target."""
+        # Most questions get a quick no, from the runs that are likeliest to give one.
+        if steps == 0 or self._refuses(meets, steps - 1, asked=4 * (self.may_miss + 1)):
             return None
         step = 0
         needs: list[int] = []
@@ -45,10 +50,17 @@ class Jury:
                 return None
         return step
 
-    def _refuses(self, meets: Callable[[int, int], bool], step: int) -> bool:
-        """A quick no, from the runs that are likeliest to give one."""
+    def confirmed(self, meets: Meets, step: int, steps: int) -> int | None:
+        """The first step from `step` on that passes with every run asked.
+
+        `least_step` trusts that more never hurts, but a bound can rise a little as cases come in.
+        """
+        asked = len(self.runs)
+        return next((s for s in range(step, steps) if not self._refuses(meets, s, asked)), None)
+
+    def _refuses(self, meets: Meets, step: int, asked: int) -> bool:
         missed = 0
-        for run in self.runs[: 4 * (self.may_miss + 1)]:
+        for run in self.runs[:asked]:
             if not meets(run, step):
                 missed += 1
                 self._ask_first(run)
@@ -61,6 +73,6 @@ class Jury:
         self.runs.insert(0, run)
 
 
-def _first(meets: Callable[[int, int], bool], run: int, missed: int, steps: int) -> int:
+def _first(meets: Meets, run: int, missed: int, steps: int) -> int:
     """The first step after `missed` at which a run meets the target, or `steps`."""
     return bisect_left(range(steps), True, lo=missed + 1, key=lambda step: meets(run, step))

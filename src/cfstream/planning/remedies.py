@@ -71,14 +71,16 @@ def _larger_baseline(search: Search, target: float) -> Remedy | None:
         return None
     forecast, how = _described(*found)
     needed = size + round(found[0].forecaster.extra_baseline)
-    opening, instead = ("A larger baseline", f", not {size:,},") if size else ("A baseline", "")
-    message = f"{opening}: {needed:,} fully labelled random cases{instead} would do, by {how}."
+    cases = f"A baseline: {needed:,} fully labelled random cases"
+    if size:
+        cases = f"A larger baseline: {needed - size:,} more fully labelled random cases"
+    message = f"{cases} would do, by {how}."
     return Remedy(change="baseline", value=needed, forecast=forecast, message=message)
 
 
 def _fewer_missing(search: Search, target: float) -> Remedy | None:
     populations = search.forecaster.populations
-    if not populations.missing.any():
+    if not populations.most_missing:
         return None
 
     def keeping(share: float) -> Search:
@@ -88,7 +90,7 @@ def _fewer_missing(search: Search, target: float) -> Remedy | None:
     if not (found := _least(keeping, _MISSING_KEPT, choices, target)):
         return None
     forecast, how = _described(*found)
-    now, needed = populations.missing.max(), float(found[0].forecaster.populations.missing.max())
+    now, needed = populations.most_missing, found[0].forecaster.populations.most_missing
     message = (
         f"Fewer missing labels: {wording.percent(needed)} of accepted cases from now on, "
         f"not {wording.percent(now)}, would do, by {how}."
@@ -145,7 +147,9 @@ def _least(
             return search.forecaster.meets(run, search.exploration(choice), target)
 
         # Later choices cost less, so they win a tie.
-        if (step := at(values[0]).jury.least_step(meets, steps)) is not None:
+        jury = at(values[0]).jury
+        step = jury.least_step(meets, steps)
+        if step is not None and (step := jury.confirmed(meets, step, steps)) is not None:
             best, steps = (at(values[step]), choice), step + 1
     return best
 

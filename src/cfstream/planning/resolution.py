@@ -1,16 +1,20 @@
-"""The monitor counts at so many knots and no more, which widens its bands by a few per cent.
+"""The monitor counts at so many knots and no more, which widens its bands a little.
 
-That is enough to decide whether a run meets its target, so forecasts must give up as much.
+That can be enough to decide whether a run meets its target, so forecasts must give up as much.
 """
 
 import numpy as np
 
 from cfstream.arrays import Floats
 from cfstream.bounds.evidence import Cumulative, Period, Sample
+from cfstream.monitor.evidence import knot_step
 
 
-def knot_step(total: float) -> float:
-    return max(1.0, total / min(2048, 8 * float(np.sqrt(total))))
+def _between_knots(total: float) -> float:
+    """The most cases of a sample that the monitor leaves between two knots."""
+    step = knot_step(total)
+    # Up to here, each case has a knot on either side.
+    return step + 1 if step > 2 else 0.0
 
 
 def blurred(period: Period, knots: Floats, untied: Floats) -> Period:
@@ -25,7 +29,7 @@ def blurred(period: Period, knots: Floats, untied: Floats) -> Period:
         """`counts` is all or part of `of`, the sample that the monitor spaces its knots by."""
         if not counts.total:
             return counts
-        step = (knot_step(of.total) + 1) * counts.total / of.total
+        step = _between_knots(of.total) * counts.total / of.total
         least = np.maximum.accumulate(np.maximum(counts.least - step * doubt, 0))
         return Cumulative(least, counts.most)
 

@@ -16,13 +16,14 @@ from cfstream.planning.cells import Reach
 from cfstream.planning.costs import Prices
 from cfstream.planning.forecast import AVERAGE_RUN, Exploration, Forecaster
 from cfstream.planning.numbers import ladder
-from cfstream.planning.quantiles import Jury
+from cfstream.planning.quantiles import Jury, Meets
 from cfstream.planning.results import Forecast
 from cfstream.planning.settings import PlanSettings
 
 _LEAST_EPSILON = 1e-6
 _FINALISTS = 5
 _FEW_RUNS = 19
+_SAVING = 0.05
 # A smaller change in η than this share is not worth paying for.
 NOTICEABLE = 0.02
 
@@ -64,21 +65,34 @@ class Search:
         """For figures that are shown but decide nothing."""
         return Jury.of(self.forecaster.runs[:_FEW_RUNS])
 
+    @cached_property
+    def in_force(self) -> Choice | None:
+        """The present exploration, if allowed. No other keeps its cases and its δ."""
+        edge, epsilon = self.forecaster.current
+        reach = next((reach for reach in self.reaches if reach.edge == edge), None)
+        allowed = reach and self.forecaster.situation.running and epsilon <= self.epsilons[-1]
+        return Choice(reach, epsilon) if allowed else None
+
     def cheapest(self, target: float) -> Choice | None:
         """The cheapest choice that meets the target in nine runs out of ten."""
         if self.passes(NO_EXPLORATION, target):
             return NO_EXPLORATION
-        # In scattered order few reaches beat all those before them, and only those take many calls.
-        scattered = np.random.default_rng(0).permutation(len(self.reaches))
-        reaches = [self.reaches[index] for index in scattered]
-        likely = self._cheapest(target, reaches, Jury([AVERAGE_RUN], may_miss=0))
-        first = self.reaches.index(likely.reach) if likely and likely.reach else 0
-        nearest = sorted(range(len(reaches)), key=lambda index: abs(index - first))
-        return self._cheapest(target, [self.reaches[index] for index in nearest], self.jury)
+        kept = self.in_force if self.in_force and self.passes(self.in_force, target) else None
+        # A change of policy is not worth a saving that the forecast cannot be sure of.
+        ceiling = math.inf if kept is None else self.cost(kept) - abs(self.cost(kept)) * _SAVING
+        reaches = self._likeliest_first(target, ceiling)
+        while (found := self._cheapest(target, reaches, self.jury, ceiling)) and found.reach:
+            confirmed = self._confirmed(target, found.reach, found.epsilon)
+            if confirmed and self.cost(confirmed) < ceiling:
+                return confirmed
+            reaches.remove(found.reach)
+        return kept
 
     def tightest(self, budget: float) -> Choice:
         """The least η within a budget, which is spent only as far as that helps."""
         choices = [choice for reach in self.reaches if (choice := self.dearest(reach, budget))]
+        if self.in_force and self.cost(self.in_force) <= budget:
+            choices.append(self.in_force)
         choices.sort(key=lambda choice: (self.average_eta(choice), self.cost(choice)))
         best = min([NO_EXPLORATION, *choices[:_FINALISTS]], key=self.cautious_eta)
         least = self.cautious_eta(best)
@@ -87,13 +101,17 @@ class Search:
         return min(self.cheapest(least * (1 + NOTICEABLE / 4)) or best, best, key=self.cost)
 
     def least_epsilon(self, target: float, reach: Reach) -> Choice | None:
-        return self._least_epsilon(target, reach, self.epsilons, self.jury)
+        step = self.jury.least_step(self._meets(target, reach, self.epsilons), len(self.epsilons))
+        return None if step is None else self._confirmed(target, reach, self.epsilons[step])
 
     def boldest(self, epsilon: float) -> list[Choice]:
         """The few choices among which the least η is found, whatever it costs."""
         # The edge in force has its cases so far and a larger share of δ than a new one.
         kept = [reach for reach in self.reaches[1:] if reach.edge == self.forecaster.current.edge]
-        return [*(Choice(reach, epsilon) for reach in [*self.reaches[:1], *kept]), NO_EXPLORATION]
+        choices = [Choice(reach, epsilon) for reach in [*self.reaches[:1], *kept]]
+        if self.in_force and self.in_force.epsilon < epsilon:
+            choices.append(self.in_force)
+        return [*choices, NO_EXPLORATION]
 
     def dearest(self, reach: Reach, budget: float) -> Choice | None:
         steps = self._steps_under(reach, math.nextafter(budget, math.inf))
@@ -148,24 +166,35 @@ class Search:
             expected_bad=bill.bad * self.forecaster.arrivals,
         )
 
-    def _cheapest(self, target: float, reaches: Sequence[Reach], jury: Jury) -> Choice | None:
+    def _likeliest_first(self, target: float, ceiling: float) -> list[Reach]:
+        # In scattered order few reaches beat all those before them, and only those take many calls.
+        order = np.random.default_rng(0).permutation(len(self.reaches))
+        scattered = [self.reaches[index] for index in order]
+        likely = self._cheapest(target, scattered, Jury([AVERAGE_RUN], may_miss=0), ceiling)
+        first = self.reaches.index(likely.reach) if likely and likely.reach else 0
+        return [self.reaches[index] for index in sorted(order, key=lambda i: abs(i - first))]
+
+    def _cheapest(
+        self, target: float, reaches: Sequence[Reach], jury: Jury, ceiling: float
+    ) -> Choice | None:
         """Branch and bound: a reach is tried only at chances that would beat the best so far."""
         best = None
         for reach in reaches:
-            steps = self._steps_under(reach, math.inf if best is None else self.cost(best))
+            steps = self._steps_under(reach, ceiling if best is None else self.cost(best))
             earns = self._price(reach)[1] < 0
             epsilons = self.epsilons[steps - 1 : steps] if earns else self.epsilons[:steps]
-            best = self._least_epsilon(target, reach, epsilons, jury) or best
+            step = jury.least_step(self._meets(target, reach, epsilons), len(epsilons))
+            best = best if step is None else Choice(reach, epsilons[step])
         return best
 
-    def _least_epsilon(
-        self, target: float, reach: Reach, epsilons: Sequence[float], jury: Jury
-    ) -> Choice | None:
-        def meets(run: int, step: int) -> bool:
-            return self.forecaster.meets(run, Exploration(reach.edge, epsilons[step]), target)
+    def _confirmed(self, target: float, reach: Reach, least: float) -> Choice | None:
+        meets = self._meets(target, reach, self.epsilons)
+        step = self.jury.confirmed(meets, self.epsilons.index(least), len(self.epsilons))
+        return None if step is None else Choice(reach, self.epsilons[step])
 
-        step = jury.least_step(meets, len(epsilons))
-        return None if step is None else Choice(reach, epsilons[step])
+    def _meets(self, target: float, reach: Reach, epsilons: Sequence[float]) -> Meets:
+        meets = self.forecaster.meets
+        return lambda run, step: meets(run, Exploration(reach.edge, epsilons[step]), target)
 
     def _steps_under(self, reach: Reach, cost: float) -> int:
         """One more than the last of `epsilons` that costs less."""

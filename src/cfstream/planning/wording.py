@@ -22,7 +22,10 @@ def summary(plan: Plan, accept: Direction) -> str:
     if forecast.epsilon == 0:
         opening = "No exploration is needed" if plan.target_eta else "The budget buys nothing"
         return f"{opening}: waiting {outcome}."
-    return sentence(f"{action(forecast, accept)} {outcome}, {price(forecast, plan.cost_unit)}")
+    opening = "No change is needed: " if forecast == plan.current else ""
+    return sentence(
+        f"{opening}{action(forecast, accept)} {outcome}, {price(forecast, plan.cost_unit)}"
+    )
 
 
 def action(forecast: Forecast, accept: Direction) -> str:
