@@ -29,7 +29,7 @@ __all__ = ["ErrorBound", "MonitoredClassifier"]
 Features: TypeAlias = dict[Any, Any]
 Prediction: TypeAlias = float | Mapping[Any, float]
 
-_BATCH = 1024
+_BATCH = 256
 
 
 class MonitoredClassifier(base.Wrapper[base.Classifier], base.Classifier):
