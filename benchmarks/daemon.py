@@ -5,6 +5,7 @@ python benchmarks/daemon.py [--cases 5000000] [--scrapes 300]
 
 import argparse
 import http.client
+import importlib
 import random
 import shutil
 import tempfile
@@ -21,6 +22,8 @@ from cfstream.stream.files import read_events
 
 POSTED_LINES = 10_000
 CLIENTS = 4
+WARM_UP_EVENTS = 100_000
+"""A process imports river during its first events, which holds it up once."""
 
 
 def bare_loop(folder):
@@ -58,10 +61,9 @@ def measure(folder, events, gap, source=FILE_SOURCE, state=True, bodies=()):
     """The daemon's CPU seconds, with the checkpoint that a reload forces, and the scrapes'."""
     shutil.rmtree(folder / "state", ignore_errors=True)
     with daemon_in(folder, source, state) as daemon, ThreadPoolExecutor(CLIENTS) as pool:
-        # The first scrape of a process loads scipy, which takes about half a second.
-        _, read = scrape(daemon)
-        start = cpu_seconds(daemon)
         replies = pool.map(daemon.post, bodies)
+        watch(daemon, WARM_UP_EVENTS, 0.05)
+        read, start = scrape(daemon)[1], cpu_seconds(daemon)
         durations = watch(daemon, events, gap)
         assert all(reply.status == 200 for reply in replies)
         daemon.reload()
@@ -84,6 +86,7 @@ def main():
                 bodies += [b"".join(lines[at : at + POSTED_LINES]) for at in starts]
         posted = {"source": 'kind = "http"', "bodies": bodies}
 
+        importlib.import_module("river.drift")
         bare = bare_loop(folder)
         print(f"{events:,} events. Events per CPU second, and their share of the bare loop's:")
         for title, seconds in (

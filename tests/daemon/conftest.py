@@ -1,5 +1,6 @@
 import logging
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,3 +36,15 @@ def logged(caplog):
     return lambda event: [
         record.getMessage() for record in caplog.records if getattr(record, "event", "") == event
     ]
+
+
+@pytest.fixture
+def wall_of(monkeypatch):
+    """Stop a module's wall clock. The test moves it by setting `now`."""
+
+    def stop(module):
+        wall = SimpleNamespace(now=0.0, monotonic=lambda: wall.now)
+        monkeypatch.setattr(module, "time", wall)
+        return wall
+
+    return stop

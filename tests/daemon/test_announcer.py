@@ -55,15 +55,8 @@ def receiver():
 
 
 @pytest.fixture
-def wall(monkeypatch):
-    class Wall:
-        now = 0.0
-
-        def monotonic(self):
-            return self.now
-
-    monkeypatch.setattr(module, "time", wall := Wall())
-    return wall
+def wall(wall_of):
+    return wall_of(module)
 
 
 @pytest.fixture

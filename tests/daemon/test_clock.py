@@ -21,15 +21,8 @@ UNTIMED = Batch.of(np.array([0.5]))
 
 
 @pytest.fixture
-def wall(monkeypatch):
-    class Wall:
-        now = 0.0
-
-        def monotonic(self):
-            return self.now
-
-    monkeypatch.setattr(module, "time", wall := Wall())
-    return wall
+def wall(wall_of):
+    return wall_of(module)
 
 
 @pytest.fixture

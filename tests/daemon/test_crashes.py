@@ -12,6 +12,7 @@ import pytest
 
 from cfstream.daemon import Daemon
 from cfstream.monitor.engine import Engine
+from cfstream.stream.state.checkpoint import read_checkpoint
 from tests.support.applicants import (
     counts_and_bounds,
     decisions,
@@ -43,38 +44,52 @@ def crashing(tmp_path):
     return folder
 
 
-def kill_repeatedly(daemon, work):
-    """`work` runs until the kill. One kill in five comes while the daemon is starting."""
+def kill_repeatedly(daemon, step, steps):
+    """Share `steps` calls of `step` among runs that each end in SIGKILL at a random moment.
+
+    One kill in five comes during the start. Every other run first lives to see a checkpoint, so
+    that even on a slow machine the kills fall all along the stream.
+    """
     rng = random.Random(0)
-    for kill in range(KILLS):
-        daemon.launch()
-        if kill % 5 == 4:
-            daemon.wait_for_log("listening")
-            time.sleep(rng.uniform(0, 0.02))
-        else:
-            daemon.url = daemon.wait_for_log("ready")["url"]
-            threading.Timer(rng.uniform(0, 0.5), daemon.process.kill).start()
-            while daemon.process.poll() is None and work():
-                time.sleep(0.01)
-            daemon.process.wait(DEADLINE)
-        assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, daemon.stderr
+
+    def progress():
+        saved = read_checkpoint(daemon.config.parent / "state")
+        return saved.journal, [position["offset"] for position in saved.positions.values()]
+
+    try:
+        for kill in range(KILLS):
+            daemon.launch()
+            if kill % 5 == 4:
+                daemon.wait_for_log("listening")
+                time.sleep(rng.uniform(0, 0.02))
+            else:
+                daemon.url = daemon.wait_for_log("ready")["url"]
+                if kill % 2 == 0:
+                    before = progress()
+                    step()
+                    wait_for(lambda before=before: progress() != before)
+                threading.Timer(rng.uniform(0, 0.3), daemon.process.kill).start()
+                for _ in range(steps // KILLS):
+                    if daemon.process.poll() is None:
+                        step()
+                        time.sleep(0.01)
+                daemon.process.wait(DEADLINE)
+            assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, daemon.stderr
+    finally:
+        daemon.kill()
 
 
 def test_a_followed_file_survives_twenty_kills(crashing, serve):
     events = with_late_outcomes(decisions(30_000, epsilon=0.2))
     # Nothing but the position keeps these from counting twice.
     for index in range(0, len(events), 10):
-        events[index] = {"score": index % 97 / 97, "label": index % 3 % 2, "explored": True} | {
-            "time": events[index]["time"]
-        }
+        moment = events[index]["time"]
+        events[index] = {"score": 0.5 + index % 97 / 200, "label": index % 3 % 2, "time": moment}
     content, log = json_lines(events), crashing / "events.jsonl"
     pieces = (content[at : at + 9973] for at in range(0, len(content), 9973))
     daemon = RunningDaemon(write_config(crashing, MONITOR, 'kind = "file"\npath = "events.jsonl"'))
     with log.open("ab", buffering=0) as file:
-        try:
-            kill_repeatedly(daemon, lambda: file.write(next(pieces, b"")))
-        finally:
-            daemon.kill()
+        kill_repeatedly(daemon, lambda: file.write(next(pieces)), len(content) // 9973)
         file.writelines(pieces)
     with daemon:
         disturbed = daemon.wait_until_read(len(events))
@@ -85,21 +100,18 @@ def test_a_followed_file_survives_twenty_kills(crashing, serve):
 
 def test_acknowledged_posts_survive_twenty_kills(crashing, serve):
     events = with_late_outcomes(decisions(12_000, epsilon=0.2))
-    bodies = [json_lines(events[at : at + 100]) for at in range(0, len(events), 100)]
+    bodies = [json_lines(events[at : at + 40]) for at in range(0, len(events), 40)]
     unanswered = bodies[::-1]
     daemon = RunningDaemon(write_config(crashing, MONITOR))
 
     def post_next():
         try:
-            if unanswered and daemon.post(unanswered[-1]).status == 200:
+            if daemon.post(unanswered[-1]).status == 200:
                 return unanswered.pop()
         except (OSError, http.client.HTTPException):
             return None
 
-    try:
-        kill_repeatedly(daemon, post_next)
-    finally:
-        daemon.kill()
+    kill_repeatedly(daemon, post_next, len(bodies))
     with daemon:
         while unanswered:
             assert post_next()

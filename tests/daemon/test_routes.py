@@ -200,3 +200,22 @@ def test_without_state_it_warns_and_writes_nothing(serve, tmp_path, logged):
     assert serve(state=False).post([{"score": 1}, {"score": "x"}]).json()["taken"] == 1
     assert "nothing survives a restart" in logged("no_state")[0]
     assert [path.name for path in tmp_path.iterdir()] == ["cfstream.toml"]
+
+
+def test_no_odd_value_in_any_field_brings_the_daemon_down(serve):
+    client = serve('threshold = 0.5\nepsilon = 0.1\nsegment_by = "region"\nwindow = "9d"')
+    fields = "score label id time explored accepted propensity amount eligible monitor region"
+    values = [rb'"\ud800"', b'"\xff"', rb'"\u0000"', b"NaN", b"-Infinity", b"1e999", b"-1e308"]
+    values += [b"9" * 400, b'"' + b"x" * 9000 + b'"', b"null", b"true", b"[1]", b'{"a":1}', b'""']
+    sound = {b"score": b"0.4", b"label": b"1", b"time": b"1700000000", b"explored": b"true"}
+    lines = [
+        b"{%s}" % b",".join(b'"%s":%s' % pair for pair in (sound | {field: value}).items())
+        for field in fields.encode().split()
+        for value in values
+    ]
+    assert {client.post(line).status for line in lines} == {200, 400}
+    assert client.post(b"\n".join(lines)).status == 200
+    assert client.metric("cfstream_events_read_total") == 2 * len(lines)
+    before = client.snapshot()
+    client.daemon.reload()
+    assert client.snapshot()["events"] == before["events"]

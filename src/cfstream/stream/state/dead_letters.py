@@ -1,11 +1,10 @@
 """Rejected events, in two files of bounded size."""
 
+import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
-
-import msgspec
 
 from cfstream.monitor.batch import Rejection
 from cfstream.monitor.durations import format_moment
@@ -27,7 +26,8 @@ class DeadLetters:
         lines: list[bytes] = []
         size = 0
         for rejection in reversed(rejections):
-            line = msgspec.json.encode(
+            # Escaped to ASCII, so that no input can fail to encode or act on a terminal.
+            line = json.dumps(
                 {
                     "time": now,
                     "stream": stream,
@@ -35,7 +35,7 @@ class DeadLetters:
                     "cause": rejection.cause,
                     "fields": dict(rejection.fields),
                 }
-            )
+            ).encode()
             if size + len(line) + 1 > self._limit:
                 break
             size += len(line) + 1
