@@ -1,5 +1,6 @@
 """cfstream check"""
 
+import logging
 from pathlib import Path
 
 import click
@@ -29,6 +30,8 @@ def command(context: click.Context, config: Path, timeout: int) -> None:
     It reads the baselines, the secrets, any saved state and the first events of each source. It
     changes nothing, so it is safe beside a running daemon. The exit status is 1 after an error.
     """
+    # The findings say once what a source would log at each retry.
+    logging.getLogger("cfstream").addHandler(logging.NullHandler())
     has_failed = False
     for level, text in diagnose(load_config(config), timeout):
         has_failed |= level == "error"

@@ -22,7 +22,7 @@ _M_ARENA_MAX = -8
 @click.option(
     "--adopt-policy",
     is_flag=True,
-    help="If a policy differs from the saved state's and has no date, start it now.",
+    help="Start an undated change of policy now, and set aside a monitor that the config lacks.",
 )
 @click.option(
     "--log-level",
