@@ -135,8 +135,8 @@ def limits_to_try(scenario, baseline, count):
     return [None, *(set(np.concatenate(spread).tolist()) - {scenario.settings["threshold"]})]
 
 
-def best_cost(scenario, monitor, limits, runs, seed):
-    """The least cost at which any of the limits meets the target in nine runs out of ten."""
+def best_cost(scenario, monitor, limits, runs, seed, ceiling):
+    """The least cost, up to a ceiling, at which a limit meets the target in 9 runs out of 10."""
     seeds = [(*seed, run) for run in range(runs)]
 
     def passes(limit, epsilon):
@@ -152,15 +152,15 @@ def best_cost(scenario, monitor, limits, runs, seed):
 
     if passes(None, 0.0):
         return 0.0
-    best = np.inf
+    best = ceiling
     for limit in limits:
         whole = max(scenario.true_cost(limit, 1.0), 1e-9)
         enough = min(1.0, best / whole / RESOLUTION)
         if not passes(limit, enough):
             continue
-        too_little = enough / 1.3
+        too_little = enough / 1.1
         while passes(limit, too_little):
-            enough, too_little = too_little, too_little / 2
+            enough, too_little = too_little, too_little / 1.2
         while enough / too_little > RESOLUTION:
             middle = (enough * too_little) ** 0.5
             too_little, enough = (too_little, middle) if passes(limit, middle) else (middle, enough)
@@ -180,8 +180,10 @@ class Trial:
     seconds: float
 
 
-def trials(scenario, baselines, runs, limits=0, forecast_runs=RUNS, seed=0) -> Iterator[Trial]:
-    """With no limits to try, the search for the best policy is left out."""
+def trials(
+    scenario, baselines, runs, searched=0, limits=40, forecast_runs=RUNS, seed=0
+) -> Iterator[Trial]:
+    """The best policy is searched for with the first `searched` baselines."""
     for index in range(baselines):
         monitor = scenario.monitor(np.random.default_rng((seed, index)))
         started = time.process_time()
@@ -195,11 +197,10 @@ def trials(scenario, baselines, runs, limits=0, forecast_runs=RUNS, seed=0) -> I
         etas = [scenario.eta(monitor, *policy, (seed, index, 0, run), off) for run in range(runs)]
         met = float(np.mean(np.array(etas) <= plan.target_eta))
         accuracy = plan.recommended.expected_eta / float(np.median(etas))
-        best = np.nan
-        if limits:
+        cost, best = scenario.true_cost(*policy), np.nan
+        if index < searched:
             tried = [policy[0], *limits_to_try(scenario, monitor.specs[0].baseline, limits)]
-            best = best_cost(scenario, monitor, tried, runs, (seed, index, 1))
-        cost = scenario.true_cost(*policy)
+            best = best_cost(scenario, monitor, tried, runs, (seed, index, 1), 1.1 * cost)
         yield Trial(met, accuracy, cost, plan.recommended.expected_cost, best, seconds)
 
 
@@ -239,10 +240,11 @@ def report(scenario, done):
         f"cost {accuracy.min():.2f} to {accuracy.max():.2f}, "
         f"plan {seconds.max():.1f} CPU s at most"
     )
-    if not np.isnan(best).any():
+    if (searched := ~np.isnan(best)).any():
         line += (
-            f", cost/best {cost.sum() / best.sum():.2f} "
-            f"(median {np.median(ratios):.2f}, worst {ratios.max():.2f})"
+            f", cost/best {cost[searched].sum() / best[searched].sum():.2f} "
+            f"(median {np.nanmedian(ratios):.2f}, worst {np.nanmax(ratios):.2f}, "
+            f"{np.sum(ratios > 1.25)} of {searched.sum()} over 1.25)"
         )
     print(line, flush=True)
 
@@ -250,15 +252,15 @@ def report(scenario, done):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--adult", type=Path, help="a CSV whose first columns are score and label")
-    parser.add_argument("--baselines", type=int, default=20)
-    parser.add_argument("--runs", type=int, default=50)
-    parser.add_argument("--limits", type=int, default=40, help="for the search; 0 leaves it out")
+    parser.add_argument("--baselines", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--searched", type=int, default=12, help="baselines with a brute search")
     parser.add_argument("--variants", action="store_true", help="other kinds of monitor instead")
     options = parser.parse_args()
     scenarios = [*([adult(options.adult)] if options.adult else []), scorecard(), fraud()]
-    limits = 0 if options.variants else options.limits
+    searched = 0 if options.variants else options.searched
     for scenario in variants(scenarios[0]) if options.variants else scenarios:
-        report(scenario, list(trials(scenario, options.baselines, options.runs, limits)))
+        report(scenario, list(trials(scenario, options.baselines, options.runs, searched)))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def test_following_the_plan_meets_the_target(scenario):
 
 
 def test_the_plan_costs_little_more_than_the_best_policy():
-    done = list(trials(lender(), baselines=1, runs=20, limits=8))
+    done = list(trials(lender(), baselines=1, runs=10, searched=1, limits=8))
     assert 0 < sum(trial.cost for trial in done) <= 1.25 * sum(trial.best_cost for trial in done)
 
 

@@ -16,11 +16,12 @@ from cfstream.monitor.rule import Rule
 from cfstream.monitor.status import judged_eta, judged_labels
 from cfstream.planning.cells import Cells
 from cfstream.planning.population import Populations
-from cfstream.planning.resolution import blurred
+from cfstream.planning.resolution import blurred, doubt_factor
 from cfstream.planning.situation import Situation
 
 AVERAGE_RUN = 0
 _SEED = 2404_09247
+_FUTURE, _IMMATURE, _BASELINE, _RESOLUTION = _USES = range(4)
 
 
 class Exploration(NamedTuple):
@@ -41,7 +42,7 @@ class Forecaster:
     cells: Cells
     populations: Populations
     luck: Floats
-    """Standard normal, by run, use (future, immature, baseline), coin, kind of label and cell."""
+    """Standard normal, by run, use, coin, kind of label and cell."""
     arrivals: float
     extra_baseline: float = 0.0
     _etas: dict[tuple[int, Exploration, int], float] = field(default_factory=dict, init=False)
@@ -51,7 +52,7 @@ class Forecaster:
     def of(cls, situation: Situation, cells: Cells, runs: int, arrivals: float) -> "Forecaster":
         rng = np.random.default_rng(_SEED)
         populations = Populations.draw(cells, runs, rng)
-        luck = rng.standard_normal((runs + 1, 3, 2, 3, len(cells)))
+        luck = rng.standard_normal((runs + 1, len(_USES), 2, 3, len(cells)))
         luck[AVERAGE_RUN] = 0
         return cls(situation, cells, populations, luck, arrivals)
 
@@ -102,14 +103,15 @@ class Forecaster:
     def _untied(self) -> Floats:
         return self.cells.untied()
 
-    def _blurred(self, period: Period) -> Period:
-        return blurred(period, self._so_far.knots, self._untied)
+    def _blurred(self, run: int, period: Period) -> Period:
+        doubt = self._untied * doubt_factor(self.luck[run, _RESOLUTION].flat[0])
+        return blurred(period, self._so_far.knots, doubt)
 
     def _evidence(self, run: int, exploration: Exploration) -> Evidence:
         situation, so_far = self.situation, self._so_far
         counted = self.arrivals * situation.settings.sample
         planned = (self.no_exploration.edge, *exploration)
-        future = self._blurred(self._period(run, planned, counted, self.luck[run, 0]))
+        future = self._blurred(run, self._period(run, planned, counted, self.luck[run, _FUTURE]))
         if not situation.running:
             return Evidence(so_far.knots, self._baseline(run), (future,))
         *earlier, latest = self._matured(run)
@@ -124,9 +126,9 @@ class Forecaster:
                 if waiting:
                     real = self.cells.fine.periods[index]
                     rule = (real.threshold, real.edge, real.epsilon)
-                    more = self._period(run, rule, waiting, self.luck[run, 1])
+                    more = self._period(run, rule, waiting, self.luck[run, _IMMATURE])
                     periods[index] = _joined(periods[index], more)
-            self._pasts[run] = [self._blurred(period) for period in periods]
+            self._pasts[run] = [self._blurred(run, period) for period in periods]
         return self._pasts[run]
 
     def _period(
@@ -161,7 +163,7 @@ class Forecaster:
         if baseline and baseline.stratified:
             sizes = np.array([counts[-1:] for counts in baseline.by_label])
             joint = joint / joint.sum(axis=1, keepdims=True) * sizes / sizes.sum()
-        bad, good = _cumulative(self.extra_baseline * joint, self.luck[run, 2, 0, :2])
+        bad, good = _cumulative(self.extra_baseline * joint, self.luck[run, _BASELINE, 0, :2])
         if baseline is None:
             return BaselineCounts((bad, good))
         return replace(baseline, by_label=(baseline.by_label[0] + bad, baseline.by_label[1] + good))

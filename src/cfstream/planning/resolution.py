@@ -3,26 +3,38 @@
 That can be enough to decide whether a run meets its target, so forecasts must give up as much.
 """
 
+import math
+
 import numpy as np
 
 from cfstream.arrays import Floats
 from cfstream.bounds.evidence import Cumulative, Period, Sample
 from cfstream.monitor.evidence import knot_step
 
+# These are fitted, so that forecast and monitor agree on the same cases, on average and in spread.
+_MOST_SHARING = 2.5
+_CASES_UNTIL_TWO_SHARE = 400
+_TYPICAL_FACTOR = 1.3
+_FACTOR_SPREAD = 0.5
+
+
+def doubt_factor(luck: float) -> float:
+    """A band is widest at a chance place, which the few cells of a forecast can miss."""
+    return _TYPICAL_FACTOR * math.exp(_FACTOR_SPREAD * luck)
+
 
 def _between_knots(total: float) -> float:
     """The most cases of a sample that the monitor leaves between two knots."""
-    step = knot_step(total)
-    # Up to here, each case has a knot on either side.
-    return step + 1 if step > 2 else 0.0
+    # A knot cannot part cases that share one of the monitor's cells, as some do in a large sample.
+    return knot_step(total) + min(_MOST_SHARING, total / _CASES_UNTIL_TWO_SHARE)
 
 
-def blurred(period: Period, knots: Floats, untied: Floats) -> Period:
+def blurred(period: Period, knots: Floats, doubt: Floats) -> Period:
     """As if each count were known only to within the cases between two of the monitor's knots.
 
-    `untied` is, at each knot, the share of cases that are not ties, which are counted exactly.
+    `doubt` scales that at each knot. It is 0 among ties, which are counted exactly.
     """
-    doubt = untied.copy()
+    doubt = doubt.copy()
     doubt[[*(knots.searchsorted([period.edge, period.threshold]) - 1), -1]] = 0
 
     def blur(counts: Cumulative, of: Cumulative) -> Cumulative:
