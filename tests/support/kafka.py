@@ -3,13 +3,20 @@
 A test module sets `pytestmark = ONE_BROKER`, and its conftest imports the `kafka` fixture.
 """
 
+import contextlib
 import json
 import uuid
 import zlib
 
 import pytest
 import trustme
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -80,8 +87,13 @@ class Kafka:
         _results(self.admin.delete_records([TopicPartition(topic, partition, offset)]))
 
     def committed(self, group):
-        question = [ConsumerGroupTopicPartitions(group)]
-        [answer] = _results(self.admin.list_consumer_group_offsets(question))
+        def ask():
+            # A new broker refuses until it has made and loaded its topic of offsets.
+            with contextlib.suppress(KafkaException):
+                question = [ConsumerGroupTopicPartitions(group)]
+                return _results(self.admin.list_consumer_group_offsets(question))
+
+        [answer] = wait_for(ask, "the group's offsets")
         return {(one.topic, one.partition): one.offset for one in answer.topic_partitions}
 
     def producer(self, **options):

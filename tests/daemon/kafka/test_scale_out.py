@@ -93,7 +93,7 @@ def test_three_workers_with_one_killed_and_one_added_equal_a_replay(kafka, proce
     publisher(workers)
     bounds = [w.metric("cfstream_cdf_error_bound", label="1", method="certified") for w in workers]
     assert sum(bound is not None for bound in bounds) == 1
-    assert all(worker.request("/").status == 200 for worker in workers)
+    assert sorted(worker.request("/").status for worker in workers) == [200, 503, 503]
     wait_for(lambda: sum(kafka.committed(group).values()) == len(events), "committed offsets")
     assert [worker.stop() for worker in workers] == [0, 0, 0]
 

@@ -55,14 +55,14 @@ def test_only_committed_transactions_are_read(kafka, read):
 
 def test_lag_counts_the_records_not_yet_delivered(kafka, read):
     topic = kafka.topic()
-    kafka.send(topic, decisions(range(30_000)))
+    kafka.send(topic, decisions(range(50_000)))
     reading = read(topic)
     reading.until(lambda: reading.scores)
     [status] = reading.source.status()
-    assert status.lag == 30_000 - len(reading.scores) > 0
+    assert status.lag == 50_000 - len(reading.scores) > 0
     assert status.connected
     assert not status.caught_up
-    assert reading.caught_up(30_000).scores == list(range(30_000))
+    assert reading.caught_up(50_000).scores == list(range(50_000))
 
 
 def test_the_checkpoint_says_where_to_resume_whatever_the_group_holds(kafka, read):
@@ -77,6 +77,14 @@ def test_the_checkpoint_says_where_to_resume_whatever_the_group_holds(kafka, rea
     first.until(lambda: kafka.committed(group) == {(topic, 0): 3})
     assert read(topic, group_id=group, positions=checkpoint).caught_up(1).scores == [3]
     assert read(topic, group_id=group).caught_up(3).scores == [1, 2, 3]
+
+
+def test_reading_resumes_in_the_middle_of_a_compressed_batch(kafka, read):
+    topic = kafka.topic()
+    kafka.send(topic, decisions(range(100)), producer=kafka.producer(compression_type="zstd"))
+    [(stream, position)] = read(topic).caught_up(100).positions.items()
+    resumed = read(topic, positions={stream: position | {"offset": 97}})
+    assert resumed.caught_up(3).scores == [97, 98, 99]
 
 
 def test_two_sources_in_one_group_each_read_everything(kafka, read):

@@ -1,5 +1,6 @@
 """Fetching with confluent-kafka, whose C library reads and unpacks on threads of its own."""
 
+import gc
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
@@ -59,6 +60,19 @@ class ConfluentFetcher:
             raise _plain(error.args[0]) from error
 
     def fetch(self, timeout: float) -> list[Records]:
+        # Messages hold no cycles and are gone on return. Scanning them tripled the cost of this.
+        if not gc.isenabled():
+            return self._fetch(timeout)
+        gc.disable()
+        try:
+            return self._fetch(timeout)
+        finally:
+            gc.enable()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _fetch(self, timeout: float) -> list[Records]:
         try:
             messages = self._consumer.consume(FETCH_RECORDS, timeout)
         except KafkaException as error:
@@ -78,9 +92,6 @@ class ConfluentFetcher:
                 self._reached[partition] = records.next_offset
                 fetched.append(records)
         return fetched
-
-    def close(self) -> None:
-        self._consumer.close()
 
 
 def _records(partition: Partition, messages: list[Message]) -> Records:

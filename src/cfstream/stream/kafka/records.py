@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple, Protocol
 from cfstream.arrays import Ints
 
 FETCH_RECORDS: Final = 20_000
-"""The most that one fetch returns, which bounds memory and the time between scrapes."""
+"""About the most that one fetch returns, which bounds memory and a scrape's wait."""
 FETCH_WAIT_MS: Final = 100
 FETCH_MIN_BYTES: Final = 1 << 16
 """The broker gathers a trickle of records for up to FETCH_WAIT_MS, so they come in batches."""
