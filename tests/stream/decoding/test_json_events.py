@@ -42,6 +42,7 @@ BAD_LINES = {
     b'{"score":0.': "malformed|cut short",
     b'{"score":0.5': "cut short",
     b"[0.5]": "not a JSON object",
+    b"\0\0\0\0\1": "schema_registry",
     b"null": "not a JSON object",
     b"\xff\xfe": "not a JSON object",
     b'{"score":0.5,"id":"\xff"}': "not valid UTF-8",

@@ -32,7 +32,7 @@ class CsvRows:
         self._named_width = max(at for at, name in enumerate(header.names, 1) if name)
         self._names = [name.strip("# ") for name in header.names]
         self._closes_a_cell = re.compile(
-            rf'(?:[^"]|"")*+"(?:{re.escape(header.separator)}|$)'
+            rf'(?:[^"]|"")*+" *(?:{re.escape(header.separator)}|$)'
         ).match
 
     def table(self, text: str, first_line: int, final: bool) -> tuple[Table, int]:
@@ -155,15 +155,29 @@ class CsvRows:
         for stop in range(start + 1, start + MAX_RECORD_LINES):
             if stop == len(lines):
                 return [_UNCLOSED] if final else []
-            if self._is_like_an_event(lines[stop]):
+            line = lines[stop]
+            if self._is_like_an_event(line):
                 break
-            if '"' in lines[stop] and (
-                whole := self._one_row_each(["\n".join(lines[start : stop + 1])])
-            ):
-                if self._named_width <= len(whole[0]) <= self._width:
-                    return [whole[0], *repeat([], stop - start)]
+            if '"' not in line.replace('""', ""):
+                continue
+            cells, is_closed = self._one_record(lines[start : stop + 1])
+            if not self._closes_a_cell(line) or not 0 < len(cells) <= self._width:
                 break
+            if is_closed:
+                return (
+                    [cells, *repeat([], stop - start)]
+                    if len(cells) >= self._named_width
+                    else [_UNCLOSED]
+                )
         return [_UNCLOSED]
+
+    def _one_record(self, lines: Sequence[str]) -> tuple[list[str], bool]:
+        """The cells so far, and whether the last of them is closed."""
+        try:
+            rows = list(self._reader(["\n".join(lines), ""]))
+        except csv.Error:
+            return [], False
+        return rows[0], len(rows) > 1
 
     def _is_like_an_event(self, line: str) -> bool:
         """Whether a line that an open quote would swallow is a row in its own right."""

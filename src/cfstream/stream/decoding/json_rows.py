@@ -190,6 +190,8 @@ def _cause(error: Exception, document: bytes) -> str:
         return "the text is not valid UTF-8; set encoding (--encoding) if it is meant to be another"
     if isinstance(error, RecursionError):
         return _TOO_DEEP
+    if document.startswith(b"\0"):
+        return "the event is not JSON; if it is Avro from Kafka, add [source.schema_registry]"
     if not document.startswith(b"{"):
         return "the event is not a JSON object"
     if isinstance(error, msgspec.ValidationError):

@@ -41,8 +41,11 @@ def read_numbers(cells: Cells, decimal: str | None, strict: bool = False) -> tup
 
     With `strict`, "NaN" and "n/a" are bad, not blank: a failed score must not pass for an outcome.
     """
-    values = all_floats(cells)
+    values = _all_floats(cells)
     if values is None:
+        values = numbers_or_gaps(cells)
+        if values is not None:
+            return values, {}
         values = _plain_numbers(cells, decimal)
     faults: Faults = {}
     doubtful = rows_of(~np.isfinite(values))
@@ -57,7 +60,23 @@ def read_numbers(cells: Cells, decimal: str | None, strict: bool = False) -> tup
     return values, faults
 
 
-def all_floats(cells: Cells) -> Floats | None:
+def numbers_or_gaps(cells: Cells) -> Floats | None:
+    """The cells as an array with NaN for None, if each of the others is a finite number."""
+    try:
+        numbers = msgspec.convert(cells, list[float | None])
+    except (ValueError, msgspec.ValidationError):
+        return None
+    nan = math.nan
+    values = _all_floats([nan if number is None else number for number in numbers])
+    packed = pack(numbers)
+    if values is None or packed is None:
+        return None
+    # None takes one byte and a float nine, so the length tells how many floats there were.
+    floats = (len(packed) - len(cells)) // (_PACKED_FLOAT.itemsize - 1)
+    return values if np.count_nonzero(np.isfinite(values)) == floats else None
+
+
+def _all_floats(cells: Cells) -> Floats | None:
     """The cells as an array, if each one is a float."""
     if not cells or type(cells[0]) is not float:
         return None
@@ -97,9 +116,6 @@ def _plain_numbers(cells: Cells, decimal: str | None) -> Floats:
 
 def _plain_typed(cells: Cells) -> Floats:
     nan = math.nan
-    if type(next((cell for cell in cells if cell is not None), None)) is int:
-        with suppress(msgspec.ValidationError):
-            cells = msgspec.convert(cells, list[float | None])
     floats = [cell if type(cell) is float else nan for cell in cells]
     return np.fromiter(floats, np.float64, len(floats))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cfstream.monitor.batch import Batch
 from cfstream.stream.decoding.conventions import refuse_serial_days, settled
-from cfstream.stream.decoding.csv_rows import CsvRows
+from cfstream.stream.decoding.csv_rows import MAX_RECORD_LINES, CsvRows
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.layout import Layout
@@ -22,6 +22,7 @@ from cfstream.stream.decoding.table import (
 from cfstream.stream.formats import InputFormat
 
 _MAX_BATCH_LINES = 1 << 15
+_MAX_BATCH_CELLS = 1 << 21
 
 
 class TextDecoder:
@@ -39,6 +40,8 @@ class TextDecoder:
         header = layout.header
         self._rows = CsvRows(header) if header else JsonRows(wanted_names(input_format, attributes))
         self._decimal = EITHER if header and header.separator == ";" else None
+        width = len(header.names) if header else 1
+        self._batch_lines = min(_MAX_BATCH_LINES, _MAX_BATCH_CELLS // width + MAX_RECORD_LINES)
         self._pending = b""
         self._dropped = 0
         """Bytes of an over-long line that were let go while waiting for its end."""
@@ -89,8 +92,8 @@ class TextDecoder:
         stop = MAX_LINE_BYTES + len(text.newline)
         end = len(data) if final and len(data) <= MAX_LINE_BYTES else text.last_end(data, stop)
         ends = np.frombuffer(data, np.uint8, end) == text.newline.strip(b"\0")[0]
-        if np.count_nonzero(ends) > _MAX_BATCH_LINES:
-            cut = int(np.flatnonzero(ends)[_MAX_BATCH_LINES])
+        if np.count_nonzero(ends) > self._batch_lines:
+            cut = int(np.flatnonzero(ends)[self._batch_lines])
             end = text.last_end(data, cut) or text.first_end(data) or end
         return end
 

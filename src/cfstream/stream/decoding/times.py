@@ -10,7 +10,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.batch import Categories
-from cfstream.stream.decoding.numbers import read_numbers
+from cfstream.stream.decoding.numbers import numbers_or_gaps, read_numbers
 from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
 from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, Shape
 from cfstream.stream.formats import InputFormat, parse_zone
@@ -23,7 +23,6 @@ _EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
 _LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
-_NUMBER_TYPES = frozenset({int, float, type(None)})
 _LONGEST_TEXT = 80
 
 
@@ -40,8 +39,8 @@ class TimeReader:
             return self._read_texts(cells)
         except TypeError:
             pass
-        if not self._pattern and all(type(cell) in _NUMBER_TYPES for cell in cells):
-            return self._read_numbers(cells)
+        if not self._pattern and (numbers := numbers_or_gaps(cells)) is not None:
+            return self._in_seconds(numbers, {})
         return self._read_texts([cell if type(cell) is str else _as_text(cell) for cell in cells])
 
     def _read_texts(self, cells: Cells) -> tuple[Floats, Faults]:
@@ -77,7 +76,9 @@ class TimeReader:
 
     def _read_numbers(self, cells: Cells) -> tuple[Floats, Faults]:
         numbers, faults = read_numbers(cells, self._format.decimal)
-        faults = dict.fromkeys(faults, NOT_A_TIME)
+        return self._in_seconds(numbers, dict.fromkeys(faults, NOT_A_TIME))
+
+    def _in_seconds(self, numbers: Floats, faults: Faults) -> tuple[Floats, Faults]:
         unit = self._format.time_format
         if unit is None:
             seconds = _in_likely_unit(numbers)
