@@ -155,6 +155,11 @@ def test_an_odd_baseline_still_gets_an_answer(score, label, threshold):
     assert all(math.isfinite(point.expected_cost + point.cautious_eta) for point in plan.frontier)
 
 
+def test_a_deadline_beyond_the_calendar_has_days_but_no_date():
+    deadline = planned(monitor(target_eta=0.3), now=0, arrivals_per_day=0.001, runs=9).deadline
+    assert (deadline.days, deadline.date) == (40_000_000, None)
+
+
 def test_advice_is_the_same_in_another_process():
     question = Situation.of(monitor(replace(lender(), history=5000)), UNNAMED), PlanSettings()
     advice = advise(*question)
@@ -200,6 +205,9 @@ def test_the_public_function_takes_numpy_values_and_a_cost_function():
         ({"loss": math.nan}, "loss"),
         ({"max_epsilon": 0}, "max_epsilon"),
         ({"furthest_limit": math.inf}, "furthest_limit"),
+        ({"furthest_limit": 0.7}, "declined side"),
+        ({"loss": 1e308}, "loss"),
+        ({"arrivals_per_day": 1e-320}, "arrivals_per_day"),
     ],
 )
 def test_the_public_function_names_a_mistake(given, message):

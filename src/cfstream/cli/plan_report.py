@@ -72,7 +72,9 @@ def _serving(forecast: Forecast, situation: Situation) -> str:
     if situation.policy.accept == "below":
         arguments.append('accept="below"')
     if forecast.tiers:
-        tiers = (f"Tier(limit={tier.limit}, epsilon={tier.epsilon})" for tier in forecast.tiers)
+        tiers = (
+            f"cfstream.Tier(limit={tier.limit}, epsilon={tier.epsilon})" for tier in forecast.tiers
+        )
         arguments.append(f"tiers=[{', '.join(tiers)}]")
     elif forecast.epsilon:
         arguments.append(f"epsilon={setting(forecast.epsilon)}")

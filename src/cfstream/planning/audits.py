@@ -9,7 +9,7 @@ from cfstream.planning.config_lines import config_lines
 from cfstream.planning.numbers import ladder, rounded_up
 from cfstream.planning.results import Forecast, Plan, Remedy
 from cfstream.planning.schedule import milestone, stated_arrivals, usual_arrivals
-from cfstream.planning.settings import PlanSettings
+from cfstream.planning.settings import MAX_ARRIVALS, PlanSettings
 from cfstream.planning.situation import Situation
 
 _TARGETS = ladder(1e-4, 0.5)
@@ -127,7 +127,7 @@ def _remedies(auditor: _Auditor, target: float, budget: float | None) -> list[Re
         needed = rounded_up(forecast.expected_cost, 3)
         message = f"A larger budget: {wording.roughly(needed)} would do, by {_action(forecast)}."
         remedies.append(Remedy(change="budget", value=needed, forecast=forecast, message=message))
-    for arrivals in (factor * auditor.arrivals for factor in _LONGER):
+    for arrivals in (min(factor * auditor.arrivals, MAX_ARRIVALS) for factor in _LONGER):
         if forecast := replace(auditor, arrivals=arrivals).within(target, budget):
             span = wording.span(milestone(auditor.situation, arrivals))
             message = f"More time: {span} would do, by {_action(forecast)}."

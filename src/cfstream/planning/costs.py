@@ -18,6 +18,9 @@ from cfstream.planning.situation import Situation
 CostFunction: TypeAlias = Callable[[Floats, Ternary, Floats], ArrayLike]
 """From scores, labels and amounts, all the user's own, to the cost of accepting each case."""
 
+# Sums of such costs cannot overflow.
+_DEAREST = 1e200
+
 
 class Bill(NamedTuple):
     """Expected, for one arrival."""
@@ -128,10 +131,10 @@ def _checked(function: CostFunction, score: Floats, label: Ternary, amount: Floa
         costs = np.broadcast_to(np.asarray(returned, np.float64), score.shape)
     except (TypeError, ValueError):
         raise CfstreamError("the cost function must return one number for each score") from None
-    for index in np.flatnonzero(~np.isfinite(costs)):
+    for index in np.flatnonzero(~(np.abs(costs) < _DEAREST)):
         raise CfstreamError(
             f"the cost of accepting score {score[index]:g} with label {label[index]} "
-            f"is {costs[index]}, which is not a finite number"
+            f"is {costs[index]}, which is not a finite number under {_DEAREST:g}"
         )
     return costs
 

@@ -64,7 +64,7 @@ class TradeOff(msgspec.Struct, frozen=True, kw_only=True):
     improvement: float
     """B(θ) − Bᵉ(LB, θ, ε) at the target η, summed over the labels."""
     cost: float
-    """Equation 2, times `loss`."""
+    """Equation 2."""
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):

@@ -3,14 +3,14 @@
 import math
 
 from cfstream.errors import CfstreamError
-from cfstream.monitor.durations import format_moment
+from cfstream.monitor.durations import format_moment, parse_moment
 from cfstream.planning.numbers import rounded_up
 from cfstream.planning.results import Milestone
 from cfstream.planning.settings import MAX_ARRIVALS, PlanSettings
 from cfstream.planning.situation import DAY, Situation
 
 _FEWEST_USUAL = 10_000
-_MOST_DAYS_WITH_A_DATE = 1000 * 365
+_LAST_DATE = parse_moment("9999-01-01")
 
 
 def stated_arrivals(situation: Situation, settings: PlanSettings) -> int | None:
@@ -41,6 +41,6 @@ def milestone(situation: Situation, arrivals: int) -> Milestone:
         return Milestone(arrivals=arrivals)
     days = arrivals / situation.arrivals_per_day + (situation.maturity_days if arrivals else 0)
     date = None
-    if situation.start is not None and days < _MOST_DAYS_WITH_A_DATE:
+    if situation.start is not None and situation.start + days * DAY < _LAST_DATE:
         date = format_moment(situation.start + math.ceil(days) * DAY)[: len("2026-03-04")]
     return Milestone(arrivals=arrivals, days=days, date=date)

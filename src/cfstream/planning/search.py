@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfstream.errors import CfstreamError
 from cfstream.monitor.policy import Policy, Tier, all_tiers
 from cfstream.monitor.rule import Rule, facing_cut
 from cfstream.monitor.snapshot import TierReport
@@ -20,7 +21,7 @@ from cfstream.planning.quantiles import Jury, Meets
 from cfstream.planning.results import Forecast
 from cfstream.planning.settings import PlanSettings
 
-_LEAST_EPSILON = 1e-6
+_LEAST_EPSILON = 1e-9
 _FINALISTS = 5
 _FEW_RUNS = 19
 _SAVING = 0.05
@@ -49,7 +50,13 @@ class Search:
     @cached_property
     def reaches(self) -> tuple[Reach, ...]:
         """Those that the settings allow, from the furthest inward."""
-        furthest = facing_cut(self.settings.furthest_limit, self.forecaster.situation.policy.accept)
+        limit, policy = self.settings.furthest_limit, self.forecaster.situation.policy
+        furthest = facing_cut(limit, policy.accept)
+        if furthest > self.forecaster.no_exploration.edge:
+            raise CfstreamError(
+                f"furthest_limit ({limit:g}) must lie on the declined side of the threshold "
+                f"({policy.threshold:g})"
+            )
         return tuple(reach for reach in self.forecaster.cells.reaches if reach.edge >= furthest)
 
     @cached_property

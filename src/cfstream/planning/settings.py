@@ -7,6 +7,7 @@ import msgspec
 from cfstream.errors import CfstreamError
 
 MAX_ARRIVALS = 10**12
+_LEAST, _MOST = 1e-15, 1e15
 
 
 class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,12 +34,12 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     def __post_init__(self) -> None:
         for key in ("days", "arrivals_per_day", "loss_scale"):
             value = getattr(self, key)
-            if value is not None and not 0 < value < math.inf:
-                raise CfstreamError(f"{key} must be a positive number, not {value}")
+            if value is not None and not _LEAST <= value <= _MOST:
+                raise CfstreamError(f"{key} must lie between {_LEAST} and {_MOST:g}, not {value}")
         for key in ("loss", "gain"):
             value = getattr(self, key)
-            if value is not None and not 0 <= value < math.inf:
-                raise CfstreamError(f"{key} must be 0 or a positive number, not {value}")
+            if value is not None and not 0 <= value <= _MOST:
+                raise CfstreamError(f"{key} must lie between 0 and {_MOST:g}, not {value}")
         if self.arrivals is not None and not 1 <= self.arrivals <= MAX_ARRIVALS:
             raise CfstreamError(
                 f"arrivals must lie between 1 and {MAX_ARRIVALS:,}, not {self.arrivals}"

@@ -6,7 +6,7 @@ from cfstream.bounds.trade_offs import exploration_cost, proposition2
 from cfstream.planning.results import TradeOff
 from cfstream.planning.search import Search
 
-# Every other step of the search's ladder, from here up, is as fine as the maximum is sharp.
+# The maximum is broad, so a few chances find it.
 _LEAST_EPSILON = 0.001
 _STEPS = 24
 
@@ -39,7 +39,7 @@ def best_trade_off(search: Search, target: float) -> TradeOff | None:
     unexplored = bound(threshold, 0.0)
     best = TradeOff(explore_limit=None, epsilon=0.0, improvement=0.0, cost=0.0)
     for reach in search.reaches:
-        price = (1.0 if settings.loss is None else settings.loss) * exploration_cost(
+        price = exploration_cost(
             by_label[0], threshold=threshold, tiers=[(reach.edge, 1.0)], c=settings.loss_scale
         )
         for epsilon in (search.epsilons[step] for step in steps):
