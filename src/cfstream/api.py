@@ -60,7 +60,7 @@ class Monitor:
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
-        if problems := self.update_many([{**(event or {}), **fields}]):
+        if problems := self.update_many([{**event, **fields} if event else fields]):
             raise CfstreamError(problems[0])
 
     def update_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -1,5 +1,7 @@
 """New settings over old state."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -165,3 +167,56 @@ def test_the_way_back_from_invalid_keeps_the_open_cases(way_back):
     assert report.valid and not new.band_misses(report)
     assert (report.outcomes.labelled, report.outcomes.unmatched) == (len(waiting), 0)
     assert (report.outcomes.missing, report.open_cases) == (0, 30_000)
+
+
+@pytest.mark.parametrize("after", [{"restart": DAY_10}, {"window": "25d"}])
+def test_open_cases_are_not_counted_again_where_others_of_their_time_are_gone(after):
+    rng, engine = np.random.default_rng(0), engine_of(threshold=1.5)
+    batch = served(normal(), rng, 5000, first=0, time=START + DAY * np.linspace(0, 30, 5000))
+    feed(engine, replace(batch, digest=batch.digest * (batch.label >= 0)))
+    engine.reconfigure([spec_of(threshold=1.5, target_eta=0.49, **after)])
+    report = restored(engine).snapshot().monitors[-1]
+    assert report.arrivals.total < 5 and report.status != "stalled"
+
+
+def test_a_restart_with_a_smaller_sample_counts_only_that_sample():
+    after = {"restart": DAY_10, "sample": 0.3}
+    engine, expected = engine_of(), engine_of(**after)
+    feed(engine, cases(range(30)))
+    engine.reconfigure([spec_of(**after)])
+    feed(expected, cases(range(30)))
+    assert figures(engine) == figures(expected)
+
+
+def test_a_restart_leaves_each_case_under_the_policy_that_decided_it():
+    engine = engine_of()
+    feed(engine, batch_of({"id": 1, "score": 0.3, "time": 15}))
+    engine.reconfigure([spec_of(epsilon=0.5)])
+    feed(engine, batch_of({"id": 2, "score": 0.3, "time": 15}))
+    with pytest.raises(CfstreamError, match="before its last undated change"):
+        engine.reconfigure([spec_of(epsilon=0.5, policy=[{"from": DAY_10, "threshold": 0.1}])])
+    engine.reconfigure([spec_of(epsilon=0.5, restart=DAY_10)])
+    arrivals = feed(engine).arrivals
+    assert (arrivals.censored, arrivals.exploration) == (1, 1)
+
+
+def test_shards_take_a_new_baseline_only_with_a_restart():
+    rng, population = np.random.default_rng(0), normal()
+    shard, new = Engine([spec_of(population.baseline(rng))], shards=2), population.baseline(rng)
+    feed(shard, cases(range(30)))
+    with pytest.raises(CfstreamError, match="needs a new restart"):
+        shard.reconfigure([spec_of(new)])
+    shard.reconfigure([spec_of(new, restart=DAY_10)])
+    merged = Engine.merged(shard.specs, [shard.dump(), Engine(shard.specs, shards=2).dump()])
+    assert merged.snapshot().monitors[0].arrivals.total == 200
+
+
+def test_a_new_baseline_before_the_clock_has_started():
+    rng, population = np.random.default_rng(0), normal()
+    engine = engine_of(population.shifted(2).baseline(rng), maturity="1d")
+    engine.ingest(served(population, rng, 3000, time=START + np.arange(3000.0)))
+    engine.check()
+    assert not engine.snapshot().monitors[0].valid
+    engine.reconfigure([spec_of(population.baseline(rng), maturity="1d")])
+    report = feed(engine)
+    assert report.valid and report.arrivals.total == 3000

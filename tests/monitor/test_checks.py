@@ -1,13 +1,26 @@
 """The checks catch what they should, in time, and leave steady streams alone."""
 
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cfstream.monitor.engine import Detail
-from cfstream.monitor.trail import FIRST_BLOCK_SIZE, MOST_BLOCKS, Trail
-from tests.support.cases import DAY, START, engine_of, feed, normal, populations, restored, served
+from cfstream.monitor.trail import MOST_BLOCKS, Trail
+from tests.support.cases import (
+    DAY,
+    START,
+    engine_of,
+    feed,
+    normal,
+    populations,
+    restored,
+    served,
+    spec_of,
+)
 
 POPULATION = normal()
 EPSILON = 0.2
@@ -164,15 +177,60 @@ def test_a_shift_inside_the_tolerance_voids_nothing_and_is_covered(steady_first)
     assert not any(report.valid for report in reports[0.0])
 
 
-def test_blocks_merge_as_a_trail_grows_and_a_case_still_finds_its_own():
-    trail, count = Trail(), 3 * MOST_BLOCKS * FIRST_BLOCK_SIZE
-    times = np.arange(float(count))
-    blocks = []
-    for part in np.array_split(times, 50):
-        blocks.append(trail.assign(part))
-        trail.add(blocks[-1], np.zeros(len(part), np.uint8), np.zeros(len(part), np.int64), 1)
-    sizes = trail.scores[: len(trail.boundaries), 0]
-    assert trail.level == 2 and len(trail.boundaries) < MOST_BLOCKS
-    assert np.abs(sizes - 4 * FIRST_BLOCK_SIZE).max() <= 4
-    trail.add(np.concatenate(blocks), np.zeros(count, np.uint8), np.zeros(count, np.int64), -1)
-    assert not trail.scores.any() and not trail.kinds.any()
+def flip_explored(rng, count):
+    batch = steady(rng, count)
+    flip = (batch.explored == 1) & (batch.label == 0) & (rng.random(count) < 0.5)
+    return replace(batch, label=np.where(flip, 1, batch.label).astype(np.int8))
+
+
+def test_a_change_among_explored_cases_is_outcome_drift():
+    rng = np.random.default_rng(0)
+    against_baseline, against_the_past = monitor(rng), engine_of(threshold=1.5, epsilon=EPSILON)
+    against_the_past.ingest(steady(rng, 45_000))
+    for engine in (against_baseline, against_the_past):
+        engine.ingest(flip_explored(rng, 5000))
+        assert "OutcomeDrift" in alerts(engine)
+
+
+@pytest.mark.parametrize(("faulty", "expected"), [(steady, set()), (flipped, {"OutcomeDrift"})])
+@pytest.mark.parametrize("threshold", [1.5, 1.7])
+def test_a_change_of_policy_hides_no_change_in_outcomes(faulty, expected, threshold):
+    rng, engine = np.random.default_rng(0), engine_of(threshold=1.5, epsilon=EPSILON)
+    engine.ingest(steady(rng, 45_000))
+    engine.reconfigure([spec_of(threshold=threshold, epsilon=EPSILON, explore_limit=-9.0)])
+    batch = faulty(rng, 30_000)
+    newly_declined = (batch.score >= 1.5) & (batch.score < threshold)
+    explored = np.where(newly_declined, rng.random(len(batch)) < EPSILON, batch.explored)
+    engine.ingest(replace(batch, explored=explored.astype(np.int8)))
+    assert alerts(engine) == expected
+
+
+def test_drift_is_found_in_a_file_that_runs_from_newest_to_oldest():
+    rng, engine = np.random.default_rng(0), engine_of(threshold=1.5, epsilon=EPSILON)
+    times = START + np.arange(75_000.0)[::-1]
+    engine.ingest(replace(flipped(rng, 30_000), time=times[:30_000]))
+    engine.ingest(steady(rng, 45_000, time=times[30_000:]))
+    assert "OutcomeDrift" in alerts(engine)
+
+
+def test_it_is_no_drift_if_only_accepted_cases_have_ids():
+    rng = np.random.default_rng(0)
+    engine, batch = monitor(rng), steady(rng, 40_000, first=0)
+    engine.ingest(replace(batch, digest=batch.digest * (batch.label >= 0)))
+    assert alerts(engine) == set()
+
+
+@given(st.lists(st.integers(0, 3), max_size=4), st.integers(0, 1000).map(Random))
+def test_a_trails_blocks_depend_on_the_ticks_alone(outliers, random):
+    ticks = [*(random.randrange(10**6) for _ in range(600)), *(10 ** (4 * n) for n in outliers)]
+    trails = Trail(), Trail()
+    for trail, parts in zip(trails, (1, 7), strict=True):
+        random.shuffle(ticks)
+        for part in np.array_split(np.array(ticks), parts):
+            trail.add(part, (part % 16).astype(np.uint8), part % 5, 1)
+    one, other = trails
+    assert len(one.blocks) <= MOST_BLOCKS < len({tick >> (one.level - 1) for tick in ticks})
+    assert (one.groups(one.kinds) == other.groups(other.kinds)).all()
+    assert (
+        one.groups(one.scores)[-1].tolist() == np.bincount(np.array(ticks) % 16, None, 16).tolist()
+    )

@@ -205,3 +205,27 @@ def test_cases_without_ids_give_one_answer_for_any_batch_size():
     assert figures(engines[0]) == figures(engines[1])
     assert engines[1].open_cases == 100
     assert engines[1].as_of == START + 599 / 50 * DAY
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_outcome_that_repeats_the_score_takes_nothing_from_the_decision(step):
+    decisions = [
+        {"id": 1, "score": 0.3, "explored": 0, "accepted": 1, "group": "a"},
+        {"id": 2, "score": 0.7, "eligible": False},
+    ]
+    repeats = [{"id": e["id"], "score": e["score"], "label": 1, "time": 9} for e in decisions]
+    engine = engine_of(epsilon=0.5, segment_by="group")
+    feed(engine, *map(batch_of, (decisions + repeats)[::step]))
+    for report in engine.snapshot().monitors[:2]:
+        assert (report.arrivals.total, report.outcomes.overrides, report.outcomes.labelled) == (
+            1,
+            1,
+            0,
+        )
+    assert report.segment == {"group": "a"}
+
+
+def test_many_unmatched_outcomes_are_noted_with_their_danger():
+    events = [{"id": "007", "score": 0.7}, {"id": 7, "label": 0}]
+    notes = feed(engine_of(missing_label=1), batch_of(*events)).notes
+    assert any("match no decision" in note and "may be wrong" in note for note in notes)

@@ -49,6 +49,10 @@ def test_ties_at_the_cut_offs(accept, limit, score, propensity):
     assert policy.decide("a", score).propensity == propensity
 
 
+def test_a_float32_score_is_decided_as_the_monitor_will_see_it():
+    assert not Policy(0.7).decide("a", np.float32(0.7)).accepted
+
+
 def test_tiers_run_from_the_threshold_outward():
     policy = Policy(0.5, tiers=[Tier(limit=0.4, epsilon=0.5), Tier(epsilon=0.1)])
     assert [policy.decide("a", score).propensity for score in (0.4, 0.39)] == [0.5, 0.1]

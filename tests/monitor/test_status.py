@@ -57,7 +57,7 @@ def test_the_method_decides_the_status_and_both_are_published():
     _, theorem = run(20_000, target_eta=0.07, method="theorem")
     assert (certified.status, theorem.status) == ("blocked", "met")
     assert theorem.labels["1"].certified == certified.labels["1"].certified
-    assert theorem.labels["1"].theorem.nominal
+    assert theorem.labels["1"].theorem.nominal and "no guarantee" in theorem.verdict
 
 
 def test_pending_says_about_how_long():

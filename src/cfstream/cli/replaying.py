@@ -15,6 +15,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch, Rejection
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Detail, Engine
+from cfstream.monitor.report import unmatched_warning
 from cfstream.stream.files import read_events
 
 _REJECTIONS_SHOWN = 20
@@ -76,6 +77,10 @@ def replay_files(
             f"{engine.events.rejected / engine.events.read:.0%} of the events were rejected. If "
             "that has anything to do with their scores or labels, the bounds are wrong",
         )
+    for spec in engine.specs:
+        outcomes = engine.outcomes(spec.settings.name)
+        if unmatched := unmatched_warning(spec.settings, outcomes):
+            _warn(console, unmatched)
     if with_history:
         engine.record_history()
     return engine

@@ -19,7 +19,8 @@ ROW: Final = np.dtype(
         ("label_time", "<f8"),
         ("propensity", "<f8"),
         ("segment", "<u4"),
-        ("block", "<u4"),
+        # Its place in the order of arrival, where it has no time.
+        ("run", "<u4"),
         ("period", "<u2"),
         ("flags", "<u2"),
         ("explored", "i1"),

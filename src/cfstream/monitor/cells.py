@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cfstream.arrays import Floats, Ints
+from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor import trail
 from cfstream.monitor.routing import Kinds, regions
 from cfstream.monitor.rule import Rule
@@ -29,4 +29,7 @@ class CellCounts:
     @cached_property
     def totals(self) -> Floats:
         """The cases in each column."""
-        return np.bincount(self.column, self.count, trail.COLUMNS).astype(np.float64)
+        return self.totals_of(np.True_)
+
+    def totals_of(self, chosen: Bools | np.bool_) -> Floats:
+        return np.bincount(self.column, self.count * chosen, trail.COLUMNS).astype(np.float64)

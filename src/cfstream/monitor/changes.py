@@ -21,20 +21,21 @@ from cfstream.monitor.timeline import Timeline, first_difference
 _FIXED = ("accept", "feedback", "sample", "retrained")
 
 
-def prepare(ledger: Ledger, spec: MonitorSpec, *, adopt: bool) -> Callable[[], None]:
+def prepare(ledger: Ledger, spec: MonitorSpec, *, adopt: bool, shards: int) -> Callable[[], None]:
     """Check that the state can follow `spec`, and return the step that makes it so."""
     old, new, marks = ledger.spec.settings, spec.settings, ledger.marks
-    is_empty = ledger.counts.summary.arrivals == 0
-    restart = new.restart_seconds
-    restarts = restart not in (None, old.restart_seconds)
     new_baseline = spec.fingerprint != marks.baseline
-    if restarts or (is_empty and (new_baseline or _routing(new) != _routing(old))):
-        since = restart if restart is not None and restarts else marks.since
+    if (restart := new.restart_seconds) not in (None, old.restart_seconds):
+        assert restart is not None
         # Only the state knows when undated changes began; any other timeline is as declared.
-        unchanged = new.timeline() == old.timeline() and since >= marks.since
-        timeline = ledger.counts.timeline if unchanged else Timeline(new.timeline())
-        return lambda: _restart(ledger, spec, timeline, since, recount=restarts)
+        unchanged = _routing(new) == _routing(old) and restart >= marks.since
+        declared = ledger.counts.timeline if unchanged else Timeline(new.timeline())
+        return lambda: _restart(ledger, spec, declared, restart, recount=not marks.has_untimed)
+    if ledger.counts.summary.arrivals == 0 and (new_baseline or _routing(new) != _routing(old)):
+        return lambda: _restart(ledger, spec, Timeline(new.timeline()), marks.since, recount=False)
 
+    if new_baseline and shards > 1:
+        raise _contradiction(new, "with several partitions, a new baseline needs a new restart too")
     for name in _FIXED:
         if getattr(old, name) != getattr(new, name):
             raise _contradiction(
@@ -47,9 +48,9 @@ def prepare(ledger: Ledger, spec: MonitorSpec, *, adopt: bool) -> Callable[[], N
     timeline, changed_from = _reconciled(ledger, old, new, adopt)
     if new_baseline and WHOLE in marks.failures:
         # The stream so far may mix two populations, so only cases that have yet to enter count.
-        waiting = new.maturity is not None and ledger.counts.horizon < marks.latest
-        since = math.nextafter(ledger.counts.horizon, math.inf) if waiting else marks.latest
-        since = max(since, marks.since)
+        horizon = ledger.counts.horizon
+        waiting = new.maturity is not None and horizon < marks.latest
+        since = max(_just_after(horizon) if waiting else marks.latest, marks.since)
         return lambda: _restart(ledger, spec, timeline, since, recount=waiting)
     return lambda: _carry_over(ledger, spec, timeline, changed_from)
 
@@ -87,12 +88,18 @@ def _reconciled(
             f"the saved cases began under {_described(actual[0])}, which is no longer listed. "
             "Keep the old policies and add the new one with its date, or set restart to a date",
         )
-    if moment <= ledger.marks.latest_closed:
+    if moment <= ledger.complete_after:
         raise _contradiction(
             new,
             f"the policy changes from {format_moment(moment)}, but cases up to "
-            f"{format_moment(ledger.marks.latest_closed)} are counted and can no longer be routed "
+            f"{format_moment(ledger.complete_after)} are counted and can no longer be routed "
             "again. Give it a later date, or set restart to a date",
+        )
+    if declared[0] == before[0] and any(p.start >= moment and p not in before for p in actual):
+        raise _contradiction(
+            new,
+            f"the policy changes from {format_moment(moment)}, which is before its last undated "
+            "change. List every policy from the first on, each with its date",
         )
     kept = [period for period in actual if period.start < moment]
     return Timeline(kept + [period for period in declared if period.start >= moment]), moment
@@ -108,9 +115,8 @@ def _carry_over(ledger: Ledger, spec: MonitorSpec, timeline: Timeline, changed_f
     if changed_from < math.inf:
         _route_again(ledger, timeline, changed_from)
     counts.timeline = timeline
-    if old.window_seconds != new.window_seconds or (
-        new.window and old.maturity_seconds != new.maturity_seconds
-    ):
+    goes_back = (new.maturity_seconds or 0) > (old.maturity_seconds or 0)
+    if old.window_seconds != new.window_seconds or (new.window and goes_back):
         _renew_window(ledger)
     if old.maturity_seconds != new.maturity_seconds:
         # Cases that are no longer held cannot become immature again.
@@ -137,13 +143,14 @@ def _renew_roster(ledger: Ledger, spec: MonitorSpec) -> None:
 
 
 def _renew_window(ledger: Ledger) -> None:
-    """It starts with the open cases, since the others' times are no longer known."""
+    """It starts with the open cases, as far back as none is missing."""
     counts, length = ledger.counts, ledger.spec.settings.window_seconds
     counts.summary.window = None
     for places in ledger.cases.everywhere():
         counts.add(ledger.cases.read(places), -1)
     if length is not None:
         counts.summary.window = Window(length)
+        counts.summary.window.since = ledger.marks.window_since = ledger.complete_after
         counts.summary.window.slide(ledger.mature_until)
     for places in ledger.cases.everywhere():
         counts.add(ledger.cases.read(places))
@@ -163,7 +170,7 @@ def _route_again(ledger: Ledger, timeline: Timeline, moment: float) -> None:
         counts.add(pick(rows, affected(rows)), -1)
     counts.summary.drop_periods(kept)
     counts.trails = {period: trail for period, trail in counts.trails.items() if period < kept}
-    counts.next_trail = min(counts.next_trail, kept)
+    counts.first_trail = min(counts.first_trail, kept)
     ledger.marks.splits = {
         period: at for period, at in ledger.marks.splits.items() if period < kept
     }
@@ -183,6 +190,9 @@ def _restart(
 ) -> None:
     """Count afresh. Every open case stays, so that its outcome and its repeats still find it."""
     marks = ledger.marks
+    since = max(since, _just_after(marks.latest_closed)) if recount else since
+    # Cases at the very moment of an undated change may lie on either side of it.
+    ended = timeline.period_at(since) if timeline is ledger.counts.timeline else None
     _renew_roster(ledger, spec)
     roster = ledger.counts.roster
     counts = ledger.counts = Counts(spec, timeline.since(since))
@@ -191,19 +201,30 @@ def _restart(
         counts.horizon = max(ledger.mature_until, marks.latest_closed)
     marks.baseline, marks.since, marks.earliest = spec.fingerprint, since, math.inf
     marks.failures, marks.splits = {}, {}
+    marks.has_untimed, marks.window_since = False, -math.inf
     ledger.drift = ScoreDrift()
     for places in ledger.cases.everywhere():
         rows = ledger.cases.read(places)
         decided = np.flatnonzero(has(rows, DECIDED))
         cases = pick(rows, decided)
         counted = recount & (cases["time"] >= since) & ~has(cases, INELIGIBLE)
+        counted &= ledger.is_sampled(cases)
+        former = cases["period"].astype(np.int64)
+        if ended is not None:
+            counted &= (former >= ended) & (former != NOT_COUNTED)
         cases["period"] = np.where(counted, 0, NOT_COUNTED)
         ledger.enter(cases)
+        if ended is not None:
+            cases["period"][counted] = former[counted] - ended
         counts.add(cases)
         put(rows, decided, cases)
         rows["flags"][ledger.is_closed(rows)] = 0
         ledger.cases.write(places, rows)
     ledger.advance(marks.as_of)
+
+
+def _just_after(moment: float) -> float:
+    return math.nextafter(moment, math.inf) if math.isfinite(moment) else moment
 
 
 def _described(period: DatedPolicy) -> str:

@@ -35,7 +35,7 @@ class Counts:
         self.summary = Summary(spec.settings.window_seconds)
         self.roster = Roster(spec)
         self.trails: dict[int, Trail] = {}
-        self.next_trail = 0
+        self.first_trail = 0
         """No earlier period may start a trail, which would lack cases that are already counted."""
         self.horizon = math.inf if spec.settings.maturity is None else -math.inf
         """Cases decided later than this are immature."""
@@ -57,13 +57,10 @@ class Counts:
             blocks.scores[:] = 0
 
     def place(self, rows: Rows) -> None:
-        """Give new cases their period and their block, but for those that are not counted."""
-        counted = rows["period"] != NOT_COUNTED
+        """Give new cases their period, but for those that are not counted."""
         if len(self.timeline.periods) > 1:
+            counted = rows["period"] != NOT_COUNTED
             rows["period"][counted] = self.timeline.periods_at(rows["time"][counted])
-        for period, members in _by_period(rows):
-            if (blocks := self._trail(period)) is not None:
-                rows["block"][members] = blocks.assign(rows["time"][members])
 
     def add(self, rows: Rows, sign: int = 1) -> None:
         decided = has(rows, DECIDED)
@@ -101,15 +98,16 @@ class Counts:
         if self.summary.window is not None:
             mature = kinds < IMMATURE
             self.summary.window.add(period, keys[mature], rows["time"][mature], sign)
-        if period in self.trails:
+        if blocks := self._trail(period):
             bins = self._bins(rule).take(cells, mode="clip")
             columns = trail.columns(regions(scores, rule), kinds)
-            self.trails[period].add(rows["block"].astype(np.int64), bins, columns, sign)
+            blocks.add(trail.ticks(rows["time"], rows["run"]), bins, columns, sign)
 
     def _trail(self, period: int) -> Trail | None:
-        if period >= self.next_trail:
-            self.trails[period], self.next_trail = Trail(), period + 1
+        if period >= self.first_trail and period not in self.trails:
+            self.trails[period] = Trail()
             if len(self.trails) > _RECENT_TRAILS:
+                self.first_trail = min(self.trails) + 1
                 del self.trails[min(self.trails)]
                 self._bins_by_cell.clear()
         return self.trails.get(period)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError
-from cfstream.monitor import changes, history, merging, saved
+from cfstream.monitor import changes, figures, history, merging, saved
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import Rows
 from cfstream.monitor.clock import Clock
@@ -19,7 +19,7 @@ from cfstream.monitor.ledger import Ledger
 from cfstream.monitor.report import Detail, arrivals_per_day
 from cfstream.monitor.reporter import Reporter
 from cfstream.monitor.scope import Scope
-from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Recommendation, Snapshot
+from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Outcomes, Recommendation, Snapshot
 from cfstream.monitor.spec import MonitorSpec
 
 __all__ = ["Detail", "Engine", "MonitorSpec", "Receipt"]
@@ -134,6 +134,9 @@ class Engine:
     def evidence(self, name: str) -> Evidence:
         return self.scope(name).evidence
 
+    def outcomes(self, name: str) -> Outcomes:
+        return figures.outcomes(self.scope(name), self._ledgers[name].marks.unmatched)
+
     def arrivals_per_day(self, name: str) -> float | None:
         return arrivals_per_day(self._ledgers[name])
 
@@ -153,7 +156,7 @@ class Engine:
                 "name, or pass --adopt-policy to set it aside; its counts are kept either way"
             )
         steps = [
-            changes.prepare(self._ledgers[name], spec, adopt=adopt)
+            changes.prepare(self._ledgers[name], spec, adopt=adopt, shards=self._shards)
             for name, spec in zip(names, specs, strict=True)
             if name in self._ledgers
         ]
@@ -236,9 +239,7 @@ class Engine:
 
     def memory(self) -> bytes:
         """What a sum of shards knows that the shards do not: its history and its own checks."""
-        return merging.remember(
-            {n: merging.Memory(each.marks, self._history[n]) for n, each in self._ledgers.items()}
-        )
+        return merging.remember(self._ledgers, self._history)
 
     def _publish(self, names: list[str]) -> None:
         self._addresses.names = names

@@ -1,6 +1,7 @@
 """Folding events into cases, so that neither their order nor their repetition matters.
 
-Of two decisions for one id the earlier wins. Of two labels the later wins, and then label 1.
+Of two labels the later wins, and then label 1. Of two decisions the earlier gives the time and the
+score, and what only one of them states is kept, so that a terse repeat takes nothing away.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from cfstream.monitor.cases import (
     HELD_ELSEWHERE,
     INELIGIBLE,
     LABELLED,
+    NOT_COUNTED,
     OUTCOME_SEEN,
     ROW,
     Rows,
@@ -27,14 +29,20 @@ from cfstream.monitor.cases import (
 )
 
 _Precedence = Callable[[Rows], Sequence[NDArray[Any]]]
-_LABEL_FLAGS = LABELLED | OUTCOME_SEEN[0] | OUTCOME_SEEN[1]
+_KEPT_FLAGS = LABELLED | OUTCOME_SEEN[0] | OUTCOME_SEEN[1] | INELIGIBLE
+_STATED = {
+    "explored": np.maximum,
+    "accepted": np.maximum,
+    "segment": np.maximum,
+    "propensity": np.fmax,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Joined:
     cases: Rows
     newly_decided: Ints
-    """The cases whose decision is new or was replaced."""
+    """The cases whose decision is new, or has turned out to be earlier."""
     duplicates: int
 
 
@@ -55,15 +63,21 @@ def as_rows(batch: Batch) -> Rows:
 
 def join(before: Rows, events: Rows, case_of: Ints) -> Joined:
     """Apply each event to the case that `case_of` names."""
-    cases = copied(before)
+    cases, flags = copied(before), before["flags"].copy()
     is_decision = has(events, DECIDED)
 
     decided, winners = _winners(before, events, case_of, DECIDED, _earliest_decision)
     put(cases, decided, pick(events, winners))
-    flags = before["flags"].copy()
-    flags[decided] = (flags[decided] & _LABEL_FLAGS) | (
-        events["flags"][winners] & (DECIDED | INELIGIBLE)
-    )
+    flags[decided] = (flags[decided] & _KEPT_FLAGS) | DECIDED
+    flags[case_of[has(events, INELIGIBLE)]] |= INELIGIBLE
+    repeated = np.flatnonzero(has(before, DECIDED)) if is_decision.any() else decided
+    if len(repeated) or len(decided) < np.count_nonzero(is_decision):
+        stayed = repeated[~(cases["time"][repeated] < before["time"][repeated])]
+        for name in ("period", "run"):
+            cases[name][stayed] = before[name][stayed]
+        decided = np.setdiff1d(decided, stayed, assume_unique=True)
+        _keep_what_is_stated(cases, pick(before, repeated), repeated)
+        _keep_what_is_stated(cases, pick(events, is_decision), case_of[is_decision])
 
     labelled, winners = _winners(before, events, case_of, LABELLED, _latest_label)
     cases["label"] = np.where(has(before, LABELLED), before["label"], ABSENT)
@@ -85,6 +99,14 @@ def join(before: Rows, events: Rows, case_of: Ints) -> Joined:
 def is_unmatched(rows: Rows) -> Bools:
     unmatched: Bools = (rows["flags"] & (LABELLED | DECIDED | HELD_ELSEWHERE)) == LABELLED
     return unmatched
+
+
+def _keep_what_is_stated(cases: Rows, decisions: Rows, case_of: Ints) -> None:
+    for name, greater in _STATED.items():
+        column = cases[name].copy()
+        greater.at(column, case_of, decisions[name])
+        cases[name] = column
+    cases["period"][case_of[decisions["period"] == NOT_COUNTED]] = NOT_COUNTED
 
 
 def _winners(
@@ -110,16 +132,7 @@ def _winners(
 
 
 def _earliest_decision(rows: Rows) -> Sequence[NDArray[Any]]:
-    """After the time, any fixed order serves; this one prefers a stated flag to an absent one."""
-    return (
-        rows["time"],
-        -rows["explored"],
-        -rows["accepted"],
-        rows["score"],
-        rows["propensity"],
-        rows["segment"],
-        has(rows, INELIGIBLE),
-    )
+    return rows["time"], rows["score"]
 
 
 def _latest_label(rows: Rows) -> Sequence[NDArray[Any]]:

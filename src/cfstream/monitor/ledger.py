@@ -5,8 +5,8 @@ import math
 import msgspec
 import numpy as np
 
-from cfstream.arrays import Bools, Digests, Ints
-from cfstream.monitor import coins
+from cfstream.arrays import Bools, Digests, Floats, Ints
+from cfstream.monitor import coins, trail
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import (
     ANONYMOUS,
@@ -44,7 +44,11 @@ class Marks(msgspec.Struct):
     closed_until: float = -math.inf
     """Retention has closed every case up to this time."""
     latest_closed: float = -math.inf
-    """No counted case after this time is missing from the table, so later ones can be recounted."""
+    """The latest case that is not in the table: it was closed, or had no id."""
+    has_untimed: bool = False
+    """A counted case has no time."""
+    untimed_events: int = 0
+    window_since: float = -math.inf
     unmatched: int = 0
     positions: dict[str, int] = {}
     """The cases without an id that each stream has brought."""
@@ -81,6 +85,16 @@ class Ledger:
     def mature_until(self) -> float:
         return self.marks.as_of - (self.spec.settings.maturity_seconds or 0.0)
 
+    @property
+    def complete_after(self) -> float:
+        """Every later case is open. Earlier open ones may be a biased part: only loans, say."""
+        marks = self.marks
+        return max(marks.latest_closed, marks.latest if marks.has_untimed else -math.inf)
+
+    def is_sampled(self, rows: Rows) -> Bools | np.bool_:
+        share = self.spec.settings.sample
+        return np.True_ if share == 1 else coins.toss(rows["digest"], coins.KEPT_SHARE) < share
+
     def ingest(self, batch: Batch, stream: str, salt: int) -> Receipt:
         receipt = Receipt()
         batch = self._screen(batch, receipt)
@@ -92,17 +106,22 @@ class Ledger:
         wanted = ~anonymous | batch.eligible
         if anonymous.any():
             self._number(rows, anonymous & wanted, stream, salt)
-        if (share := self.spec.settings.sample) < 1:
-            wanted &= coins.toss(rows["digest"], coins.KEPT_SHARE) < share
+        wanted &= self.is_sampled(rows)
         uncounted = has(rows, INELIGIBLE) | (has(rows, DECIDED) & (batch.time < self.marks.since))
         rows["period"][uncounted] = NOT_COUNTED
         receipt.skipped = int(np.count_nonzero(uncounted | ~wanted))
-        self._assign_segments(rows, batch, wanted & ~uncounted & has(rows, DECIDED))
+        is_new = wanted & ~uncounted & has(rows, DECIDED)
+        self._assign_segments(rows, batch, is_new)
+        self._assign_runs(rows, is_new & np.isnan(batch.time))
 
-        if (alone := anonymous & wanted & ~uncounted).any():
+        if (gone := anonymous & wanted & uncounted).any():
+            self._note_gone(batch.time[gone])
+        if (alone := anonymous & is_new).any():
             self._count_anonymous(rows if alone.all() else pick(rows, alone))
         if (named := ~anonymous & wanted).any():
-            receipt.duplicates = self._join(rows if named.all() else pick(rows, named))
+            receipt.duplicates, is_news = self._join(rows if named.all() else pick(rows, named))
+            is_new[named] &= is_news
+        self.drift.observe(batch.score[is_new])
         return receipt
 
     def advance(self, as_of: float) -> None:
@@ -155,8 +174,8 @@ class Ledger:
     def enter(self, rows: Rows) -> None:
         """Note decisions that are about to be counted for the first time."""
         self.counts.place(rows)
-        counted = rows["period"] != NOT_COUNTED
-        times = rows["time"][counted]
+        times = rows["time"][rows["period"] != NOT_COUNTED]
+        self.marks.has_untimed |= bool(np.isnan(times).any())
         self.marks.latest = max(self.marks.latest, latest_of(times))
         self.marks.earliest = float(np.fmin.reduce(times, initial=self.marks.earliest))
 
@@ -194,17 +213,23 @@ class Ledger:
             self.counts.summary.keep_segments(roster)
         rows["segment"] = roster.codes(column)
 
+    def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
+        if count := int(np.count_nonzero(untimed)):
+            where = slice(None) if count == len(rows) else untimed
+            rows["run"][where] = trail.runs(self.marks.untimed_events, count)
+            self.marks.untimed_events += count
+
     def _count_anonymous(self, rows: Rows) -> None:
         self.enter(rows)
-        self.drift.observe(rows["score"])
         self.counts.add(rows)
         waiting = rows["time"] > self.counts.horizon
-        self.marks.latest_closed = max(self.marks.latest_closed, latest_of(rows["time"][~waiting]))
+        self._note_gone(rows["time"][~waiting])
         if waiting.any():
             held = pick(rows, waiting)
             self.cases.write(self.cases.locate(held["digest"]), held)
 
-    def _join(self, events: Rows) -> int:
+    def _join(self, events: Rows) -> tuple[int, Bools]:
+        """The number of duplicates, and which events are about a case that had no decision."""
         places = self.cases.locate(events["digest"])
         case_of = np.arange(len(places))
         if not (places[1:] > places[:-1]).all():
@@ -217,7 +242,6 @@ class Ledger:
             fresh = pick(after, joined.newly_decided)
             self.enter(fresh)
             put(after, joined.newly_decided, fresh)
-            self.drift.observe(fresh["score"][fresh["period"] != NOT_COUNTED])
         # An outcome waits for its decision as long as a decision waits for its outcome.
         parked = np.flatnonzero(~has(after, DECIDED))
         waits_from = np.maximum(after["label_time"][parked], self.marks.as_of)
@@ -227,7 +251,7 @@ class Ledger:
         self.counts.add(after)
         self.cases.write(places, after)
         self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
-        return joined.duplicates
+        return joined.duplicates, ~has(before, DECIDED)[case_of]
 
     def _close_until(self, moment: float) -> None:
         # A case that is closed can never mature.
@@ -239,5 +263,7 @@ class Ledger:
 
     def _close(self, places: Ints, rows: Rows) -> None:
         self.cases.close(places)
-        closed = latest_of(rows["time"][has(rows, DECIDED)])
-        self.marks.latest_closed = max(self.marks.latest_closed, closed)
+        self._note_gone(rows["time"][has(rows, DECIDED)])
+
+    def _note_gone(self, times: Floats) -> None:
+        self.marks.latest_closed = max(self.marks.latest_closed, latest_of(times))

@@ -16,10 +16,15 @@ class Memory(msgspec.Struct):
     """Checks on the sum latch, and keep their splits, although the sum is made anew each time."""
 
     marks: Marks
+    restart: float | None
     history: list[HistoryPoint]
 
 
-def remember(memories: dict[str, Memory]) -> bytes:
+def remember(ledgers: dict[str, Ledger], history: dict[str, list[HistoryPoint]]) -> bytes:
+    memories = {
+        name: Memory(ledger.marks, ledger.spec.settings.restart_seconds, history[name])
+        for name, ledger in ledgers.items()
+    }
     return msgspec.msgpack.encode(memories)
 
 
@@ -47,7 +52,8 @@ def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | N
         _add_failures(ledger, shard.marks.failures)
     counts.summary.keep_segments(counts.roster)
     ledger.drift.include([shard.drift for shard in others])
-    if earlier and (marks.baseline, marks.since) == (earlier.marks.baseline, earlier.marks.since):
+    epoch = marks.baseline, spec.settings.restart_seconds
+    if earlier and epoch == (earlier.marks.baseline, earlier.restart):
         marks.splits |= earlier.marks.splits
         _add_failures(ledger, earlier.marks.failures)
     return ledger

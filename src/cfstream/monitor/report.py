@@ -15,14 +15,18 @@ from cfstream.monitor.routing import Role
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.segments import WHOLE
 from cfstream.monitor.self_selected import self_selected_figures
+from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import (
     Alert,
     Check,
     MonitorReport,
+    Outcomes,
     PolicyReport,
     Recommendation,
     TierReport,
 )
+
+_WORRYING_SHARE = 0.01
 
 
 class Detail(IntEnum):
@@ -90,11 +94,27 @@ def arrivals_per_day(ledger: Ledger) -> float | None:
     return ledger.counts.summary.arrivals * UNITS["d"] / span
 
 
+def unmatched_warning(settings: Settings, outcomes: Outcomes) -> str | None:
+    if outcomes.unmatched <= _WORRYING_SHARE * (outcomes.labelled + outcomes.missing):
+        return None
+    warning = (
+        f"{outcomes.unmatched:,} outcomes match no decision. Check that both spell their ids alike"
+    )
+    if settings.retention:
+        warning += ", and that outcomes are read before retention closes their cases"
+    if settings.missing_label is not None:
+        warning += (
+            f". Meanwhile their cases count as {settings.missing_label}, so the bounds may be wrong"
+        )
+    return f"{warning}."
+
+
 def _figures(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -> MonitorReport:
     settings, is_segment = scope.spec.settings, scope.segment != WHOLE
     is_whole = not is_segment and not scope.is_window
+    marks = ledger.marks
     window_start = ledger.mature_until - (settings.window_seconds or 0.0)
-    is_full = scope.is_window and ledger.marks.earliest <= window_start
+    is_full = scope.is_window and max(marks.earliest, marks.window_since) <= window_start
     with_band = detail >= (Detail.SEGMENT_BANDS if is_segment else Detail.FULL)
 
     rates = self_selection = None
@@ -172,6 +192,8 @@ def _notes(ledger: Ledger, report: MonitorReport) -> list[str]:
             "nor the exploration coin chose their cases. If those were explored at random, set "
             "epsilon and log `explored`."
         )
+    if warning := unmatched_warning(settings, outcomes):
+        notes.append(warning)
     if ledger.counts.roster.overflowed:
         notes.append(
             f'"{settings.segment_by}" has more than max_segments = {settings.max_segments:,} '
@@ -183,4 +205,6 @@ def _notes(ledger: Ledger, report: MonitorReport) -> list[str]:
         notes.append(f"All counts are of a sample of {settings.sample * 100:g}% of the cases.")
     if ledger.marks.since > -math.inf:
         notes.append(f"Counting restarted at {format_moment(math.floor(ledger.marks.since))}.")
+        if ledger.marks.has_untimed:
+            notes[-1] += " Cases without a time count if they were read after restart was set."
     return notes

@@ -22,7 +22,7 @@ from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.summary import Summary
 from cfstream.monitor.tally import Tally
 from cfstream.monitor.timeline import Timeline
-from cfstream.monitor.trail import Trail
+from cfstream.monitor.trail import COLUMNS, SCORE_BINS, Trail
 
 VERSION = 1
 _SHAPE_COUNTS = (
@@ -55,9 +55,10 @@ class _Sparse(msgspec.Struct, array_like=True):
     def tally(self) -> Tally:
         return Tally(np.frombuffer(self.keys, "<i8"), np.frombuffer(self.counts, "<i8"))
 
-    def fill(self, table: Ints) -> None:
-        keys, counts = self.tally().items()
-        table.reshape(-1)[keys] = counts
+    def table(self, rows: int, columns: int) -> Ints:
+        table, (keys, counts) = np.zeros(rows * columns, np.int64), self.tally().items()
+        table[keys] = counts
+        return table.reshape(rows, columns)
 
 
 class _Period(msgspec.Struct):
@@ -70,9 +71,7 @@ class _Period(msgspec.Struct):
 
 class _Trail(msgspec.Struct):
     level: int
-    filled: int
-    latest: float
-    boundaries: list[float]
+    blocks: list[int]
     scores: _Sparse
     kinds: _Sparse
 
@@ -89,7 +88,7 @@ class SavedMonitor(msgspec.Struct):
     segment_names: list[str]
     segments_overflowed: bool
     trails: dict[int, _Trail]
-    next_trail: int
+    first_trail: int
     drift: DriftState
     open_cases: int
     history: list[HistoryPoint]
@@ -153,14 +152,12 @@ def save(ledger: Ledger, history: list[HistoryPoint], *, retired: bool) -> Saved
         trails={
             period: _Trail(
                 t.level,
-                t.filled,
-                t.latest,
-                t.boundaries,
+                t.blocks.tolist(),
                 *map(_Sparse.of_table, (t.scores, t.kinds)),
             )
             for period, t in counts.trails.items()
         },
-        next_trail=counts.next_trail,
+        first_trail=counts.first_trail,
         drift=ledger.drift.saved(),
         open_cases=len(ledger.cases),
         history=history,
@@ -177,16 +174,17 @@ def load(saved: SavedMonitor) -> Ledger:
     spec = MonitorSpec(settings)
     timeline = Timeline([_dated(period, settings) for period in saved.periods])
     counts = Counts(spec, timeline, np.frombuffer(saved.baseline_cuts, "<f8"))
-    counts.horizon, counts.next_trail = saved.horizon, saved.next_trail
+    counts.horizon, counts.first_trail = saved.horizon, saved.first_trail
     counts.roster = Roster(spec, saved.segment_names, saved.segments_overflowed)
     for period, kept in saved.trails.items():
         trail = counts.trails[period] = Trail()
-        trail.level, trail.filled = kept.level, kept.filled
-        trail.latest, trail.boundaries = kept.latest, kept.boundaries
-        kept.scores.fill(trail.scores)
-        kept.kinds.fill(trail.kinds)
+        trail.level = kept.level
+        trail.blocks = np.array(kept.blocks, np.int64)
+        trail.scores = kept.scores.table(len(kept.blocks), SCORE_BINS)
+        trail.kinds = kept.kinds.table(len(kept.blocks), COLUMNS)
     ledger = Ledger(counts, saved.marks, ScoreDrift(saved.drift))
     if counts.summary.window is not None:
+        counts.summary.window.since = saved.marks.window_since
         counts.summary.window.slide(ledger.mature_until)
     add_counts(counts.summary, saved)
     return ledger

@@ -26,11 +26,13 @@ class Window:
         self.buckets: dict[tuple[int, int], Tally] = defaultdict(Tally)
         self.by_period: dict[int, Tally] = defaultdict(Tally)
         """The sum of the buckets that the window covers."""
+        self.since = -math.inf
+        """It holds only later cases, because it was set up when some earlier ones were gone."""
         self._first = self._last = -math.inf
 
     def add(self, period: int, keys: Ints, times: Floats, sign: int) -> None:
         buckets = np.ceil(times / self.width)
-        wanted = np.flatnonzero(buckets >= self._first)
+        wanted = np.flatnonzero((buckets >= self._first) & (times > self.since))
         wanted = wanted[np.argsort(buckets[wanted], kind="stable")]
         for members in np.split(wanted, np.flatnonzero(np.diff(buckets[wanted])) + 1):
             if len(members):

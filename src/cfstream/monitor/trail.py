@@ -1,93 +1,88 @@
-"""Coarse counts in consecutive blocks of cases, so that a late change shows after a long past."""
+"""Coarse counts in blocks of time, so that a late change shows after a long past."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Floats, Ints
-from cfstream.monitor.clock import latest_of
 from cfstream.monitor.routing import KIND_BITS, Kinds, Region
 
-FIRST_BLOCK_SIZE = 1024
 MOST_BLOCKS = 256
-MOST_LEVELS = 32
+MOST_LEVELS = 64
 SCORE_BINS = 16
 COLUMNS = len(Region) << KIND_BITS
 
+_RUN_BITS = 7
+_BEFORE_ALL_TIME = -(1 << 60)
+
 
 class Trail:
-    """One policy period, cut by time or, for cases without one, by order of arrival.
+    """One policy period. A block is an aligned span of 2^level ticks that holds a case.
 
-    When there are too many blocks, neighbours merge and `level` rises. A case keeps its block's
-    number at level 0, so that a label that comes months later finds the same block.
+    A tick is a millisecond or, for cases without a time, a run of 128 arrivals. The level rises
+    until there are few enough blocks, so they depend on the set of ticks alone.
     """
 
     def __init__(self) -> None:
         self.level = 0
-        self.filled = 0
-        """Cases that have arrived since the newest block began."""
-        self.latest = -math.inf
-        """The greatest credible time so far. A new block starts after it."""
-        self.boundaries: list[float] = []
-        """Each block but the first holds the times after its boundary."""
-        self.scores = np.zeros((MOST_BLOCKS, SCORE_BINS), np.int64)
-        self.kinds = np.zeros((MOST_BLOCKS, COLUMNS), np.int64)
+        self.blocks = np.empty(0, np.int64)
+        self.scores = np.zeros((0, SCORE_BINS), np.int64)
+        self.kinds = np.zeros((0, COLUMNS), np.int64)
         """By region, then kind."""
 
-    def assign(self, times: Floats) -> Ints:
-        """The blocks of new cases."""
-        blocks = np.empty(len(times), np.int64)
-        done = 0
-        while done < len(times):
-            room = (FIRST_BLOCK_SIZE << self.level) - self.filled
-            if room <= 0:
-                room = self._begin_block(times[done])
-            part = slice(done, done + room)
-            in_order = not self.boundaries or not (times[part] <= self.boundaries[-1]).any()
-            index = (
-                len(self.boundaries) if in_order else np.searchsorted(self.boundaries, times[part])
-            )
-            blocks[part] = index << self.level
-            self.latest = max(self.latest, latest_of(times[part]))
-            self.filled += len(blocks[part])
-            done += room
-        return blocks
-
-    def add(self, blocks: Ints, bins: NDArray[np.uint8], columns: Ints, sign: int) -> None:
-        rows = blocks >> self.level
+    def add(self, ticks: Ints, bins: NDArray[np.uint8], columns: Ints, sign: int) -> None:
+        # Neighbours mostly share a block, so look each stretch up once.
+        starts = np.flatnonzero(np.diff(ticks >> self.level, prepend=_BEFORE_ALL_TIME - 1))
+        self._make_room(ticks[starts] >> self.level)
+        rows = np.searchsorted(self.blocks, ticks[starts] >> self.level)
+        rows = np.repeat(rows, np.diff(starts, append=len(ticks)))
         np.add.at(self.scores.reshape(-1), rows * SCORE_BINS + bins, sign)
         np.add.at(self.kinds.reshape(-1), rows * COLUMNS + columns, sign)
 
-    def groups(self, by_block: Floats) -> Floats:
-        """Sums over every aligned run of 1, 2, 4, … blocks. The last row is the sum of all."""
-        return np.concatenate(list(_levels(by_block[: len(self.boundaries) + 1])))
+    def groups(self, by_block: Ints) -> Floats:
+        """Sums over the blocks of this level and of each higher one. The last is the sum of all."""
+        return np.concatenate(list(self._levels(by_block)), dtype=np.float64)
 
-    def _begin_block(self, time: float) -> int:
-        """Begin one unless time has stood still. Returns how many cases to place before asking."""
-        previous = self.boundaries[-1] if self.boundaries else -math.inf
-        if math.isnan(time) or self.latest > previous:
-            self.boundaries.append(self.latest)
-            self.filled = 0
-            if len(self.boundaries) == MOST_BLOCKS:
-                self._merge_neighbours()
-        return FIRST_BLOCK_SIZE << self.level
+    def _levels(self, counts: Ints) -> Iterator[Ints]:
+        blocks = self.blocks - (_BEFORE_ALL_TIME >> self.level)
+        yield counts
+        while len(blocks) > 1:
+            blocks, starts = np.unique(blocks >> 1, return_index=True)
+            if len(blocks) < len(counts):
+                yield (counts := np.add.reduceat(counts, starts))
 
-    def _merge_neighbours(self) -> None:
-        self.level += 1
-        self.boundaries = self.boundaries[1::2]
-        for counts in (self.scores, self.kinds):
-            counts[: MOST_BLOCKS // 2] = counts[0::2] + counts[1::2]
-            counts[MOST_BLOCKS // 2 :] = 0
+    def _make_room(self, wanted: Ints) -> None:
+        blocks = np.unique(np.concatenate([self.blocks, wanted]), return_counts=True)[0]
+        if len(blocks) == len(self.blocks):
+            return
+        rise = 0
+        while len(blocks) > MOST_BLOCKS:
+            blocks, rise = blocks >> 1, rise + 1
+            blocks = blocks[np.diff(blocks, prepend=blocks[0] - 1) != 0]
+        rows, starts = np.unique(np.searchsorted(blocks, self.blocks >> rise), return_index=True)
+
+        def moved(counts: Ints) -> Ints:
+            grown = np.zeros((len(blocks), counts.shape[1]), np.int64)
+            grown[rows] = np.add.reduceat(counts, starts) if rise and len(rows) else counts
+            return grown
+
+        self.scores, self.kinds = moved(self.scores), moved(self.kinds)
+        self.blocks, self.level = blocks, self.level + rise
+
+
+def runs(first: int, count: int) -> Ints:
+    """For cases without a time, which keep theirs so that a late label finds the same block."""
+    return np.arange(first, first + count) >> _RUN_BITS
+
+
+def ticks(times: Floats, runs: NDArray[np.uint32]) -> Ints:
+    untimed = np.isnan(times)
+    by_order = runs.astype(np.int64) + _BEFORE_ALL_TIME
+    if untimed.all():
+        return by_order
+    return np.where(untimed, by_order, (np.where(untimed, 0, times) * 1000).astype(np.int64))
 
 
 def columns(regions: NDArray[np.int8], kinds: Kinds) -> Ints:
     return regions.astype(np.int64) << KIND_BITS | kinds
-
-
-def _levels(counts: Floats) -> Iterator[Floats]:
-    yield counts
-    while len(counts) > 1:
-        counts = np.add.reduceat(counts, np.arange(0, len(counts), 2))
-        yield counts

@@ -57,6 +57,8 @@ def verdict(report: MonitorReport, given: Circumstances) -> str:
         return f"The error rate lies between {lower:.1f}% and {upper:.1f}%; no target is set."
 
     target = f"The target η = {report.target_eta:g}"
+    if report.method == "theorem":
+        target = f"By the nominal bound, which has no guarantee, t{target[1:]}"
     worst = max(given.readings, key=lambda reading: reading.eta)
     if report.status == "met":
         return f"{target} is met: the widest bound is {_up(worst.eta):.3f}."
