@@ -235,7 +235,7 @@ def report(scenario, done):
     # Where the best policy is free, a plan that is free too is as good.
     ratios, accuracy = (cost + 1e-9) / (best + 1e-9), (forecast + 1e-9) / (cost + 1e-9)
     line = (
-        f"{scenario.name:<21} met {met.mean():.1%} (worst baseline {met.min():.0%}), "
+        f"{scenario.name:<23} met {met.mean():.1%} (worst baseline {met.min():.0%}), "
         f"forecast/true η {eta.min():.2f} to {eta.max():.2f} (mean {eta.mean():.3f}), "
         f"cost {accuracy.min():.2f} to {accuracy.max():.2f}, "
         f"plan {seconds.max():.1f} CPU s at most"
@@ -259,7 +259,13 @@ def main():
     options = parser.parse_args()
     scenarios = [*([adult(options.adult)] if options.adult else []), scorecard(), fraud()]
     searched = 0 if options.variants else options.searched
-    for scenario in variants(scenarios[0]) if options.variants else scenarios:
+    if options.variants:
+        unseen = [
+            each.varied(f"{each.name}, no baseline", baseline_size=0, history=30_000)
+            for each in scenarios[1:]
+        ]
+        scenarios = [*variants(scenarios[0]), *unseen]
+    for scenario in scenarios:
         report(scenario, list(trials(scenario, options.baselines, options.runs, searched)))
 
 

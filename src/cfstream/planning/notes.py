@@ -63,6 +63,9 @@ def _about_the_policy(search: Search, chosen: Choice) -> Iterator[str]:
             "This monitor has explored before, so a new policy gets only the δ that is left over. "
             "The forecast allows for that."
         )
+    if chosen.reach and forecaster.populations.unseen:
+        explored = search.prices.bill(search.policy(chosen)).explored * forecaster.arrivals
+        yield f"At worst, all of the {wording.roughly(explored)} or so explored cases are bad."
     if chosen.reach and situation.maturity_days and situation.arrivals_per_day:
         days = round(forecaster.arrivals / situation.arrivals_per_day)
         total = milestone(situation, round(forecaster.arrivals)).days or 0

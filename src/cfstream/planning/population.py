@@ -22,6 +22,8 @@ _CURVE_PRIOR_MEAN = np.array([0.0, 1.0])
 _CURVE_PRIOR_PRECISION = np.diag([1 / 25, 1 / 9])
 # The slope beyond all labels is the fitted one times a log-normal factor of this spread.
 _UNSEEN_SLOPE_SPREAD = 0.5
+# Beyond all labels the curve follows those nearest, within about this many standard deviations.
+_NEAR = 0.6
 _ENOUGH_TO_TELL_MISSING = 100
 
 
@@ -78,6 +80,8 @@ def _curves(
     """P(good | cell) for each run: logistic in the normal score of the cell's rank."""
     position = ndtri((np.cumsum(mass) - mass / 2 + 0.5) / (mass.sum() + 1))
     design = np.column_stack([np.ones_like(position), position])
+    if unseen:
+        labelled = labelled * np.exp(-np.abs(position - position[unseen]) / _NEAR)
     cases = labelled.sum(axis=0)
     curve = np.zeros(2)
     for _ in range(50):
