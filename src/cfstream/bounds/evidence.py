@@ -225,7 +225,7 @@ class Evidence:
         kept = kept[kept >= 0]
 
         def pick(counts: Floats) -> Floats:
-            return counts[kept]
+            return np.take(counts, kept)
 
         baseline = self.baseline.changed(pick) if self.baseline else None
         return Evidence(self.knots[kept], baseline, tuple(p.changed(pick) for p in self.periods))

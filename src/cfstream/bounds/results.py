@@ -41,7 +41,7 @@ class Interval:
 class ErrorRateBound:
     interval: Interval
     floor: float | None = None
-    """Half the width that waiting cannot remove. Given where the target applies to this interval."""
+    """Half the width that waiting cannot remove, where the target applies to this interval."""
     reachable: float | None = None
     upper_if_monotone: float | None = None
 
