@@ -54,7 +54,13 @@ def test_a_running_daemons_saved_state_can_be_reviewed_one_monitor_at_a_time(tmp
     assert "holds no saved state yet" in review("--config", config).stderr
     with RunningDaemon(config) as daemon:
         daemon.post([{"monitor": "loans", "score": 0.9, "label": 1}] * 7)
-        wait_for(lambda: "7 events read" in review("--config", config).stdout, "a checkpoint")
+
+        def shows_the_events():
+            result = review("--config", config)
+            assert result.exit_code == 0 or "no saved state yet" in result.stderr, result.stderr
+            return "7 events read" in result.stdout
+
+        wait_for(shows_the_events, "a checkpoint")
         assert len(found("h2", review("--config", config).stdout)) == 2
         assert found("bdi", review("--config", config, "--name", "cards").stdout)[0] == "cards"
 
