@@ -84,6 +84,16 @@ def test_when_exploration_stops_what_it_left_becomes_the_floor():
     assert 0.8 * explored.eta < after.floor <= after.eta <= explored.eta
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_floor_does_not_clear_by_waiting_after_the_edge_has_risen(seed):
+    """Later arrivals still narrow β at the old edge, and so the old policy's band."""
+    stream = start(POPULATION.policy(0.7, 0.1, 0.2), seed, baseline=0).add(10_000)
+    stream.change_policy(POPULATION.policy(0.3))
+    floor = bound(stream.add(100_000)).floor
+    eta = bound(stream.add(10**11)).eta
+    assert 0.8 * eta < floor <= eta
+
+
 def test_labels_that_a_past_policy_still_awaits_are_no_part_of_the_floor():
     floors = []
     for missing in (0, 0.5):

@@ -24,13 +24,14 @@ class Outlook:
         """The least η left if each stream limit that can still move collapses to any value."""
         growing = {self.evidence.under(period.edge) for period in _growing(self.evidence.periods)}
         edge = min(growing)
-        prior = self._finished(growing)
+        past = self._finished(growing)
+        # A collapse narrows β at each lower edge, and with it what a past policy says above that.
         collapses = [
-            corner.narrow(prior)
+            replace(past, complements=[*past.complements, corner]).band()
             for each in self.sources.complements
             if each.edge in growing
             for corner in each.corners()
-        ] or [prior]
+        ] or [past.band()]
         least = np.min([widths(band, self.gap)[: edge + 1] for band in collapses], axis=0)
         width = float(least.max(initial=0))
         if self.sources.drift:
@@ -51,12 +52,10 @@ class Outlook:
         ideal = self._settled(band, known, unknown.changed(np.zeros_like), 0.0)
         return floor + settled - ideal
 
-    def _finished(self, growing: set[int]) -> Band:
-        """The band from the baseline and past policies, should their missing labels all come."""
+    def _finished(self, growing: set[int]) -> Sources:
+        """The baseline and past policies, should their missing labels all come."""
         sources, periods = self.sources, self.evidence.periods
         past = [p for p in periods if self.evidence.under(p.edge) not in growing]
-        if not past:
-            return sources.baseline
         if any(p.explored.unknown.total + p.disclosed.unknown.total for p in past):
             complete = replace(self.evidence, periods=tuple(map(_completed, periods)))
             sources = Sources.of(complete, self.label, self.guarantee)
@@ -64,7 +63,7 @@ class Outlook:
             sources,
             complements=[each for each in sources.complements if each.edge not in growing],
             lifts=[lift for lift in sources.lifts if lift.edge not in growing],
-        ).band()
+        )
 
     def _least_drift_width(self, priors: Sequence[Band], edge: int) -> float:
         """The tolerance widens the stream's limits too, however far they collapse."""
