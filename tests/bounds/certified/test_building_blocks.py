@@ -1,6 +1,7 @@
 """Worked values, and the identities that the proofs rest on, checked exactly."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from cfstream.bounds.certified import (
 from cfstream.bounds.certified.band import epoch, sample_band
 from cfstream.bounds.certified.mean import STAKES, mean_limit
 from cfstream.bounds.certified.pooling import Budget, by_policy, pools
-from cfstream.bounds.certified.weighted import Region, weighted_bands
+from cfstream.bounds.certified.weighted import Region, _lower, _upper, weighted_bands
 from cfstream.bounds.evidence import Cumulative
 from tests.support.populations import Policy, Population, Stream, batches, covers
 
@@ -151,6 +152,35 @@ def test_the_weighted_band_holds_when_watched_closely_and_its_one_look_form_does
     policy = population.policy(0.8, None, 0.2)
     assert weighted_misses(population, policy, False, sizes, 40, 0.3) <= 0.3
     assert weighted_misses(population, policy, True, sizes, 40, 0.3) > 0.6
+
+
+@pytest.mark.parametrize("single_look", [False, True])
+@pytest.mark.parametrize(("sign", "limit_of"), [(1, _lower), (-1, _upper)])
+def test_a_weighted_limit_is_where_the_least_martingale_of_any_completion_rejects(
+    sign, limit_of, single_look
+):
+    rng, checked = np.random.default_rng(0), 0
+    for _ in range(300):
+        size, other_size = rng.integers(20, 400, 2)
+        counted = rng.integers(1, size)
+        unknown_counted, unknown_rest, unknown_other = rng.integers(0, 20, 3)
+        weight, other_weight = rng.permutation([1, 0.2])
+        lam, n = rng.choice([0.9, 0.3, 0.05]), size + other_size
+        per_case = np.array([[rng.uniform(1, 9) / n]])
+        per_unknown = 0 * per_case if single_look else per_case
+        unknown = unknown_counted + unknown_rest
+        own = Region(counts(counted), counts(unknown_counted), size, unknown, weight)
+        other = Region(counts(0), counts(0), other_size, unknown_other, other_weight)
+        limit = limit_of(own, other, np.array([[lam]]), n * per_case, per_unknown).item()
+        if not 1e-6 < limit < 1 or 1 + sign * lam * weight * (1 / limit - 1) < 1e-6:
+            continue
+        terms = np.log1p(sign * lam * np.array([weight * (1 / limit - 1), -weight, -other_weight]))
+        known = terms @ [counted, size - counted, other_size] - n * per_case.item()
+        completions = product((0, unknown_counted), (0, unknown_rest), (0, unknown_other))
+        least = min(known + (terms - per_unknown.item()) @ added for added in completions)
+        assert least == pytest.approx(0, abs=1e-6)
+        checked += 1
+    assert checked > 100
 
 
 def test_epochs_share_delta_and_pay_doobs_factor():
