@@ -4,6 +4,7 @@ import json
 import ssl
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 from uuid import UUID
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from cfstream.monitor.ids import digest_ids
 from cfstream.stream.formats import InputFormat
+from cfstream.stream.kafka import avro
 from cfstream.stream.kafka.records import Partition, Records, UnavailableError
 from cfstream.stream.kafka.settings import RegistrySettings, TlsSettings
 from cfstream.stream.kafka.values import ValueDecoder
@@ -28,6 +30,7 @@ def record_type(name, **fields):
 
 DECISION = record_type("Decision", id="string", score="double", label=["null", "int"])
 LATER = record_type("Decision", region="string", score="float", id="long")
+LATE_RECORD = {"region": "north", "score": 2, "id": 7}
 
 
 @pytest.fixture
@@ -52,7 +55,7 @@ def decode(values_decoder, values):
 
 
 def test_schemas_evolve_and_mix_with_json_in_order(registry):
-    later = framed(2, LATER, {"region": "north", "score": 2, "id": 7})
+    later = framed(2, LATER, LATE_RECORD)
     pieces = decode(decoder(registry.url), [decision(1), later, b'{"score": 3}', decision(4)])
     assert [(batch.score.tolist(), resume) for batch, resume in pieces] == [
         ([1, 2], 2),
@@ -118,6 +121,23 @@ def test_a_bad_value_is_rejected_alone(registry, value, cause):
     [(batch, _)] = decode(decoder(registry.url), [decision(1), value, decision(2)])
     assert (batch.score.tolist(), batch.place.tolist()) == ([1, 2], [0, 2])
     assert [str(r) for r in batch.rejections] == [f"topic t partition 0 offset 1: {cause}"]
+
+
+def test_a_schema_that_the_registry_lacked_is_asked_for_again(registry, monkeypatch):
+    wall = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(avro, "time", wall)
+    values_decoder, value = decoder(registry.url), framed(9, LATER, LATE_RECORD)
+    [(batch, _)] = decode(values_decoder, [value] * 3)
+    assert (len(batch.rejections), registry.requests) == (3, ["/schemas/ids/9"])
+    registry.register(9, LATER)
+    wall.monotonic = lambda: avro.UNKNOWN_FOR_SECONDS
+    assert decode(values_decoder, [value])[0][0].score.tolist() == [2]
+
+
+def test_avro_without_a_registry_says_what_is_missing():
+    [(batch, resume)] = decode(ValueDecoder(None, InputFormat(), frozenset()), [decision(1)])
+    assert "has no schema_registry" in batch.rejections[0].cause
+    assert (len(batch), resume) == (0, 2)
 
 
 def test_any_bytes_are_one_event_or_one_rejection(registry):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from typing import Any, Final
 
 import fastavro
@@ -12,13 +13,16 @@ from cfstream.stream.kafka.settings import RegistrySettings
 
 HEADER_BYTES: Final = 5
 REMEMBERED_SCHEMAS: Final = 10_000
+UNKNOWN_FOR_SECONDS: Final = 5.0
+"""A registry's replica may lag, and a schema that was lost may be restored."""
 
 
 class AvroReader:
     def __init__(self, settings: RegistrySettings) -> None:
         self._registry = Registry(settings)
         self._schemas: dict[bytes, Any] = {}
-        """By header: the parsed schema, or why there is none."""
+        """By header: the parsed schema, or why it is of no use."""
+        self._unknown_until: dict[bytes, float] = {}
 
     def read(self, value: bytes) -> dict[str, Any] | str:
         """The record, or why the value is not one. Raises UnavailableError if that is not known."""
@@ -39,16 +43,19 @@ class AvroReader:
     def _look_up(self, header: bytes) -> Any:
         if len(header) < HEADER_BYTES:
             return "too short for an Avro record"
-        if len(self._schemas) >= REMEMBERED_SCHEMAS:
-            self._schemas.clear()
+        for remembered in (self._schemas, self._unknown_until):
+            if len(remembered) >= REMEMBERED_SCHEMAS:
+                remembered.clear()
         schema_id = int.from_bytes(header)
-        self._schemas[header] = _parsed(schema_id, self._registry.schema(schema_id))
-        return self._schemas[header]
-
-
-def _parsed(schema_id: int, parts: list[RegisteredSchema] | None) -> Any:
-    if parts is None:
+        if time.monotonic() >= self._unknown_until.get(header, 0.0):
+            if (parts := self._registry.schema(schema_id)) is not None:
+                self._schemas[header] = _parsed(schema_id, parts)
+                return self._schemas[header]
+            self._unknown_until[header] = time.monotonic() + UNKNOWN_FOR_SECONDS
         return f"the schema registry has no schema {schema_id}"
+
+
+def _parsed(schema_id: int, parts: list[RegisteredSchema]) -> Any:
     if parts[-1].schema_type != "AVRO":
         return f"schema {schema_id} is not an Avro schema"
     named: dict[str, Any] = {}

@@ -4,6 +4,7 @@ import importlib.util
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Final
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.records import Records
 from cfstream.stream.kafka.settings import RegistrySettings
+
+_NEEDS_A_REGISTRY: Final = "it looks like Avro, but the source has no schema_registry"
 
 
 class ValueDecoder:
@@ -39,7 +42,8 @@ class ValueDecoder:
             return [(Batch.of(np.empty(0)), records.next_offset)]
         if self._avro is None:
             batch = self._events.values(records.values, origin, records.offsets)
-            return [(batch, records.next_offset)]
+            if len(batch) or not any(map(_is_avro, records.values)):
+                return [(batch, records.next_offset)]
         pieces = []
         start = 0
         for is_avro, run in groupby(records.values, _is_avro):
@@ -52,8 +56,7 @@ class ValueDecoder:
         return pieces
 
     def _avro_values(self, values: Sequence[bytes], origin: str, offsets: Ints) -> Batch:
-        assert self._avro is not None
-        read = [self._avro.read(value) for value in values]
+        read = [self._avro.read(value) if self._avro else _NEEDS_A_REGISTRY for value in values]
         rejections = [
             Rejection(f"{origin} {offset}", cause)
             for offset, cause in zip(offsets, read, strict=True)
