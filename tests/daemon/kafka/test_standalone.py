@@ -93,7 +93,7 @@ def send_in_turn(kafka, topic, events):
         kafka.send(topic, events[partition::2], partition)
 
 
-def test_twenty_kills_leave_the_counts_of_an_undisturbed_run(kafka, process, tmp_path):
+def test_twenty_kills_leave_the_counts_of_an_undisturbed_run(kafka, process, serve, tmp_path):
     events, topic, rng = events_some_without_ids(20_000), kafka.topic(2), random.Random(0)
     daemon = process("killed", kafka_source(kafka, topic, client=CLIENTS[0]))
     step = len(events) // 20 + 1
@@ -110,7 +110,11 @@ def test_twenty_kills_leave_the_counts_of_an_undisturbed_run(kafka, process, tmp
     expected = replayed(tmp_path, events)
     snapshot = settled([daemon.start()], len(events), expected["as_of"])
     assert snapshot["events"] == expected["events"]
-    assert counts_and_bounds(snapshot) == counts_and_bounds(expected)
+    for report, replayed_report in zip(snapshot["monitors"], expected["monitors"], strict=True):
+        assert all(report[key] == replayed_report[key] for key in ("arrivals", "outcomes"))
+    # A case without an id takes its coins from its stream, so the bounds need the same topic.
+    calm = settled([serve(MONITOR, kafka_source(kafka, topic))], len(events), expected["as_of"])
+    assert counts_and_bounds(snapshot) == counts_and_bounds(calm)
 
 
 def test_a_crash_of_the_broker_leaves_the_counts_of_an_undisturbed_run(kafka, process, tmp_path):
