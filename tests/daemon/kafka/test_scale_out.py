@@ -13,7 +13,14 @@ from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import format_moment
-from tests.support.applicants import DAY, START, counts_and_bounds, decisions, with_late_outcomes
+from tests.support.applicants import (
+    DAY,
+    START,
+    counts_and_bounds,
+    decisions,
+    with_late_outcomes,
+    write_baseline,
+)
 from tests.support.daemon import wait_for, write_config
 from tests.support.kafka import CLIENTS, ONE_BROKER, partition_of, unique
 from tests.support.kafka_daemons import (
@@ -122,8 +129,9 @@ def test_a_frozen_worker_that_wakes_cannot_undo_its_successor(kafka, process, tm
 def test_no_bounds_are_published_without_every_partitions_summary(kafka, serve):
     topic, group = kafka.topic(2), unique("group")
     kafka.send_by_id(topic, decisions(100), 2)
+    summaries = kafka.topic(2, f"{group}.summaries", **TOPIC_CONFIG)
     # A member that owns partition 1 and never reports: the range assignor goes by member id.
-    with kafka.member(topic, group, client_id="zzz") as absent:
+    with kafka.member(summaries, group, client_id="zzz") as absent:
         daemon = serve("threshold = 0.5", worker_source(kafka, topic, group_id=group))
 
         def complaint():
@@ -162,6 +170,68 @@ def test_outcomes_keyed_by_another_hash_raise_an_alert(kafka, serve, shift):
     daemon = serve("threshold = 0.5", worker_source(kafka, topic))
     snapshot = settled([daemon], len(events), format_moment(events[-1]["time"]))
     assert alert_names(snapshot) == ["OutcomesUnmatched"] * shift
+
+
+def test_a_few_outcomes_among_many_silent_cases_raise_it_too(kafka, serve):
+    """As with chargebacks, which would otherwise pass for "not fraud"."""
+    topic = kafka.topic(2)
+    kafka.send(topic, [{"id": n, "score": 0.9, "time": START} for n in range(8000)], partition=0)
+    kafka.send(topic, [{"id": n, "label": 0, "time": START + DAY} for n in range(400)], partition=1)
+    monitor = 'threshold = 0.5\nmissing_label = 1\nmaturity = "1h"\nsample = 0.5'
+    daemon = serve(monitor, worker_source(kafka, topic))
+    assert alert_names(settled([daemon], 8400, format_moment(START + DAY))) == ["OutcomesUnmatched"]
+
+
+def test_there_are_no_bounds_while_a_worker_lacks_a_topic(kafka, process, tmp_path):
+    events = with_late_outcomes(decisions(1000, epsilon=0.2))
+    topics, group = [kafka.topic(2), kafka.topic(2)], unique("group")
+    send_split(kafka, topics, events, 2)
+    workers = whole, partial = [
+        process(f"reads-{count}", worker_source(kafka, *topics[:count], group_id=group)).start()
+        for count in (2, 1)
+    ]
+    wait_until_shared(workers, 2)
+    wait_for(lambda: any("WorkersDisagree" in alert_names(one.snapshot()) for one in workers))
+    assert not any(worker.snapshot()["monitors"] for worker in workers)
+
+    assert partial.stop() == 0
+    expected = replayed(tmp_path, events)
+    snapshot = settled([whole], len(events), expected["as_of"])
+    assert counts_and_bounds(snapshot) == counts_and_bounds(expected)
+
+
+def test_a_reload_takes_a_new_baseline_only_with_a_restart(kafka, serve, tmp_path, logged):
+    topic = kafka.topic(2)
+    kafka.send_by_id(topic, with_late_outcomes(decisions(100))[:100], 2)
+    running = serve('threshold = 0.5\nbaseline = "baseline.csv"', worker_source(kafka, topic))
+    running.wait_until_read(100)
+    write_baseline(tmp_path, count=300, seed=5)
+    assert not running.daemon.reload()
+    assert "needs a new restart" in logged("reload_failed")[0]
+    assert not running.daemon.has_failed
+
+    config = tmp_path / "cfstream.toml"
+    config.write_text(config.read_text().replace("threshold", 'restart = "2020-01-01"\nthreshold'))
+    assert running.daemon.reload()
+
+    def baseline_sizes():
+        return [
+            sum(x["n"] for x in one["labels"].values()) for one in running.snapshot()["monitors"]
+        ]
+
+    wait_for(lambda: baseline_sizes() == [300])
+
+
+def test_a_reload_removes_a_monitor(kafka, serve, tmp_path):
+    topic, cards = kafka.topic(2), '[[monitor]]\nname = "cards"\nthreshold = 0.5'
+    kafka.send_by_id(topic, [case | {"monitor": "cards"} for case in decisions(10)], 2)
+    running = serve(f"threshold = 0.5\n{cards}", worker_source(kafka, topic))
+    running.wait_until_read(10)
+    config = tmp_path / "cfstream.toml"
+    config.write_text(config.read_text().replace(cards, ""))
+    assert running.daemon.reload()
+    kafka.send_by_id(topic, decisions(10, seed=2), 2)
+    assert [one["name"] for one in running.wait_until_read(20)["monitors"]] == ["loans"]
 
 
 def test_a_reload_takes_a_dated_policy_and_refuses_an_undated_one(kafka, process, tmp_path):
@@ -255,3 +325,10 @@ def test_what_cannot_work_across_partitions_is_refused(kafka, tmp_path):
     two_sources = write_config(tmp_path, source=source + '\n[[source]]\nkind = "http"')
     assert "must be the only one" in failure_of(two_sources)
     assert "with a date" in failure_of(write_config(tmp_path, source=source), adopt_policy=True)
+
+
+def test_a_single_daemons_state_is_not_silently_left_behind(kafka, tmp_path):
+    with Daemon(write_config(tmp_path)):
+        pass
+    failure = failure_of(write_config(tmp_path, source=worker_source(kafka, "loans")))
+    assert "holds a single daemon's checkpoint" in failure

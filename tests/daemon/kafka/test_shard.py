@@ -2,12 +2,15 @@
 
 import threading
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
 from cfstream.daemon.cluster.checkpoint import saved_cases
-from cfstream.daemon.cluster.shard import Group, Shard
+from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.shard import Shard
 from cfstream.daemon.cluster.topics import prepare_topics
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch
@@ -130,6 +133,32 @@ def test_a_shard_with_a_backlog_reads_on_before_it_follows_the_clock(kafka, take
     shard.update([StreamStatus("k/t/0", connected=True, caught_up=True)])
     assert shard.follow(300)
     assert shard.engine.as_of == 300
+
+
+def test_cases_without_ids_on_two_topics_all_mature(kafka, take_over):
+    specs = [MonitorSpec(Settings(name="loans", threshold=0.5, maturity="1d"))]
+    shard = take_over(replace(new_group(kafka), specs=specs))
+    for stream in ("k/web/0", "k/branch/0"):
+        shard.take(Delivery(stream, Batch.of(np.full(10, 0.9), time=np.zeros(10)), {"offset": 10}))
+    shard.engine.advance_to(2 * 86_400)
+    outcomes = shard.engine.outcomes("loans")
+    assert (outcomes.immature, outcomes.missing) == (0, 20)
+
+
+def test_a_config_that_contradicts_a_shard_is_refused_unless_a_reload_made_it(kafka, take_over):
+    group = new_group(kafka)
+    first = take_over(group)
+    feed(first, range(10))
+    first.save({})
+
+    renamed = msgspec.structs.replace(group.settings, name="other")
+    with pytest.raises(CfstreamError, match='saved by a source named "k"'):
+        take_over(replace(group, settings=renamed))
+    others = [MonitorSpec(Settings(name="cards", threshold=0.5))]
+    with pytest.raises(CfstreamError, match="remove a monitor by reloading every worker"):
+        take_over(replace(group, specs=others))
+    engine = take_over(group.reloaded(group.settings, others)).engine
+    assert ([one.name for one in engine.snapshot().monitors], engine.open_cases) == (["cards"], 10)
 
 
 def test_the_acls_in_the_docs_are_enough(kafka, take_over, monkeypatch):

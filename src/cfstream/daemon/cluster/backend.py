@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Final
 
 import msgspec
@@ -13,9 +14,9 @@ from cfstream.config.load import placed
 from cfstream.daemon import logs
 from cfstream.daemon.chores import spawn
 from cfstream.daemon.cluster import alerts
+from cfstream.daemon.cluster.group import Group
 from cfstream.daemon.cluster.membership import Membership
 from cfstream.daemon.cluster.publisher import Publisher
-from cfstream.daemon.cluster.shard import Group
 from cfstream.daemon.cluster.topics import POLL_SECONDS, prepare_topics
 from cfstream.daemon.cluster.worker import Services, Worker
 from cfstream.daemon.rejections import RejectionReporter
@@ -30,6 +31,7 @@ from cfstream.stream.kafka.records import RefusedError, UnavailableError
 from cfstream.stream.kafka.retry import Retry
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 from cfstream.stream.source import StreamStatus
+from cfstream.stream.state.checkpoint import read_checkpoint
 
 _CHECKPOINT_EVERY: Final = "10s"
 
@@ -66,7 +68,8 @@ class ClusterBackend:
         for warning in Engine(specs).warnings:
             logs.warning("monitor_warning", warning)
         if self._directory is not None:
-            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with placed("[state]"):
+                _prepare_directory(self._directory)
         self._specs = specs
         self._thread = spawn("worker", self._run, self._services.vitals)
 
@@ -74,7 +77,7 @@ class ClusterBackend:
         settings = _only_source(config)
         with self._configuring:
             if self._worker is not None and self._publisher is not None:
-                self._worker.reconfigure(Group(settings, specs, self._publisher.group.shards))
+                self._worker.reconfigure(self._publisher.group.reloaded(settings, specs))
             self._settings, self._specs = settings, specs
 
     def snapshot(self, detail: Detail) -> Snapshot:
@@ -155,7 +158,19 @@ class ClusterBackend:
             shards = publisher.group.shards
             yield alerts.out_of_step(publisher.summaries, shards, publisher.group_time)
         if all(one.caught_up for one in alerts.statuses(publisher.summaries, self._patience)):
-            yield from alerts.unmatched_outcomes(snapshot.monitors)
+            yield from alerts.unmatched_outcomes(
+                snapshot.monitors, publisher.group.specs, publisher.outcomes
+            )
+
+
+def _prepare_directory(directory: Path) -> None:
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if read_checkpoint(directory) is not None:
+        raise CfstreamError(
+            f"{directory} holds a single daemon's checkpoint, which workers cannot take over: "
+            "they count afresh from what the topics still hold. To accept that, give [state] "
+            "another directory"
+        )
 
 
 def _only_source(config: Config) -> KafkaSourceSettings:

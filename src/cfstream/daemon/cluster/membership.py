@@ -50,9 +50,9 @@ class Membership:
                 self.retry.failed(error)
 
     def assigned(self, partitions: Any) -> None:
-        # The range assignor gives a member the same numbers of every topic.
-        first_topic = min(self._settings.topics)
-        self.numbers = frozenset(one.partition for one in partitions if one.topic == first_topic)
+        # Every worker has this topic, even while their lists of input topics differ.
+        common = self._settings.summary_topic
+        self.numbers = frozenset(one.partition for one in partitions if one.topic == common)
         self._has_joined = True
         self.retry.succeeded()
 
@@ -70,9 +70,11 @@ class Membership:
             allow_auto_create_topics=False,
             metrics_enabled=False,
         )
+        # The range assignor gives a member the same numbers of each, so Kafka's tools show owners.
+        topics = [self._settings.summary_topic, *self._settings.topics]
         try:
             with plain_errors():
-                consumer.subscribe(list(self._settings.topics), listener=_Listener(self, consumer))
+                consumer.subscribe(topics, listener=_Listener(self, consumer))
                 self._stay(consumer)
         except UnavailableError as error:
             if isinstance(error.__cause__, errors.InvalidSessionTimeoutError):

@@ -12,7 +12,7 @@ from typing import Final, cast
 from cfstream.daemon import logs
 from cfstream.daemon.cluster.board import Board, are_in_step, next_time
 from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, Summary
-from cfstream.daemon.cluster.shard import Group
+from cfstream.daemon.cluster.group import Group
 from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.turns import Turns
 from cfstream.errors import CfstreamError
@@ -56,8 +56,8 @@ class Publisher:
         self.summaries: Mapping[int, Summary] = {}
         self.group_time: float | None = None
         self.next_time: float | None = None
-        self.blobs: Mapping[str, bytes] = {}
-        """To be saved with shard 0."""
+        self.outcomes = 0
+        """How many outcomes the sum has read."""
         self.disagreement: str | None = None
         self.in_step_at = time.monotonic()
         self.retry = Retry(f"topic {group.settings.summary_topic}")
@@ -66,6 +66,7 @@ class Publisher:
         self._board: Board | None = None
         self._term: object | None = None
         self._engine: _Sum | None = None
+        self._blobs: Mapping[str, bytes] = {}
         self._merged: object = None
         self._rest_until = self._history_due = 0.0
         self._started = time.monotonic()
@@ -74,8 +75,16 @@ class Publisher:
     @property
     def engine(self) -> Engine | None:
         """The sum of the shards, during a turn."""
-        is_current = self.term is not None and self.term is self._term
-        return self._engine if is_current and self.disagreement is None else None
+        return self._engine if self._is_current and self.disagreement is None else None
+
+    @property
+    def blobs(self) -> Mapping[str, bytes]:
+        """To be saved with shard 0. An earlier term's would undo what others saved since."""
+        return self._blobs if self._is_current else {}
+
+    @property
+    def _is_current(self) -> bool:
+        return self.term is not None and self.term is self._term
 
     def run(self) -> None:
         try:
@@ -89,7 +98,7 @@ class Publisher:
         if (term := self.term) is not self._term:
             self._close_board()
             self._engine, self._merged, self.next_time, self.disagreement = None, None, None, None
-            self.summaries, self.blobs, self._term = {}, {}, term
+            self.summaries, self._blobs, self._term = {}, {}, term
             self.in_step_at = time.monotonic()
         group = self.group
         try:
@@ -109,18 +118,22 @@ class Publisher:
         if term is not None and are_in_step(summaries, group.shards):
             self.in_step_at = time.monotonic()
             if self.in_step_at >= self._rest_until:
-                self._publish(summaries, group.specs)
-                self.next_time = next_time(summaries.values())
+                self._publish(summaries, group)
+                # A topic that some worker does not read yet must not find its cases closed.
+                if self.disagreement is None:
+                    self.next_time = next_time(summaries.values())
 
-    def _publish(self, summaries: Mapping[int, Summary], specs: Sequence[MonitorSpec]) -> None:
-        ordered = [summaries[number] for number in sorted(summaries)]
+    def _publish(self, summaries: Mapping[int, Summary], group: Group) -> None:
+        ordered, specs = [summaries[number] for number in sorted(summaries)], group.specs
         caught_up = all(s.caught_up for one in ordered for s in one.head.progress.streams)
-        merging = ([one.head.blobs[COUNTS] for one in ordered], caught_up, [*map(id, specs)])
+        parts = [(one.head.blobs[COUNTS], one.head.progress.topics) for one in ordered]
+        merging = (parts, caught_up, [*map(id, specs)])
         if merging == self._merged:
             return
         self._merged, start = merging, time.thread_time()
         with self._turns.change():
             try:
+                group.require_same_work(summaries)
                 engine = _Sum.after(self._engine, specs, ordered)
             except CfstreamError as error:
                 if str(error) != self.disagreement:
@@ -130,6 +143,7 @@ class Publisher:
             engine.check(latch=caught_up)
             self._remember(engine)
             self._engine, self.disagreement = engine, None
+            self.outcomes = sum(one.head.progress.outcomes for one in ordered)
         cost = time.thread_time() - start
         self._rest_until = time.monotonic() + _REST_PER_SECOND_OF_WORK * cost
 
@@ -139,7 +153,7 @@ class Publisher:
         validity = [report.valid for report in engine.snapshot(Detail.METRICS).monitors]
         if now >= self._history_due or validity != self._validity:
             engine.record_history()
-            self.blobs, self._validity = {MEMORY: engine.memory()}, validity
+            self._blobs, self._validity = {MEMORY: engine.memory()}, validity
             self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
 
     def _close_board(self) -> None:

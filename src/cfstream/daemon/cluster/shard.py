@@ -4,40 +4,27 @@ import math
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+
+import numpy as np
 
 from cfstream.daemon.cluster import wire
 from cfstream.daemon.cluster.checkpoint import (
     COUNTS,
     CheckpointWriter,
-    Places,
     Summary,
     SummaryReader,
     saved_cases,
 )
+from cfstream.daemon.cluster.group import Group
 from cfstream.daemon.cluster.topics import read_all
 from cfstream.daemon.cluster.wire import CaseLog, Progress, StreamState
 from cfstream.daemon.streams import Streams
 from cfstream.errors import CfstreamError
-from cfstream.monitor.engine import Engine, MonitorSpec, Receipt
+from cfstream.monitor.engine import Engine, Receipt
 from cfstream.stream.kafka.admin import Admin
-from cfstream.stream.kafka.records import Partition
-from cfstream.stream.kafka.settings import KafkaSourceSettings
+from cfstream.stream.kafka.records import salt_of
 from cfstream.stream.kafka.writer import FencingWriter
 from cfstream.stream.source import Delivery, StreamStatus
-
-
-@dataclass(frozen=True, slots=True)
-class Group:
-    """What every worker must agree on."""
-
-    settings: KafkaSourceSettings
-    specs: Sequence[MonitorSpec]
-    shards: int
-
-    def places(self, number: int) -> Places:
-        topics = (self.settings.summary_topic, self.settings.state_topic)
-        return Places(*(Partition(topic, number) for topic in topics))
 
 
 class Shard:
@@ -55,13 +42,14 @@ class Shard:
             raise
         head = summary.head if summary else None
         self.positions = dict(head.progress.positions) if head else {}
+        self._outcomes = head.progress.outcomes if head else 0
         self._checkpoints = CheckpointWriter(group.places(number), group.shards, head)
         self._streams = Streams([settings])
         self._statuses: Sequence[StreamStatus] = [StreamStatus(settings.name, False, False)]
 
     def take(self, delivery: Delivery) -> Receipt:
-        # The salt is that of a single daemon whose first source this is.
-        receipt = self.engine.ingest(delivery.batch, delivery.stream, (self.number + 1) << 16)
+        receipt = self.engine.ingest(delivery.batch, delivery.stream, salt_of(delivery.stream))
+        self._outcomes += int(np.count_nonzero(np.isnan(delivery.batch.score)))
         self.positions[delivery.stream] = dict(delivery.position)
         self._streams.saw(delivery.stream, delivery.batch)
         return receipt
@@ -86,7 +74,11 @@ class Shard:
 
     def try_out(self, group: Group) -> None:
         """Raise CfstreamError if these settings contradict the counts, and change nothing."""
-        Engine.restore(group.specs, self.engine.dump(), [])
+        group.engine(self.engine.dump(), [])
+
+    def reconfigure(self, group: Group) -> None:
+        """Only after `try_out`, which leaves nothing to adopt but the removal of monitors."""
+        self.engine.reconfigure(group.specs, adopt=True)
 
     def save(self, blobs: Mapping[str, bytes]) -> None:
         self.engine.check(latch=self._streams.caught_up)
@@ -112,12 +104,17 @@ class Shard:
             )
             for one in self._statuses
         )
-        return Progress(self.engine.as_of, self.positions, streams)
+        return Progress(
+            as_of=self.engine.as_of,
+            positions=self.positions,
+            streams=streams,
+            topics=self._settings.topics,
+            monitors=tuple(spec.settings.name for spec in self.engine.specs),
+            outcomes=self._outcomes,
+        )
 
     def _restore(self, group: Group, stopping: threading.Event) -> tuple[Engine, Summary | None]:
         places, reader = group.places(self.number), SummaryReader()
-        # The checks on the sum of the shards take one more share of the false alarms.
-        shares = group.shards + 1
         try:
             with closing(Admin(group.settings.brokers)) as admin:
                 for entry in read_all(group.settings, admin, places.summaries, stopping):
@@ -125,11 +122,11 @@ class Shard:
                 if not reader.is_whole:
                     raise wire.DamagedError(f"{places.summaries} lacks part of its last checkpoint")
                 summary = reader.latest
-                counts = summary.blobs[COUNTS] if summary else Engine(group.specs, shares).dump()
+                _require_name(group.settings.name, summary)
+                counts = summary.blobs[COUNTS] if summary else None
                 log = summary.head.cases if summary else CaseLog()
                 with closing(read_all(group.settings, admin, places.cases, stopping)) as entries:
-                    cases = saved_cases(entries, log, places.cases)
-                    return Engine.restore(group.specs, counts, cases, shards=shares), summary
+                    return group.engine(counts, saved_cases(entries, log, places.cases)), summary
         except wire.DamagedError as error:
             # It looks the same when another worker took over meanwhile, and then this fails.
             self._writer.write([CheckpointWriter(places, group.shards, None).beat()])
@@ -137,3 +134,13 @@ class Shard:
                 f"the group's state is damaged: {error}. Nothing was changed. To count afresh "
                 "from what the input topics still hold, use a new group_id"
             ) from None
+
+
+def _require_name(name: str, summary: Summary | None) -> None:
+    """Positions are saved under the source's name, so under another all would be read again."""
+    for stream in summary.head.progress.positions if summary else ():
+        if (before := stream.partition("/")[0]) != name:
+            raise CfstreamError(
+                f'the group\'s state was saved by a source named "{before}", and this one is '
+                f'"{name}": change its name back, or count afresh with a new group_id'
+            )

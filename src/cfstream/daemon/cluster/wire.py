@@ -64,6 +64,11 @@ class Progress(msgspec.Struct, frozen=True):
     as_of: float | None
     positions: dict[str, dict[str, int | str]]
     streams: tuple[StreamState, ...]
+    topics: tuple[str, ...] = ()
+    monitors: tuple[str, ...] = ()
+    """What the owner reads, and what it counts for."""
+    outcomes: int = 0
+    """How many of the events read were outcomes."""
 
 
 class Head(msgspec.Struct, frozen=True, tag=True):

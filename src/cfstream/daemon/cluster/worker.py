@@ -9,9 +9,10 @@ from queue import SimpleQueue
 from typing import Final
 
 from cfstream.daemon import logs
+from cfstream.daemon.cluster.group import Group
 from cfstream.daemon.cluster.membership import Membership
 from cfstream.daemon.cluster.publisher import Publisher
-from cfstream.daemon.cluster.shard import Group, Shard
+from cfstream.daemon.cluster.shard import Shard
 from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.rejections import RejectionReporter
 from cfstream.daemon.turns import Turns
@@ -89,7 +90,7 @@ class Worker:
             outcome.set_exception(error)
             return
         for shard in self._shards.values():
-            shard.engine.reconfigure(group.specs, adopt=False)
+            shard.reconfigure(group)
         self._publisher.group, self._save_due = group, 0.0
         self._close_source()
         outcome.set_result(None)

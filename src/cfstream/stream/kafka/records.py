@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple, Protocol
 
+from xxhash import xxh3_64_intdigest
+
 from cfstream.arrays import Ints
 
 FETCH_RECORDS: Final = 20_000
@@ -39,6 +41,11 @@ class Records:
             offsets = offsets[[value is not None for value in values]]
             values = [value for value in values if value is not None]
         return cls(partition, offsets, values, next_offset)
+
+
+def salt_of(stream: str) -> int:
+    """For a partition's cases without an id. Under one salt, two topics' would share digests."""
+    return xxh3_64_intdigest(stream.encode()) >> 1
 
 
 class UnavailableError(Exception):

@@ -72,6 +72,8 @@ class FencingWriter(Writer):
         super().__init__(
             brokers,
             transactional_id=transactional_id,
+            # A state topic that the brokers made would have their default retention.
+            allow_auto_create_topics=False,
             transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
             max_block_ms=ANSWER_SECONDS * 1000,
         )
