@@ -121,7 +121,7 @@ MISTAKES = [
     (MONITOR + "Epsilon = 0.1", 'did you mean "epsilon"?'),
     (MONITOR + 'basline = "b.csv"', 'did you mean "baseline"?'),
     (MONITOR + "plan = {los = 1}", 'unknown key "plan.los"; did you mean "plan.loss"?'),
-    (MONITOR + "plan = {loss = -1}", "plan: loss must be 0 or a positive number"),
+    (MONITOR + "plan = {loss = -1}", "plan: loss must lie between 0 and"),
     (MONITOR + "policy = [{form = 2026-01-01}]", 'did you mean "policy.from"?'),
     (MONITOR + 'epsilon = "0.1"', "epsilon must be a number, not text"),
     (MONITOR + 'single_look = "yes"', "single_look must be true or false, not text"),

@@ -40,6 +40,7 @@ def test_a_score_at_a_cut_off_belongs_to_the_region_above_it():
         ({"score": 0.3}, {}, {"missing"}),
         ({"score": 0.3}, {"missing_label": 1}, {"missing"}),
         ({"score": 0.3}, {"labels_complete": True}, set()),
+        ({"score": 0.3}, {"labels_complete": True, "missing_label": 1}, {"missing"}),
         ({"score": 0.3, "explored": 0, "propensity": 0.0}, {"epsilon": 1.0}, {"missing"}),
         ({"score": 0.1, "label": 1}, {}, {"unused"}),
         ({"score": 0.1, "accepted": 1, "label": 1}, {}, {"overrides", "unused"}),

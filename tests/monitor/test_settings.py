@@ -69,3 +69,14 @@ def test_the_likeliest_mistakes_in_a_baseline_are_named():
     assert "backwards" in warnings(score, 1 - label)
     assert "no case with label 1" in warnings(score, 0 * label)
     assert 'no "group" field' in warnings(score, label, segment_by="group")
+
+
+@pytest.mark.parametrize("declaration", [{"labels_complete": True}, {"missing_label": 1}])
+def test_a_declaration_about_silent_cases_asks_for_a_maturity(declaration):
+    assert "set maturity too" in spec_of(**declaration).warnings[0]
+    assert spec_of(maturity="30d", **declaration).warnings == []
+
+
+def test_labels_complete_gives_way_to_missing_label():
+    spec = spec_of(labels_complete=True, missing_label=1, maturity="30d")
+    assert "labels_complete is ignored" in spec.warnings[0]

@@ -93,7 +93,9 @@ _OPTIONS = (
     _flag("--retrained", "The model changes over time; bound the deployed average."),
     _flag("--stratified-baseline", "Each label of the baseline was sampled separately."),
     click.option("--prevalence", type=float, help="The share of label 1, where data cannot say."),
-    click.option("--drift-tolerance", type=float, help="The drift to allow, in CDF distance."),
+    click.option(
+        "--drift-tolerance", type=float, help="The drift to allow in any CDF or label mass."
+    ),
     _flag("--labels-complete", "Every explored case comes with its label."),
     click.option("--missing-label", type=click.IntRange(0, 1), help="What silence means."),
     _duration("--maturity", "How old a decision must be to count, such as 90d."),

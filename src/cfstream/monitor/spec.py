@@ -43,7 +43,8 @@ class MonitorSpec:
     def parts(self) -> NDArray[np.uint8]:
         silent = self.settings.missing_label
         facing = None if silent is None else facing_label(silent, self.settings.accept)
-        return parts(self.settings.labels_complete, facing)
+        # Where silence is an outcome, a silent case may have been explored after all.
+        return parts(self.settings.labels_complete and silent is None, facing)
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -84,6 +85,16 @@ class MonitorSpec:
                 f"missing_label counts every case without a label as {settings.missing_label} at "
                 "once. Unless all outcomes are already in, set maturity too, or the bounds are "
                 "wrong."
+            )
+        if settings.labels_complete and settings.missing_label is not None:
+            warnings.append(
+                "labels_complete is ignored, since missing_label says that some explored cases "
+                "get no label. Log `explored` with each decision instead."
+            )
+        elif settings.labels_complete and settings.maturity is None:
+            warnings.append(
+                "labels_complete takes a case with neither `explored` nor a label as declined. "
+                "Unless all outcomes are already in, set maturity too, or the bounds are wrong."
             )
         if settings.stratified_baseline and settings.prevalence is None:
             warnings.append(
