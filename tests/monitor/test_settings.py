@@ -80,3 +80,7 @@ def test_a_declaration_about_silent_cases_asks_for_a_maturity(declaration):
 def test_labels_complete_gives_way_to_missing_label():
     spec = spec_of(labels_complete=True, missing_label=1, maturity="30d")
     assert "labels_complete is ignored" in spec.warnings[0]
+
+
+def test_a_name_is_spelled_as_events_spell_it():
+    assert spec_of(name="pre\u0302ts").settings.name == "pr\u00eats"

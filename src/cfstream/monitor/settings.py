@@ -1,6 +1,7 @@
 """One monitor's settings: the keys of a [[monitor]] table and the flags of `replay`."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 from typing import Final, Literal, NamedTuple
 
@@ -78,6 +79,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     sample: float = 1.0
 
     def __post_init__(self) -> None:
+        # As events' names are, so that an accent matches however it was saved.
+        msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
         self._check_ranges()
         self._check_times()
         self._check_combinations()

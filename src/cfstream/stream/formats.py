@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Any, Final, Literal, TypeAlias, TypeVar
 from zoneinfo import ZoneInfo
@@ -126,14 +127,20 @@ def listed(values: Any) -> tuple[Any, ...]:
     return tuple(values) if isinstance(values, tuple | list) else (values,)
 
 
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which macOS may save as two characters."""
+    return unicodedata.normalize("NFC", text)
+
+
 def name_key(name: str) -> str:
     """Names are equal whatever their case and padding, and whether " ", "_" or "-" joins words."""
-    return "_".join(re.split(r"[\s_-]+", name.replace("\ufeff", "").strip().casefold()))
+    name = composed(name).replace("\ufeff", "")
+    return "_".join(re.split(r"[\s_-]+", name.strip().casefold()))
 
 
 def value_key(value: object) -> str:
     """Values are equal whatever their case and padding, and 1, 1.0 and "1,00" are equal too."""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(composed(str(value)).split()).casefold()
     whole = re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?(?:e\+?0+)?", text)
     return whole[1] if whole else text
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from cfstream.stream.decoding import MAX_LINE_BYTES
 from cfstream.stream.decoding.layout import Layout
 from cfstream.stream.decoding.text_events import TextDecoder
-from cfstream.stream.formats import InputFormat
+from cfstream.stream.formats import FieldNames, InputFormat, LabelValues
 from tests.support.reading import events_of, read_content, rejections_of
 
 
@@ -114,3 +115,11 @@ def test_short_lines_come_in_bounded_batches():
     sizes = [len(batch) for batch in decoder.feed(data[decoder.offset :], final=True)]
     assert sum(sizes) == 100_000
     assert max(sizes) <= 1 << 15
+
+
+def test_accents_match_whether_they_are_one_character_or_two(tmp_path):
+    text = unicodedata.normalize("NFD", "Güte,label,région,monitor\n0.7,Réglé,Süd,prêts\n")
+    names = InputFormat(FieldNames(score="Güte"), LabelValues(one="Réglé", zero="Impayé"))
+    events, rejections = read_content(tmp_path, text, names, ["région"])
+    assert events == [{"score": 0.7, "label": 1, "région": "Süd", "monitor": "prêts"}]
+    assert rejections == []

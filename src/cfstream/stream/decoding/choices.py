@@ -13,7 +13,7 @@ from cfstream.arrays import Ternary
 from cfstream.monitor.batch import ABSENT, Categories
 from cfstream.stream.decoding.numbers import pack
 from cfstream.stream.decoding.table import NULLS, Cells, Faults, is_blank, rows_of
-from cfstream.stream.formats import InputFormat, Values, listed, value_key
+from cfstream.stream.formats import InputFormat, Values, composed, listed, value_key
 
 DECLARED_UNKNOWN: Final = -2
 """A label that the user's settings call unknown, such as "Current"."""
@@ -115,7 +115,7 @@ def read_names(cells: Cells) -> tuple[Categories, Faults]:
                 faults[row] = "is not a single value"
         cells = [None if row in faults else _as_text(cell) for row, cell in enumerate(cells)]
     raw = Categories.of(cells)
-    texts = [str(name).rstrip("\0").strip() for name in raw.names]
+    texts = [composed(str(name)).rstrip("\0").strip() for name in raw.names]
     unfit = [code for code, text in enumerate(texts) if not _is_fit(text)]
     complaint = f"is not valid text of at most {MAX_NAME_CHARACTERS} characters"
     if unfit:
