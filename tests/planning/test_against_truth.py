@@ -14,7 +14,8 @@ from tests.support.planning import lender, monitor, planned
     ids=["scorecard", "fraud", "adult"],
 )
 def test_following_the_plan_meets_the_target(scenario):
-    done = list(trials(scenario(), baselines=4, runs=10))
+    # Runs from one baseline share its luck, so it is the number of baselines that counts.
+    done = list(trials(scenario(), baselines=20, runs=3))
     assert np.mean([trial.met for trial in done]) >= 0.85
     assert sum(t.forecast_cost for t in done) == pytest.approx(sum(t.cost for t in done), rel=0.2)
 
@@ -33,12 +34,12 @@ def test_a_third_less_exploration_than_planned_misses_the_target():
 
 def test_plans_for_other_kinds_of_monitor_come_true_too():
     done = {
-        scenario.name: next(trials(scenario, baselines=1, runs=5, forecast_runs=29))
+        scenario.name: list(trials(scenario, baselines=3, runs=3, forecast_runs=29))
         for scenario in variants(lender())
     }
     # One baseline in ten misleads, so the share that meets the target is taken over all kinds.
-    assert np.mean([trial.met for trial in done.values()]) >= 0.8
-    for name, trial in done.items():
-        assert trial.cost > 0, name
-        assert trial.eta_accuracy == pytest.approx(1, abs=0.08), name
-        assert trial.forecast_cost == pytest.approx(trial.cost, rel=0.2), name
+    assert np.mean([trial.met for each in done.values() for trial in each]) >= 0.8
+    for name, each in done.items():
+        assert all(trial.cost > 0 for trial in each), name
+        assert np.mean([t.eta_accuracy for t in each]) == pytest.approx(1, abs=0.08), name
+        assert np.mean([t.forecast_cost / t.cost for t in each]) == pytest.approx(1, abs=0.2), name

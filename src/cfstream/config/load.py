@@ -57,7 +57,7 @@ class MonitorConfig:
         """Reads the baseline."""
         if self.baseline is None:
             return MonitorSpec(self.settings, None)
-        with placed(f"the baseline of monitor {quoted(self.settings.name)}"):
+        with placed(f"monitor {quoted(self.settings.name)}"):
             attributes = frozenset(filter(None, [self.settings.segment_by]))
             return MonitorSpec(
                 self.settings, read_baseline(self.baseline, self.baseline_input, attributes)
