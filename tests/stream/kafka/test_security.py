@@ -1,7 +1,9 @@
 import logging
 import threading
+import time
 
 import pytest
+from kafka.net.transport import KafkaTCPTransport
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.kafka.settings import SaslSettings, TlsSettings
@@ -70,6 +72,18 @@ def test_a_wrong_password_is_refused_and_not_shown(kafka, read, topic, monkeypat
         reading.caught_up()
     assert "hunter2" not in str(refusal.value)
     assert threading.active_count() <= threads
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_refusal_is_heard_when_the_broker_has_already_hung_up(kafka, read, monkeypatch):
+    receive = KafkaTCPTransport._sock_recv
+    # As on a busy machine, the answer and the end of the connection come in one read.
+    monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", lambda at: time.sleep(0.1) or receive(at))
+    monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
+    sasl = SaslSettings(mechanism="PLAIN", username=USER, password_env="KAFKA_PASSWORD")
+    reading = read("loans", bootstrap_servers=kafka.broker.address("SASL_PLAINTEXT"), sasl=sasl)
+    with pytest.raises(CfstreamError, match="refused the SASL username or password"):
+        reading.troubled("did not answer as Kafka")
 
 
 def test_a_broker_from_another_authority_is_refused(kafka, read, topic):

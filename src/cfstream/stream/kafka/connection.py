@@ -86,6 +86,18 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             connection.init_future.add_errback(self._note)
         return connection
 
+    async def _build_transport(self, *args: Any, **options: Any) -> Any:
+        transport = await super()._build_transport(*args, **options)
+        receive = transport._sock_recv
+
+        def last_words_first() -> tuple[bytes, Exception | None]:
+            # The client drops what it reads along with a hang-up, and a refusal comes just so.
+            data, error = receive()
+            return data, None if data else error
+
+        transport._sock_recv = last_words_first
+        return transport
+
     def _note(self, error: Exception) -> None:
         if isinstance(error, (errors.SaslAuthenticationFailedError, *_WRONG_MECHANISM)):
             self._refusal = error
