@@ -2,9 +2,10 @@ import json
 import pickle
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cfstream
@@ -108,3 +109,33 @@ def test_every_public_name_exists():
 def test_the_serving_side_and_the_help_stay_light(program, heavy):
     check = f"{program}; import sys; assert not {heavy} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+
+
+def test_a_dataframe_and_its_rows_are_events_gaps_and_all():
+    labels = pd.array([1, None, None], "Int64")
+    frame = pd.DataFrame({"id": ["a", "b", "c"], "score": [0.7, 0.8, 0.2], "label": labels})
+    whole, by_row = Monitor(threshold=0.5), Monitor(threshold=0.5)
+    assert whole.update_many(frame) == []
+    for _, row in frame.iterrows():
+        by_row.update(row, time=pd.NaT)
+    assert by_row.report() == whole.report()
+    assert (whole.report().outcomes.labelled, whole.report().outcomes.missing) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda monitor: monitor.update(score=np.array([0.3, 0.7])), "is not a number"),
+        (lambda monitor: monitor.update(0.7), "must be a mapping, not float"),
+        (lambda monitor: monitor.update(score=0.7, time=datetime(2026, 3, 4)), "tzinfo"),
+        (lambda _: Policy(0.5).decide(1, None), "score must be one number"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(CfstreamError, match=message):
+        call(Monitor(threshold=0.5))
+
+
+def test_a_timedelta_is_a_duration():
+    monitor = Monitor(threshold=0.5, window=timedelta(days=90), maturity=timedelta(hours=1))
+    assert monitor.snapshot().monitors[-1].window == "90d"

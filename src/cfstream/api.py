@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,11 +23,13 @@ from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import MonitorReport, Snapshot
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.decoding import JsonDecoder
+from cfstream.stream.decoding.times import NO_ZONE
 from cfstream.stream.formats import InputFormat
 
 BaselineSource: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike]
 
 _BATCH = 8192
+_GIVE_A_ZONE = "has no zone; give it one, as datetime's tzinfo or pandas's tz_localize does"
 
 
 class Monitor:
@@ -60,16 +62,16 @@ class Monitor:
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
-        if problems := self.update_many([{**event, **fields} if event else fields]):
+        if problems := self.update_many([fields if event is None else _record(event, fields)]):
             raise CfstreamError(problems[0])
 
     def update_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:
-        """Take many, far faster. Returns the place and the cause of each that was rejected."""
+        """Take many, or a pandas DataFrame. Returns the place and cause of each rejected one."""
         problems: list[str] = []
-        remaining = iter(events)
+        remaining = iter(events.to_dict("records") if hasattr(events, "to_dict") else events)
         while records := list(islice(remaining, _BATCH)):
             problems += map(str, self._engine.ingest(self._decoded(records)).rejections)
-        return problems
+        return [problem.replace(NO_ZONE, _GIVE_A_ZONE) for problem in problems]
 
     def snapshot(self, as_of: datetime | date | str | None = None) -> Snapshot:
         """All figures, for the whole, its segments and its window.
@@ -113,6 +115,13 @@ class Monitor:
         return self._decoder.records(records, "event", places)
 
 
+def _record(event: Mapping[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {**event, **fields}
+    except TypeError:
+        raise CfstreamError(f"an event must be a mapping, not {type(event).__name__}") from None
+
+
 def _with_policy(settings: dict[str, Any], policy: Policy | None) -> dict[str, Any]:
     if policy is None:
         return settings
@@ -142,6 +151,9 @@ def _as_toml(value: Any) -> Any:
         return {key: _as_toml(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return [_as_toml(item) for item in value]
+    if isinstance(value, timedelta):
+        days, rest = divmod(value, timedelta(days=1))
+        return f"{value.total_seconds():f}s" if rest else f"{days}d"
     if isinstance(value, date):
         return value.isoformat()
     return value.item() if isinstance(value, np.generic) else value

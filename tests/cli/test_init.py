@@ -242,3 +242,11 @@ def test_a_useless_sample_is_refused_by_name(content, message):
     result = run("init", "sample")
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_with_a_maturity_it_asks_which_column_is_the_time():
+    scores, labels = cases()
+    columns = {"score": scores, "label": censored(labels, scores >= 0.5), "Seen": "2026-03-04"}
+    result = init(columns, "--maturity", "90d")
+    assert result.exit_code == 1 and 'Which column is it: "Seen"?' in result.stderr
+    assert init(columns, "--maturity", "90d", "--field", "time=Seen", "--force").exit_code == 0

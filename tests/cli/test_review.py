@@ -2,12 +2,17 @@ import os
 import re
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
 
 from cfstream.cli import main
-from tests.support.daemon import RunningDaemon, wait_for, write_config
+from cfstream.cli.options import Setup
+from cfstream.cli.replaying import replay_files
+from cfstream.config import load_config
+from tests.support import applicants
+from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 from tests.support.lender import Lender
 
 EVENTS = ["events.jsonl", "--threshold", "0.5"]
@@ -83,3 +88,33 @@ def test_a_mistake_is_named_and_nothing_is_written(tmp_path, arguments, status, 
     assert (result.exit_code, result.stdout) == (status, "")
     assert message in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.fixture
+def two_files(tmp_path):
+    events = applicants.with_late_outcomes(applicants.decisions(4000))
+    for name, decides in (("decisions.jsonl", True), ("outcomes.jsonl", False)):
+        (tmp_path / name).write_bytes(json_lines(e for e in events if ("score" in e) == decides))
+    return ["decisions.jsonl", "outcomes.jsonl"]
+
+
+def test_the_history_of_two_files_has_labels_all_along(two_files, tmp_path):
+    (tmp_path / "c.toml").write_text('[[monitor]]\nthreshold = 0.5\nmaturity = "6d"\n')
+    config = load_config("c.toml")
+    setup = Setup(config.monitors, config.input, None)
+    engine = replay_files(setup, two_files, with_history=True)
+    points = engine.history()["default"]
+    assert len({point.time for point in points}) > 10
+    assert all(point.labelled_only is not None for point in points[2:])
+    assert engine.snapshot() == replay_files(setup, two_files).snapshot()
+
+
+def test_a_plan_from_old_files_starts_in_the_future(two_files):
+    page = review(*two_files, "--threshold", 0.5, "--target-eta", 0.1).stdout
+    (start,) = re.findall(r"from = \S*?(\d{4}-\d\d-\d\d)", page)
+    assert start >= f"{datetime.now(UTC):%Y-%m-%d}"
+
+
+def test_the_page_gives_the_inputs_own_words_for_the_labels():
+    page = review(*EVENTS, "--label-value", "1=Paid", "--label-value", "0=<b>Lost").stdout
+    assert re.search(r"Label 1 is \S+Paid\S+, and label 0 is \S+&lt;b&gt;Lost", page)

@@ -115,6 +115,11 @@ MISTAKES = [
     ("", "there is no [[monitor]]"),
     ("[monitor]\nthreshold = 1", "write [[monitor]], with double brackets"),
     ("[[monitors]]\nthreshold = 1", 'unknown key "monitors"; did you mean "monitor"?'),
+    (MONITOR + "[monitor.policy]\nfrom = 2026-01-01", "write [[monitor.policy]], with double"),
+    (
+        '[[monitor]]\nthreshold = "TO DECIDE"\n[input.labels]\n"TO DECIDE" = ["Late"]',
+        'still "TO DECIDE": monitor.threshold, input.labels',
+    ),
     ("threshold = 1", "threshold belongs in a [[monitor]] table"),
     ('[[monitor]]\nname = "a"', '[[monitor]] "a": threshold is required'),
     (MONITOR + "target-eta = 0.1", 'number 1: unknown key "target-eta"; did you mean "target_eta"'),

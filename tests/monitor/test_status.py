@@ -126,3 +126,24 @@ def test_history_stays_bounded_even_and_keeps_each_change_of_status():
     arrivals = [point.arrivals for point in points]
     assert len(points) == MOST_POINTS and {0, 1234, 1235, 2999} <= set(arrivals)
     assert np.diff(arrivals).max() < 3 * 3000 / MOST_POINTS
+
+
+def test_a_wrong_epsilon_is_named_before_the_checks_that_it_upsets():
+    rng = np.random.default_rng(0)
+    engine = engine_of(POPULATION.baseline(rng, 5000), threshold=1.5, epsilon=0.3)
+    first, *others = feed(engine, served(POPULATION, rng, 20_000, 0.0)).alerts
+    assert first.name == "ExplorationRateMismatch"
+    assert others and all("mend that first" in alert.message for alert in others)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "words"), [(1000, "no case is mature yet"), (0, "may yet block it")]
+)
+def test_before_any_case_is_mature_the_verdict_promises_nothing(baseline, words):
+    rng = np.random.default_rng(0)
+    sample = POPULATION.baseline(rng, baseline) if baseline else None
+    engine = engine_of(
+        sample, threshold=1.5, target_eta=0.09, maturity="90d", epsilon=0.2, explore_limit=-1.0
+    )
+    report = feed(engine, served(POPULATION, rng, 500, 0.2, time=np.full(500, float(START))))
+    assert report.status == "pending" and words in report.verdict

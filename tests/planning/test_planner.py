@@ -214,3 +214,8 @@ def test_the_public_function_names_a_mistake(given, message):
     arguments = {"scores": [0.1, 0.9], "labels": [0, 1], "threshold": 0.5, "target_eta": 0.1}
     with pytest.raises(CfstreamError, match=message):
         cfstream.planning.plan(**arguments | given)
+
+
+def test_a_cost_that_is_no_function_is_refused():
+    with pytest.raises(CfstreamError, match="cost must be a function"):
+        planned(monitor(), cost=5)

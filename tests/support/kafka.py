@@ -67,6 +67,8 @@ class Kafka:
         self._options = {"bootstrap.servers": self.address, "log_level": 0}
         self._options["reconnect.backoff.max.ms"] = 500
         self.admin = AdminClient(self._options)
+        # A new producer waits half a second for its id.
+        self._producer = self.producer()
 
     def topic(self, partitions=1, name=None, **config):
         name = name or unique("topic")
@@ -78,9 +80,11 @@ class Kafka:
 
     def delete_topic(self, name):
         _results(self.admin.delete_topics([name]))
+        self._forget_topics()
 
     def grow_topic(self, name, partitions):
         _results(self.admin.create_partitions([NewPartitions(name, partitions)]))
+        self._forget_topics()
 
     def remove_before(self, topic, offset, partition=0):
         """As retention does."""
@@ -116,8 +120,11 @@ class Kafka:
         records = [(topic, event, None, partition_of(event, partitions)) for event in events]
         self._send(None, records)
 
+    def _forget_topics(self):
+        self._producer = self.producer()
+
     def _send(self, producer, records):
-        producer = self.producer() if producer is None else producer
+        producer = self._producer if producer is None else producer
         faults = []
         for topic, value, key, partition in records:
             encoded = json.dumps(value) if isinstance(value, dict) else value

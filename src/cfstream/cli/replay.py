@@ -10,6 +10,7 @@ from cfstream.cli.replaying import advise_blocked, as_of_option, replay_files
 from cfstream.monitor.engine import Detail
 from cfstream.monitor.snapshot import MonitorReport
 from cfstream.publish.terminal import print_report
+from cfstream.publish.wording import with_label_words
 
 FAILED_ON_STATUS = 3
 
@@ -44,7 +45,7 @@ def command(
     if as_json:
         click.echo(snapshot.to_json().encode())
     else:
-        print_report(snapshot, Console())
+        print_report(with_label_words(snapshot, setup.input_format.labels.in_words()), Console())
     wholes = [r for r in snapshot.monitors if r.segment is None and r.window is None]
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)

@@ -4,9 +4,12 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import click
+import numpy as np
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
@@ -15,13 +18,15 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch, Rejection
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Detail, Engine
-from cfstream.monitor.report import unmatched_warning
 from cfstream.stream.files import read_events
 
 _REJECTIONS_SHOWN = 20
 _WORRYING_SHARE = 0.01
 _HISTORY_GROWTH = 1.08
 _FIRST_POINT = 200
+
+_Turn: TypeAlias = tuple[int, Batch, list[str]]
+"""A file's index, its next batch, and the streams that hold the clock back."""
 
 
 def _moment(_context: object, _option: object, text: str | None) -> float | None:
@@ -52,19 +57,27 @@ def replay_files(
     ceiling = math.inf if as_of is None else as_of
 
     first_rejection: Rejection | None = None
-    next_point = _FIRST_POINT
-    with _progress(console, files) as progress:
-        for index, batch, unfinished in _batches(engine, setup, files, progress):
-            for part in _parts(batch, engine.events.read) if with_history else (batch,):
+    next_point, charted = _FIRST_POINT, 0
+    with _progress(console, files) as progress, ExitStack() as stack:
+        readers = [
+            stack.enter_context(
+                closing(read_events(file, setup.input_format, engine.attributes, progress))
+            )
+            for file in files
+        ]
+        for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
+            is_charted = with_history and (engine.has_cases or _has_decisions(batch))
+            for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected
                 rejections = engine.ingest(part, str(index), index).rejections
                 for rejection in rejections[: max(0, _REJECTIONS_SHOWN - shown)]:
                     _warn(console, str(rejection))
                 first_rejection = first_rejection or next(iter(rejections), None)
                 engine.advance_to(min(engine.clock_reading(unfinished), ceiling))
-                if with_history and engine.events.read >= next_point:
+                charted += len(part) * is_charted
+                if charted >= next_point:
                     engine.record_history()
-                    next_point = math.ceil(engine.events.read * _HISTORY_GROWTH)
+                    next_point = math.ceil(charted * _HISTORY_GROWTH)
 
     if (unshown := engine.events.rejected - _REJECTIONS_SHOWN) > 0:
         _warn(console, f"{unshown:,} more events were rejected")
@@ -78,9 +91,8 @@ def replay_files(
             "that has anything to do with their scores or labels, the bounds are wrong",
         )
     for spec in engine.specs:
-        outcomes = engine.outcomes(spec.settings.name)
-        if unmatched := unmatched_warning(spec.settings, outcomes):
-            _warn(console, unmatched)
+        for warning in engine.stream_warnings(spec.settings.name):
+            _warn(console, warning)
     if with_history:
         engine.record_history()
     return engine
@@ -94,36 +106,42 @@ def advise_blocked(engine: Engine, setup: Setup) -> None:
             from cfstream.planning.advice import advise
             from cfstream.planning.situation import Situation
 
-            advice = advise(Situation.of(engine, report.name), plans[report.name])
+            advice = advise(Situation.of(engine, report.name, time.time()), plans[report.name])
             engine.advise(report.name, advice.recommendation, advice.sentence)
 
 
 def _batches(
-    engine: Engine, setup: Setup, files: Sequence[str], progress: Callable[[int], object]
-) -> Iterator[tuple[int, Batch, list[str]]]:
-    """Each batch, after its file's index and before the streams that hold the clock back.
+    engine: Engine, readers: Sequence[Iterator[Batch]], *, with_history: bool
+) -> Iterator[_Turn]:
+    """Unless retention closes cases, every order gives the same figures in the end."""
+    if any(spec.settings.retention for spec in engine.specs):
+        return _side_by_side(engine, dict(enumerate(readers)))
+    if with_history:
+        return _outcomes_first(readers)
+    return ((index, batch, []) for index, reader in enumerate(readers) for batch in reader)
 
-    Where retention closes cases, the file that is furthest behind in time goes next, so that
-    outcomes meet their decisions while those are open. Otherwise no order loses anything.
-    """
-    closes_cases = any(spec.settings.retention for spec in engine.specs)
 
-    def turn(index: int) -> tuple[float, int]:
-        return engine.latest.get(str(index), -math.inf) if closes_cases else 0.0, index
+def _side_by_side(engine: Engine, readers: dict[int, Iterator[Batch]]) -> Iterator[_Turn]:
+    """The file that is furthest behind goes next, so that outcomes find their cases open."""
+    while readers:
+        index = min(readers, key=lambda index: engine.latest.get(str(index), -math.inf))
+        if (batch := next(readers[index], None)) is None:
+            del readers[index]
+        else:
+            yield index, batch, [str(other) for other in readers]
 
-    with ExitStack() as stack:
-        readers = {
-            index: stack.enter_context(
-                closing(read_events(file, setup.input_format, engine.attributes, progress))
-            )
-            for index, file in enumerate(files)
-        }
-        while readers:
-            index = min(readers, key=turn)
-            if (batch := next(readers[index], None)) is None:
-                del readers[index]
-            else:
-                yield index, batch, [str(other) for other in readers] if closes_cases else []
+
+def _outcomes_first(readers: Sequence[Iterator[Batch]]) -> Iterator[_Turn]:
+    """So that a history shows each decision with its label, by the decisions' clock."""
+    heads = [list(islice(reader, 1)) for reader in readers]
+    deciding = [str(index) for index, head in enumerate(heads) if any(map(_has_decisions, head))]
+    for index in sorted(range(len(readers)), key=lambda index: str(index) in deciding):
+        for batch in chain(heads[index], readers[index]):
+            yield index, batch, [str(index)] if str(index) in deciding else deciding
+
+
+def _has_decisions(batch: Batch) -> bool:
+    return not np.isnan(batch.score).all()
 
 
 def _parts(batch: Batch, read: int) -> Iterator[Batch]:

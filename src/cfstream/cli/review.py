@@ -17,6 +17,7 @@ from cfstream.planning.advice import advise
 from cfstream.planning.results import Advice
 from cfstream.planning.situation import Situation
 from cfstream.publish.page import render_page
+from cfstream.publish.wording import with_label_words
 from cfstream.stream.state import read_engine
 
 
@@ -45,7 +46,7 @@ def command(files: tuple[str, ...], output: Path | None, as_of: float | None, se
         engine = replay_files(setup, files, as_of, with_history=True)
     else:
         engine = _saved_engine(setup, as_of)
-    page = _page(engine, setup, now=None if files else time.time()).encode()
+    page = _page(engine, setup).encode()
     if path is None:
         click.echo(page, nl=False)
     else:
@@ -76,15 +77,15 @@ def _saved_engine(setup: Setup, as_of: float | None) -> Engine:
     return engine
 
 
-def _page(engine: Engine, setup: Setup, now: float | None) -> str:
+def _page(engine: Engine, setup: Setup) -> str:
     wanted = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
     plans: dict[str, Advice] = {}
     for report in engine.snapshot(Detail.METRICS).monitors:
         whole = report.segment is None and report.window is None
         if whole and report.name in wanted and report.status in ("blocked", "pending"):
-            advice = advise(Situation.of(engine, report.name, now), wanted[report.name])
+            advice = advise(Situation.of(engine, report.name, time.time()), wanted[report.name])
             engine.advise(report.name, advice.recommendation, advice.sentence)
             plans[report.name] = advice
-    snapshot = engine.snapshot(Detail.FULL)
+    snapshot = with_label_words(engine.snapshot(Detail.FULL), setup.input_format.labels.in_words())
     chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
     return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)

@@ -23,7 +23,7 @@ from cfstream.monitor.settings import Settings
 from cfstream.planning.settings import PlanSettings
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.follow import FileSourceSettings
-from cfstream.stream.formats import InputFormat
+from cfstream.stream.formats import UNDECIDED, InputFormat
 from cfstream.stream.kafka.settings import KafkaSinkSettings, KafkaSourceSettings
 from cfstream.stream.source import SourceSettings
 
@@ -113,6 +113,8 @@ class _Reader:
 
     def config(self) -> Config:
         self._check_top_level()
+        if undecided := list(_undecided(self._document)):
+            raise CfstreamError(f'still "{UNDECIDED}": {", ".join(undecided)}')
         input_format = self._table("input", InputFormat) or InputFormat()
         monitors = [self._monitor(*placed_table) for placed_table in self._repeated("monitor")]
         if not monitors:
@@ -153,6 +155,8 @@ class _Reader:
             yield f"[[{name}]] {which}", table
 
     def _monitor(self, place: str, table: dict[str, Any]) -> MonitorConfig:
+        if isinstance(table.get("policy"), dict):
+            raise CfstreamError(f"{place}: write [[monitor.policy]], with double brackets")
         other_keys = _BesideSettings.__struct_fields__
         own = {key: value for key, value in table.items() if key not in other_keys}
         other = {key: value for key, value in table.items() if key in other_keys}
@@ -184,6 +188,21 @@ class _Reader:
         if isinstance(override.get("fields"), dict):
             merged["fields"] = base.get("fields", {}) | override["fields"]
         return merged
+
+
+def _undecided(value: object, key: str = "") -> Iterator[str]:
+    """The keys at which `init` left a question."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            if name == UNDECIDED:
+                yield key
+            else:
+                yield from _undecided(item, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _undecided(item, key)
+    elif value == UNDECIDED:
+        yield key
 
 
 def _named(sources: Sequence[SourceSettings]) -> tuple[SourceSettings, ...]:

@@ -1,6 +1,7 @@
 """POST /api/v1/events."""
 
 import asyncio
+import json
 import time
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -70,6 +71,11 @@ class Posting:
             await asyncio.sleep(0.02)
 
 
+def json_answer(body: object, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
+    """With a line end, for those who read it in a terminal."""
+    return web.json_response(text=json.dumps(body) + "\n", status=status)
+
+
 def _is_gzipped(request: web.Request) -> bool:
     encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
@@ -90,6 +96,8 @@ def _answer(receipts: Sequence[Receipt]) -> web.Response:
         ],
     }
     if taken:
-        return web.json_response(answer)
-    error = "no event could be taken: the body must hold one JSON object on each line"
-    return web.json_response(answer | {"error": error}, status=HTTPStatus.BAD_REQUEST)
+        return json_answer(answer)
+    why = "see errors" if answer["rejected"] else "send one JSON object on each line"
+    return json_answer(
+        answer | {"error": f"no event could be taken: {why}"}, HTTPStatus.BAD_REQUEST
+    )

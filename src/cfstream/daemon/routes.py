@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 
 from cfstream.daemon.intake import Intake, RefusedError
-from cfstream.daemon.posting import Posting
+from cfstream.daemon.posting import Posting, json_answer
 from cfstream.daemon.server import Server
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.views import Views
@@ -62,7 +62,7 @@ class Routes:
                 self._authorise(request)
             response = await handler(request)
         except RefusedError as refusal:
-            response = web.json_response({"error": str(refusal)}, status=refusal.status)
+            response = json_answer({"error": str(refusal)}, refusal.status)
         if response.status == HTTPStatus.UNAUTHORIZED:
             scheme = "Basic" if request.path == "/" else "Bearer"
             response.headers["WWW-Authenticate"] = f'{scheme} realm="cfstream"'

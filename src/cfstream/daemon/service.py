@@ -47,6 +47,7 @@ class Daemon:
         self._backend = _backend(self._config, self._turns, self._vitals)
         self._adviser = Adviser(self._backend, self._config)
         self._views = Views(self._backend, self._adviser, self._vitals)
+        self._views.label_words = self._config.input.labels.in_words()
         self._on_stop = ExitStack()
 
     def __enter__(self) -> Self:
@@ -90,6 +91,7 @@ class Daemon:
             return False
         self._config = config
         self._adviser.reload(config)
+        self._views.label_words = config.input.labels.in_words()
         self._server.security = prepared.security
         self._announcer.webhook = prepared.webhook
         self._vitals.reload_problem, self._vitals.last_reload = None, time.time()

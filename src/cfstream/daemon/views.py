@@ -14,6 +14,7 @@ from cfstream.monitor.snapshot import Snapshot
 
 class Views:
     def __init__(self, backend: Backend, adviser: Adviser, vitals: Vitals) -> None:
+        self.label_words = ""
         self._backend = backend
         self._adviser = adviser
         self._vitals = vitals
@@ -25,8 +26,9 @@ class Views:
     def page(self) -> tuple[str, str]:
         """The review page, and the Content-Security-Policy to send with it."""
         from cfstream.publish.page import content_security_policy, render_page
+        from cfstream.publish.wording import with_label_words
 
-        snapshot = self.snapshot(Detail.FULL)
+        snapshot = with_label_words(self.snapshot(Detail.FULL), self.label_words)
         with self._backend.engine() as engine:
             if engine is None or not snapshot.monitors:
                 raise RefusedError(

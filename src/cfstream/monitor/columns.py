@@ -11,6 +11,7 @@ REGION = _ALL >> routing.KIND_BITS
 KIND = _ALL & ((1 << routing.KIND_BITS) - 1)
 ROLE = (KIND & routing.ROLE_MASK) >> routing.ROLE_SHIFT
 LABEL = KIND & routing.LABEL_MASK
+HAS_LABEL = LABEL != routing.UNKNOWN
 FAIR = (KIND & routing.FAIR) != 0
 MATURE = (KIND & routing.IMMATURE) == 0
 DISCLOSED = REGION == routing.Region.DISCLOSED

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError
-from cfstream.monitor import changes, figures, history, merging, saved
+from cfstream.monitor import changes, history, merging, notes, saved
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import Rows
 from cfstream.monitor.clock import Clock
@@ -19,7 +19,7 @@ from cfstream.monitor.ledger import Ledger
 from cfstream.monitor.report import Detail, arrivals_per_day
 from cfstream.monitor.reporter import Reporter
 from cfstream.monitor.scope import Scope
-from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Outcomes, Recommendation, Snapshot
+from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Recommendation, Snapshot
 from cfstream.monitor.spec import MonitorSpec
 
 __all__ = ["Detail", "Engine", "MonitorSpec", "Receipt"]
@@ -134,8 +134,8 @@ class Engine:
     def evidence(self, name: str) -> Evidence:
         return self.scope(name).evidence
 
-    def outcomes(self, name: str) -> Outcomes:
-        return figures.outcomes(self.scope(name), self._ledgers[name].marks.unmatched)
+    def stream_warnings(self, name: str) -> list[str]:
+        return list(notes.stream_warnings(self.scope(name), self._ledgers[name].marks.unmatched))
 
     def arrivals_per_day(self, name: str) -> float | None:
         return arrivals_per_day(self._ledgers[name])

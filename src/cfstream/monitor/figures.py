@@ -14,7 +14,7 @@ from cfstream.bounds.theorems import nominal_bound
 from cfstream.monitor import columns
 from cfstream.monitor.evidence import region_counts
 from cfstream.monitor.policy import Direction
-from cfstream.monitor.routing import UNKNOWN, Part, Region, Role
+from cfstream.monitor.routing import Part, Region, Role
 from cfstream.monitor.rule import facing_label
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.snapshot import (
@@ -49,16 +49,15 @@ def arrivals(scope: Scope) -> Arrivals:
 def outcomes(scope: Scope, unmatched: int) -> Outcomes:
     part, mature = scope.spec.parts[columns.KIND], scope.totals * columns.MATURE
     used = (part == Part.BAD) | (part == Part.GOOD)
-    has_label = columns.LABEL != UNKNOWN
     if scope.spec.settings.feedback == "self-selected":
-        used |= has_label
+        used |= columns.HAS_LABEL
     return Outcomes(
         labelled=int(mature @ used),
         missing=int(mature @ (part >= Part.UNKNOWN)),
         immature=int(scope.totals @ ~columns.MATURE),
         overrides=int(scope.totals @ (columns.ROLE == Role.OVERRIDE)),
         unmatched=unmatched,
-        unused=int(mature @ (has_label & ~used)),
+        unused=int(mature @ (columns.HAS_LABEL & ~used)),
     )
 
 

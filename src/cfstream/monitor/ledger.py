@@ -185,7 +185,8 @@ class Ledger:
             batch = receipt.refuse(
                 batch,
                 np.isnan(batch.time) & ~np.isnan(batch.score) & batch.eligible,
-                f'a decision needs a "time", since the monitor has a {setting}',
+                f'a decision needs a "time", since the monitor has a {setting}; if it has '
+                "another name, give that in [input.fields] (--field time=NAME)",
             )
         if self.marks.closed_until > -math.inf:
             batch = receipt.refuse(

@@ -89,7 +89,10 @@ class Policy:
     def decide(self, id: str | int, score: float) -> Decision:
         """Accept, explore or decline one case. `propensity` is its chance of being accepted."""
         # A float32 would be compared in its own precision, and the monitor sees it as a float64.
-        score = float(score)
+        try:
+            score = float(score)
+        except (TypeError, ValueError):
+            raise CfstreamError(f"score must be one number, not {score!r:.40}") from None
         if not math.isfinite(score):
             raise CfstreamError(f"score must be a finite number, not {score}")
         if self._within(score, self.threshold):

@@ -10,23 +10,20 @@ from msgspec.structs import replace
 from cfstream.monitor import checks, columns, figures, status, verdict
 from cfstream.monitor.durations import UNITS, format_moment
 from cfstream.monitor.ledger import Ledger
+from cfstream.monitor.notes import notes
 from cfstream.monitor.policy import all_tiers
 from cfstream.monitor.routing import Role
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.segments import WHOLE
 from cfstream.monitor.self_selected import self_selected_figures
-from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import (
     Alert,
     Check,
     MonitorReport,
-    Outcomes,
     PolicyReport,
     Recommendation,
     TierReport,
 )
-
-_WORRYING_SHARE = 0.01
 
 
 class Detail(IntEnum):
@@ -55,8 +52,10 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
 
     missing_matter = False
     if target is not None and report.status == "stalled" and report.outcomes.missing:
-        missing_matter = settings.feedback != "censored" or status.missing_labels_matter(
-            settings, scope.evidence, target
+        missing_matter = (
+            settings.feedback != "censored"
+            or report.outcomes.missing > report.outcomes.labelled
+            or status.missing_labels_matter(settings, scope.evidence, target)
         )
     if target is not None and report.status == "pending" and is_whole and detail >= Detail.FULL:
         forecast = status.arrivals_to_target(scope, target)
@@ -73,7 +72,7 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
     alerts: list[Alert] = []
     if is_whole or (settings.segment_alerts and scope.segment != WHOLE):
         own = ledger.marks.failures.get(scope.segment, {}) if not is_whole else findings.failures
-        alerts += [verdict.failure_alert(name, seen) for name, seen in own.items()]
+        alerts += verdict.failure_alerts(own)
         alerts += verdict.target_alerts(report, given)
     if findings.drift_at is not None:
         alerts.append(verdict.drift_alert(findings.drift_at))
@@ -81,7 +80,7 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
         report,
         verdict=verdict.verdict(report, given),
         alerts=tuple(alerts),
-        notes=tuple(_notes(ledger, report)) if is_whole else (),
+        notes=tuple(notes(ledger, scope)) if is_whole else (),
         recommendation=findings.recommendation if report.status == "blocked" else None,
     )
 
@@ -92,21 +91,6 @@ def arrivals_per_day(ledger: Ledger) -> float | None:
     if not span >= UNITS["h"]:
         return None
     return ledger.counts.summary.arrivals * UNITS["d"] / span
-
-
-def unmatched_warning(settings: Settings, outcomes: Outcomes) -> str | None:
-    if outcomes.unmatched <= _WORRYING_SHARE * (outcomes.labelled + outcomes.missing):
-        return None
-    warning = (
-        f"{outcomes.unmatched:,} outcomes match no decision. Check that both spell their ids alike"
-    )
-    if settings.retention:
-        warning += ", and that outcomes are read before retention closes their cases"
-    if settings.missing_label is not None:
-        warning += (
-            f". Meanwhile their cases count as {settings.missing_label}, so the bounds may be wrong"
-        )
-    return f"{warning}."
 
 
 def _figures(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -> MonitorReport:
@@ -181,30 +165,3 @@ def _checks(scope: Scope, findings: Findings, *, is_whole: bool) -> tuple[Check,
         for name, assumption in verdict.ASSUMPTIONS.items()
         if name in applies
     )
-
-
-def _notes(ledger: Ledger, report: MonitorReport) -> list[str]:
-    settings, outcomes = ledger.spec.settings, report.outcomes
-    notes = list(ledger.spec.warnings)
-    if outcomes.unused:
-        notes.append(
-            f"{outcomes.unused:,} labels are kept out of the bounds, because neither the threshold "
-            "nor the exploration coin chose their cases. If those were explored at random, set "
-            "epsilon and log `explored`."
-        )
-    if warning := unmatched_warning(settings, outcomes):
-        notes.append(warning)
-    if ledger.counts.roster.overflowed:
-        notes.append(
-            f'"{settings.segment_by}" has more than max_segments = {settings.max_segments:,} '
-            "values. The others count in the whole only."
-        )
-    if settings.segment_by and report.arrivals.total and not ledger.counts.roster.names:
-        notes.append(f'No decision has had a "{settings.segment_by}" field to segment by.')
-    if settings.sample < 1:
-        notes.append(f"All counts are of a sample of {settings.sample * 100:g}% of the cases.")
-    if ledger.marks.since > -math.inf:
-        notes.append(f"Counting restarted at {format_moment(math.floor(ledger.marks.since))}.")
-        if ledger.marks.has_untimed:
-            notes[-1] += " Cases without a time count if they were read after restart was set."
-    return notes

@@ -1,5 +1,6 @@
 """A monitor as configured: its settings and its baseline, and what follows from the two."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -17,6 +18,8 @@ from cfstream.monitor.settings import Settings
 
 ScoresByLabel: TypeAlias = tuple[Floats, Floats]
 """The sorted scores of the bad cases and of the good ones, facing the rule's way."""
+
+_PERHAPS_MONTHS = re.compile(r" *([1-9]|1[0-28]|24|36) ?m *")
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,13 @@ class MonitorSpec:
                 "labels_complete takes a case with neither `explored` nor a label as declined. "
                 "Unless all outcomes are already in, set maturity too, or the bounds are wrong."
             )
+        for name in ("maturity", "window", "retention"):
+            if months := _PERHAPS_MONTHS.fullmatch(getattr(settings, name) or ""):
+                count = int(months[1])
+                warnings.append(
+                    f'{name} = "{count}m" is minutes. For months write "{30 * count}d", and for '
+                    f'minutes without this warning "{60 * count}s".'
+                )
         if settings.stratified_baseline and settings.prevalence is None:
             warnings.append(
                 "A baseline that was sampled for each label says nothing about how common the "

@@ -1,6 +1,7 @@
 """A report's status and alerts in plain words."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cfstream.monitor.checks import BASELINE_STALE, OUTCOME_DRIFT, RATE_MISMATCH
@@ -88,8 +89,15 @@ def target_alerts(report: MonitorReport, given: Circumstances) -> list[Alert]:
     return []
 
 
-def failure_alert(name: str, finding: str) -> Alert:
-    return Alert(name, f"{finding}, so the bounds have no guarantee. {_REMEDIES[name]}")
+def failure_alerts(findings: Mapping[str, str]) -> list[Alert]:
+    """A wrong ε misweighs the explored cases and can fail the other checks, so it comes first."""
+    alerts = []
+    for name in sorted(findings, key=lambda name: name != RATE_MISMATCH):
+        remedy = _REMEDIES[name]
+        if name != RATE_MISMATCH and RATE_MISMATCH in findings:
+            remedy = f"{RATE_MISMATCH} may be the cause, so mend that first. {remedy}"
+        alerts.append(Alert(name, f"{findings[name]}, so the bounds have no guarantee. {remedy}"))
+    return alerts
 
 
 def drift_alert(arrival: int) -> Alert:
@@ -182,6 +190,11 @@ def _stalled_by(report: MonitorReport, given: Circumstances) -> str:
 
 def _wait(report: MonitorReport, given: Circumstances) -> str:
     if report.arrivals_to_target is None:
+        has_baseline = any(label.n for label in report.labels.values())
+        if report.feedback == "censored" and report.arrivals.censored and not has_baseline:
+            return "with no baseline, the censored region may yet block it"
+        if report.outcomes.immature and report.outcomes.immature == report.arrivals.total:
+            return "no case is mature yet"
         return "more arrivals will narrow it"
     wait = f"about {report.arrivals_to_target:,} more arrivals should reach it"
     if given.arrivals_per_day:

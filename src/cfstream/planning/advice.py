@@ -2,6 +2,7 @@
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.snapshot import Recommendation
+from cfstream.planning import wording
 from cfstream.planning.planner import Question, make_plan
 from cfstream.planning.results import Advice
 from cfstream.planning.settings import PlanSettings
@@ -9,6 +10,7 @@ from cfstream.planning.situation import Situation
 
 # Fewer than a plan has, for speed. On average, nine in ten still meet the target.
 _RUNS = 39
+_NO_DEADLINE = "For a deadline of your own, set days or arrivals in [monitor.plan]."
 
 
 def advise(situation: Situation, settings: PlanSettings | None = None) -> Advice:
@@ -27,4 +29,5 @@ def advise(situation: Situation, settings: PlanSettings | None = None) -> Advice
         expected_cost=forecast.expected_cost,
         arrivals=plan.deadline.arrivals,
     )
-    return Advice(recommendation, plan.summary, plan)
+    own_deadline = f" {_NO_DEADLINE}" * (wording.NO_DEADLINE in plan.notes)
+    return Advice(recommendation, plan.summary + own_deadline, plan)

@@ -73,7 +73,7 @@ def _column(name: str, values: ArrayLike) -> Floats:
 def _converted(given: dict[str, Any], kind: Any) -> Any:
     try:
         return msgspec.convert(
-            msgspec.to_builtins(given, enc_hook=lambda value: value.item()), kind
+            msgspec.to_builtins(given, enc_hook=lambda value: value.item()), kind, strict=False
         )
     except (msgspec.ValidationError, AttributeError) as error:
         raise CfstreamError(f"plan: {error}") from None

@@ -1,5 +1,6 @@
 """What a reader must know before acting on a plan."""
 
+import math
 from collections.abc import Iterator
 
 from cfstream.monitor.rule import facing_label
@@ -67,10 +68,10 @@ def _about_the_policy(search: Search, chosen: Choice) -> Iterator[str]:
         explored = search.prices.bill(search.policy(chosen)).explored * forecaster.arrivals
         yield f"At worst, all of the {wording.roughly(explored)} or so explored cases are bad."
     if chosen.reach and situation.maturity_days and situation.arrivals_per_day:
-        days = round(forecaster.arrivals / situation.arrivals_per_day)
-        total = milestone(situation, round(forecaster.arrivals)).days or 0
+        total = math.ceil(milestone(situation, round(forecaster.arrivals)).days or 0)
+        wait = round(situation.maturity_days)
         yield (
-            f"The cost is for {days:,} days of exploring. The other {total - days:,.0f} are the "
+            f"The cost is for {total - wait:,} days of exploring. The other {wait:,} are the "
             "wait for outcomes to mature."
         )
     if (profitable := search.most_profitable) is not None:

@@ -42,6 +42,8 @@ class Question:
     def __post_init__(self) -> None:
         if self.budget is not None and not 0 <= self.budget < math.inf:
             raise CfstreamError(f"budget must be 0 or a positive number, not {self.budget}")
+        if self.cost is not None and not callable(self.cost):
+            raise CfstreamError("cost must be a function; give a flat cost as loss and gain")
 
 
 def make_plan(situation: Situation, question: Question) -> Plan:
@@ -76,7 +78,7 @@ def make_plan(situation: Situation, question: Question) -> Plan:
         frontier=tuple(frontier(search, chosen, [recommended] if recommended else [])),
         break_even_epsilon=chosen and chosen.reach and break_even_epsilon(search, chosen.reach),
         trade_off=None if target is None else best_trade_off(search, target),
-        remedies=tuple(ways_out),
+        remedies=tuple(filter(_says_something, ways_out)) or tuple(ways_out),
         config=None if policy is None else config_lines(situation, policy),
         notes=(*remarks, *notes(search, chosen)),
     )
@@ -114,6 +116,11 @@ def _answer(
     if cheapest is not None:
         return None, [larger_budget(search, cheapest), bought]
     return None, [*remedies(search, target)[:-1], bought]
+
+
+def _says_something(remedy: Remedy) -> bool:
+    """An η of one half is had for nothing: it is a band from 0 to 1."""
+    return remedy.change != "target_eta" or remedy.value != 0.5
 
 
 def _expected(search: Search, chosen: Choice, target: float) -> Milestone | None:

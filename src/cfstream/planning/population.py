@@ -57,8 +57,8 @@ class Populations:
         labelled = weights * baseline + streamed
         if not labelled.any():
             raise CfstreamError(
-                "there is nothing to plan from yet: give a baseline, or wait until the monitor "
-                "has mature cases with labels"
+                "there is nothing to plan from yet: give a baseline or event files, or wait until "
+                "the monitor has mature cases with labels"
             )
         unseen = 0 if fine.baseline else int(np.argmax(labelled.any(axis=0)))
         good = _curves(labelled, (weights * baseline).sum(axis=0) + arrivals, unseen, runs, rng)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from cfstream.monitor.snapshot import MonitorReport, Snapshot, TierReport
 from cfstream.planning.results import Forecast
 from cfstream.publish.figures import counted, percent, setting
@@ -26,6 +28,12 @@ def status(report: MonitorReport) -> str:
 
 def segment_name(report: MonitorReport) -> str:
     return ", ".join(value or '""' for value in (report.segment or {}).values())
+
+
+def with_label_words(snapshot: Snapshot, sentence: str) -> Snapshot:
+    """For people only: the snapshot itself does not depend on how the input was spelled."""
+    noted = (replace(report, notes=(*report.notes, sentence)) for report in snapshot.monitors)
+    return replace(snapshot, monitors=tuple(noted)) if sentence else snapshot
 
 
 def events(snapshot: Snapshot) -> str:

@@ -73,6 +73,11 @@ class LabelValues(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
             raise CfstreamError("labels: give the values of both label 1 and label 0")
         _refuse_overlap("labels", self.one, self.zero, self.unknown)
 
+    def in_words(self) -> str:
+        """Empty where the input has no words of its own."""
+        one, zero = (" or ".join(f'"{word}"' for word in listed(v)) for v in (self.one, self.zero))
+        return f"Label 1 is {one}, and label 0 is {zero}." if one else ""
+
 
 class InputFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What is left unset is taken from the input itself, where that leaves no doubt."""

@@ -36,7 +36,12 @@ pytestmark = ONE_BROKER
 
 
 def worker_source(kafka, *topics, **more):
-    return kafka_source(kafka, *topics, **{"scale_out": True, "session_timeout": "4s"} | more)
+    return kafka_source(kafka, *topics, scale_out=True, **more)
+
+
+def quick_source(kafka, *topics, **more):
+    """For a test that waits for partitions to move. A lone worker is safer with the default."""
+    return worker_source(kafka, *topics, **{"session_timeout": "4s"} | more)
 
 
 def owned(worker):
@@ -71,7 +76,7 @@ def test_three_workers_with_one_killed_and_one_added_equal_a_replay(kafka, proce
     quarters = [events[at * len(events) // 4 : (at + 1) * len(events) // 4] for at in range(4)]
     topics, group = [kafka.topic(6), kafka.topic(6)], unique("group")
     *workers, added = [
-        process(f"worker-{n}", worker_source(kafka, *topics, group_id=group, client=CLIENTS[n % 2]))
+        process(f"worker-{n}", quick_source(kafka, *topics, group_id=group, client=CLIENTS[n % 2]))
         for n in range(4)
     ]
     for worker in workers:
@@ -108,7 +113,7 @@ def test_three_workers_with_one_killed_and_one_added_equal_a_replay(kafka, proce
 def test_a_frozen_worker_that_wakes_cannot_undo_its_successor(kafka, process, tmp_path):
     events = with_late_outcomes(decisions(3000, epsilon=0.2))
     topic = kafka.topic()
-    source = worker_source(kafka, topic)
+    source = quick_source(kafka, topic)
     zombie, successor = process("zombie", source), process("successor", source)
     kafka.send(topic, events[:1000])
     zombie.start().wait_until_read(1000)
@@ -132,13 +137,15 @@ def test_no_bounds_are_published_without_every_partitions_summary(kafka, serve):
     summaries = kafka.topic(2, f"{group}.summaries", **TOPIC_CONFIG)
     # A member that owns partition 1 and never reports: the range assignor goes by member id.
     with kafka.member(summaries, group, client_id="zzz") as absent:
-        daemon = serve("threshold = 0.5", worker_source(kafka, topic, group_id=group))
+        source = quick_source(kafka, topic, group_id=group, session_timeout="2s")
+        daemon = serve("threshold = 0.5", source)
 
         def complaint():
             absent.poll(0)
             snapshot = daemon.snapshot()
             assert not snapshot["monitors"]
-            return snapshot["alerts"]
+            # On a slow machine, partition 0 is behind at first too.
+            return "partition 1." in str(snapshot["alerts"]) and snapshot["alerts"]
 
         [alert] = wait_for(complaint)
         assert alert["name"] == "PartitionsBehind"
@@ -187,7 +194,7 @@ def test_there_are_no_bounds_while_a_worker_lacks_a_topic(kafka, process, tmp_pa
     topics, group = [kafka.topic(2), kafka.topic(2)], unique("group")
     send_split(kafka, topics, events, 2)
     workers = whole, partial = [
-        process(f"reads-{count}", worker_source(kafka, *topics[:count], group_id=group)).start()
+        process(f"reads-{count}", quick_source(kafka, *topics[:count], group_id=group)).start()
         for count in (2, 1)
     ]
     wait_until_shared(workers, 2)

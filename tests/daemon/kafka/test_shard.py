@@ -141,7 +141,7 @@ def test_cases_without_ids_on_two_topics_all_mature(kafka, take_over):
     for stream in ("k/web/0", "k/branch/0"):
         shard.take(Delivery(stream, Batch.of(np.full(10, 0.9), time=np.zeros(10)), {"offset": 10}))
     shard.engine.advance_to(2 * 86_400)
-    outcomes = shard.engine.outcomes("loans")
+    outcomes = shard.engine.snapshot().monitors[0].outcomes
     assert (outcomes.immature, outcomes.missing) == (0, 20)
 
 

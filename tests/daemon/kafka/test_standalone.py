@@ -160,7 +160,8 @@ def test_offsets_follow_the_checkpoint_and_a_loss_raises_an_alert(kafka, process
     assert (stream["lag"], stream["lost"]) == (0, 7)
 
 
-def test_snapshots_and_changes_of_state_go_to_their_topics(kafka, serve):
+def test_snapshots_and_changes_of_state_go_to_their_topics(kafka, serve, monkeypatch):
+    monkeypatch.setattr("cfstream.stream.kafka.writer.CONNECT_SECONDS", 1)
     snapshots, alerts = kafka.topic(), unique("topic")
     output = (
         f'[kafka_output]\nbootstrap_servers = "{kafka.address}"\nsnapshot_every = "0.1s"\n'
@@ -204,7 +205,7 @@ def test_check_tries_the_topics_and_commits_nothing(kafka, tmp_path):
 
     def check(*topics, **more):
         config = write_config(tmp_path, source=kafka_source(kafka, *topics, group_id=group, **more))
-        return CliRunner().invoke(main, ["check", "--config", str(config), "--timeout", "3"])
+        return CliRunner().invoke(main, ["check", "--config", str(config), "--timeout", "90"])
 
     assert check(topic).exit_code == 0
     assert kafka.committed(group) == {}

@@ -22,8 +22,9 @@ def test_every_partition_of_every_topic_is_read_from_its_start(kafka, read):
 
 def test_the_usual_codecs_are_read(kafka, read):
     topic = kafka.topic()
-    for score, codec in enumerate(["none", "gzip", "snappy", "lz4", "zstd"]):
-        producer = kafka.producer(compression_type=codec, linger_ms=1000)
+    codecs = ["none", "gzip", "snappy", "lz4", "zstd"]
+    producers = [kafka.producer(compression_type=codec, linger_ms=1000) for codec in codecs]
+    for score, producer in enumerate(producers):
         kafka.send(topic, decisions([score] * 200), producer=producer)
     assert read(topic).caught_up(1000).scores == sorted(list(range(5)) * 200)
 

@@ -49,7 +49,8 @@ class Outlook:
         if not self.sources.complements and not self.sources.drift:
             return settled
         # Here the floor is still rising toward its end, and that distance is not a stall.
-        ideal = self._settled(band, known, unknown.changed(np.zeros_like), 0.0)
+        all_in = known if known.total > 0 else unknown
+        ideal = self._settled(band, all_in, unknown.changed(np.zeros_like), 0.0)
         return floor + settled - ideal
 
     def _finished(self, growing: set[int]) -> Sources:

@@ -1,6 +1,6 @@
 """Events that come as JSON, or as records that are already decoded."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,13 @@ from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.paths import Wanted, dig
 from cfstream.stream.decoding.table import Table, first_present, rows_of, wanted_names
 from cfstream.stream.formats import InputFormat
+
+_PLAINER: dict[str, Callable[[Any], Any]] = {
+    "NAType": lambda _: None,
+    "NaTType": lambda _: None,
+    "ndarray": lambda array: array.tolist(),
+    "Series": list,
+}
 
 
 class JsonDecoder:
@@ -55,4 +62,7 @@ class JsonDecoder:
 
 def _column(records: Sequence[Mapping[str, Any]], outer: str, rest: tuple[str, ...]) -> list[Any]:
     cells = [record.get(outer) for record in records]
+    # pandas's gaps and numpy's arrays cannot even be compared with "".
+    if any(kind.__name__ in _PLAINER for kind in set(map(type, cells))):
+        cells = [_PLAINER.get(type(cell).__name__, lambda same: same)(cell) for cell in cells]
     return [dig(cell, rest) for cell in cells] if rest else cells

@@ -56,6 +56,21 @@ def guess_fields(
     return FieldNames(**fields)
 
 
+def missing_time(
+    samples: Sequence[Sample], fields: FieldNames, given: InputFormat
+) -> Finding | None:
+    """The question to ask where decisions must have a time, and no name says which it is."""
+    decisions = [sample for sample in samples if sample.named(fields.names("score"))]
+    untimed = [sample for sample in decisions if not sample.named(fields.names("time"))]
+    if not untimed:
+        return None
+    dates = [name for one in samples for name in one.columns if _fits("time", one, name, given)]
+    which = f"Which column is it: {_listing(dates)}?" if dates else "No column holds dates."
+    return Finding.question(
+        f"With a maturity, each decision needs a time. {which} (--field time=NAME, once for each)"
+    )
+
+
 def words_in(cells: Cells) -> Counter[str]:
     """How often each value occurs, under its first spelling."""
     spellings: dict[str, str] = {}

@@ -17,7 +17,7 @@ from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Table, is_blank, shown
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
-from cfstream.stream.guessing.columns import flag_meaning, guess_fields, words_in
+from cfstream.stream.guessing.columns import flag_meaning, guess_fields, missing_time, words_in
 from cfstream.stream.guessing.findings import Finding, Findings
 from cfstream.stream.guessing.labels import guess_labels, not_taken_up
 from cfstream.stream.guessing.policy import guess_policy
@@ -40,6 +40,8 @@ def draft(
         if key not in ("fields", "labels") and value != ():
             findings.input[key] = Finding(value)
     fields = guess_fields(samples, baseline, given, findings)
+    if "maturity" in settings and (question := missing_time(samples, fields, given)):
+        findings.fields["time"] = question
     rows = _Rows(samples, msgspec.structs.replace(given, fields=fields))
 
     _decimals(samples, baseline, rows.format, findings)
