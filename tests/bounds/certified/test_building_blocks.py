@@ -196,7 +196,7 @@ def test_every_budget_sums_to_one():
         parts = each.baseline, *each.policies, *each.edges, *each.complements
         assert sum(parts) == pytest.approx(1)
     for each in (budget.CHANCE, budget.CHANCE_AT_FIXED_CUTOFFS):
-        assert each.baseline + sum(each.cuts) == pytest.approx(1)
+        assert each.baseline + sum(each.cuts) + sum(each.thresholds) == pytest.approx(1)
     assert sum(budget.STREAM_ONLY) == pytest.approx(1)
 
 

@@ -92,3 +92,15 @@ def test_after_a_change_of_threshold_the_error_rate_is_the_new_thresholds():
     stream.change_policy(POPULATION.policy(0.3))
     interval = certify_error_rate(stream.evidence(), Guarantee()).interval
     assert closes_on(interval.lower, error_rate(POPULATION.regions(stream.policy)), interval.upper)
+
+
+def test_a_tiny_epsilon_leaves_the_error_rate_about_as_narrow_as_no_exploration():
+    def width(policy):
+        evidence = POPULATION.stream(policy, 1000, np.random.default_rng(0)).add(VAST).evidence()
+        interval = certify_error_rate(evidence, Guarantee()).interval
+        assert covers(interval.lower, error_rate(POPULATION.regions(policy)), interval.upper)
+        return interval.upper - interval.lower
+
+    assert width(POPULATION.policy(epsilon=1e-12)) == pytest.approx(
+        width(POPULATION.policy()), 0.01
+    )

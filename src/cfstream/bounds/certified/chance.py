@@ -81,6 +81,12 @@ def _at_any_cutoffs(
     for pool in found:
         hidden = good_under(evidence.under(pool.edge))
         yield _with_stream(evidence, event, guarantee, pool, hidden)
+    if event.disclosed:
+        # While explored cases are few, the baseline says more of their region than they do.
+        pool = pool_in_force(evidence.periods, by_threshold, CHANCE.thresholds)
+        tally, disclosed = Tally.of(evidence, pool.periods), Outcomes(disclosed=event.disclosed)
+        limits = _sum(good_under(cut), tally.limits(disclosed, pool.share * guarantee.delta))
+        yield _widened(limits, _tails(event) * guarantee.drift_tolerance)
 
 
 def _at_fixed_cutoffs(
