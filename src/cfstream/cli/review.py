@@ -69,6 +69,8 @@ def _saved_engine(setup: Setup, as_of: float | None) -> Engine:
     if as_of is not None:
         raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
     config = load_config(setup.config)
+    if config.scales_out:
+        raise CfstreamError(f"{setup.config} scales out: open the publishing worker's page instead")
     if config.state is None:
         raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
     engine = read_engine(config.state.directory, config.specs())

@@ -12,6 +12,7 @@ from cfstream.daemon.ledger import Ledger
 from cfstream.daemon.rejections import RejectionReporter
 from cfstream.daemon.turns import Turns
 from cfstream.stream.follow import FileSource, FileSourceSettings
+from cfstream.stream.kafka.records import salt_of
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 from cfstream.stream.source import Delivery, Position, Source, SourceSettings, StreamStatus
 
@@ -45,10 +46,7 @@ class Assignment:
         return FileSource(settings, settings.input, self.attributes)
 
     def salt(self, stream: str) -> int:
-        partition = stream.rpartition("/")[2]
-        if isinstance(self.settings, KafkaSourceSettings) and partition.isdecimal():
-            return self.index + ((int(partition) + 1) << 16)
-        return self.index
+        return salt_of(stream) if isinstance(self.settings, KafkaSourceSettings) else self.index
 
 
 class Reader:

@@ -77,7 +77,7 @@ class Engine:
         return sum(map(self._open_cases, self._ledgers))
 
     def ingest(self, batch: Batch, stream: str = "", salt: int = 0) -> Receipt:
-        """`salt` differs between streams, and seeds the coins of their cases without an id."""
+        """`salt` seeds the coins of the stream's cases without an id."""
         receipt = Receipt(rejections=list(batch.rejections))
         read = len(batch) + len(batch.rejections)
         batch = self._addresses.screen(batch, receipt)

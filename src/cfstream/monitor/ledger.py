@@ -52,6 +52,8 @@ class Marks(msgspec.Struct):
     unmatched: int = 0
     positions: dict[str, int] = {}
     """The cases without an id that each stream has brought."""
+    salts: dict[str, int] = {}
+    """Each such stream keeps its first salt, which no other has, however sources are reordered."""
     splits: dict[int, float] = {}
     """Where each period's exploration region is halved for its check."""
     failures: dict[int, dict[str, str]] = {}
@@ -200,8 +202,13 @@ class Ledger:
     def _number(self, rows: Rows, anonymous: Bools, stream: str, salt: int) -> None:
         first, count = self.marks.positions.get(stream, 0), int(np.count_nonzero(anonymous))
         self.marks.positions[stream] = first + count
+        salts = self.marks.salts
+        while stream not in salts and salt in salts.values():
+            salt += 1
         where = slice(None) if count == len(rows) else anonymous
-        rows["digest"][where] = coins.digests_by_position(salt, first, count)
+        rows["digest"][where] = coins.digests_by_position(
+            salts.setdefault(stream, salt), first, count
+        )
         rows["flags"][where] |= ANONYMOUS
 
     def _assign_segments(self, rows: Rows, batch: Batch, counted: Bools) -> None:

@@ -39,10 +39,10 @@ class ChanceBudget:
     baseline: float
     cuts: Budget
     """Limits from the stream under each pair of edge and threshold."""
-    thresholds: Budget = Budget(0.0, 0.0, 0.0)
+    thresholds: Budget
     """Limits from the disclosed cases alone, under each threshold."""
 
 
 CHANCE = ChanceBudget(0.64, Budget(0.16, 0.14, 0.04), Budget(0.016, 0.0, 0.004))
-CHANCE_AT_FIXED_CUTOFFS = ChanceBudget(0.04, Budget(0.80, 0.11, 0.05))
+CHANCE_AT_FIXED_CUTOFFS = ChanceBudget(0.04, Budget(0.80, 0.11, 0.05), Budget(0.0, 0.0, 0.0))
 STREAM_ONLY = Budget(0.75, 0.20, 0.05)
