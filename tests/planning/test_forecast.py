@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.planner import scorecard
+from benchmarks.planner import fraud, scorecard
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.settings import UNNAMED
@@ -93,3 +93,13 @@ def test_labels_that_separate_perfectly_give_finite_populations():
     engine = with_baseline(Baseline(score, (score > 0.5).astype(np.int8)))
     joint = forecaster(engine).populations.joint
     assert joint.sum(axis=(1, 2)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("history", [0, 30_000])
+def test_a_rare_label_is_as_common_in_the_forecast_as_in_the_baseline(history):
+    scenario, ratios = fraud().varied("Fraud", history=history), []
+    for seed in range(12):
+        engine = monitor(scenario, seed)
+        frauds = forecaster(engine, runs=99).populations.joint[AVERAGE_RUN, 0].sum()
+        ratios.append(frauds / engine.specs[0].baseline.label.mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.07)

@@ -13,6 +13,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.settings import UNNAMED
 from cfstream.planning.advice import advise
+from cfstream.planning.planner import RUNS
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.situation import Situation
 from tests.support.planning import lender, monitor, planned, report, with_baseline
@@ -56,11 +57,19 @@ def test_a_monitor_that_has_met_its_target_is_told_to_stop_exploring():
 
 
 def test_a_monitor_that_follows_its_plan_is_told_to_carry_on():
-    found = usual().recommended
-    policy = {"epsilon": found.epsilon * 1.003, "explore_limit": found.explore_limit}
-    plan = planned(monitor(replace(lender(), history=2000), **policy), arrivals=38_000)
+    # The least ε is at the very margin, where any new case may tip it. This is one step above.
+    found = planned(monitor(), runs=RUNS).recommended
+    policy = {"epsilon": found.epsilon * 1.04, "explore_limit": found.explore_limit}
+    engine = monitor(replace(lender(), history=2000), **policy)
+    plan = planned(engine, arrivals=38_000, runs=RUNS)
     assert (plan.recommended, plan.config) == (plan.current, None)
     assert "No change is needed" in plan.summary
+
+
+def test_a_policy_that_is_a_little_slow_is_offered_more_time():
+    plan = planned(monitor(replace(lender(), history=10_000), epsilon=0.1), arrivals=10_000)
+    assert plan.config is not None
+    assert "With more time no change is needed" in plan.notes[0]
 
 
 def test_a_risk_score_gets_the_mirrored_plan():

@@ -16,7 +16,13 @@ from cfstream.planning.frontier import break_even_epsilon, frontier
 from cfstream.planning.notes import notes
 from cfstream.planning.numbers import ladder, rounded_up
 from cfstream.planning.quantiles import Jury
-from cfstream.planning.remedies import larger_budget, least_arrivals, looser_target, remedies
+from cfstream.planning.remedies import (
+    carrying_on,
+    larger_budget,
+    least_arrivals,
+    looser_target,
+    remedies,
+)
 from cfstream.planning.results import Milestone, Plan, Remedy
 from cfstream.planning.schedule import milestone, stated_arrivals, usual_arrivals
 from cfstream.planning.search import Choice, Search
@@ -64,6 +70,8 @@ def make_plan(situation: Situation, question: Question) -> Plan:
     if policy != situation.policy:
         current = search.forecast(situation.policy, search.few_runs)
     expected = None if chosen is None or target is None else _expected(search, chosen, target)
+    if target is not None and (patience := carrying_on(search, target)):
+        remarks.append(patience)
     plan = Plan(
         summary="",
         feasible=chosen is not None,

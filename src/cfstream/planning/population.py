@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, ndtri
 
-from cfstream.arrays import Floats
+from cfstream.arrays import Bools, Floats
 from cfstream.bounds.evidence import Cumulative, Sample
 from cfstream.errors import CfstreamError
 from cfstream.planning.cells import Cells, labelled_arrivals
 
-# The curve's weight in a cell, in cases: slight beside labels, and all there is where none can be.
+# The curve's weight in an average cell, in cases: slight beside labels, and all there is without.
 _WEIGHT_WHERE_SEEN = 0.5
 _WEIGHT_WHERE_UNSEEN = 50.0
 _CURVE_PRIOR_MEAN = np.array([0.0, 1.0])
@@ -25,6 +25,8 @@ _UNSEEN_SLOPE_SPREAD = 0.5
 # Beyond all labels the curve follows those nearest, within about this many standard deviations.
 _NEAR = 0.6
 _ENOUGH_TO_TELL_MISSING = 100
+_POOL = 8
+"""The labelled cases that a run of cells needs for a mix of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,17 +63,41 @@ class Populations:
                 "the monitor has mature cases with labels"
             )
         unseen = 0 if fine.baseline else int(np.argmax(labelled.any(axis=0)))
-        good = _curves(labelled, (weights * baseline).sum(axis=0) + arrivals, unseen, runs, rng)
-        weight = np.where(np.arange(len(cells)) < unseen, _WEIGHT_WHERE_UNSEEN, _WEIGHT_WHERE_SEEN)
+        cases = (weights * baseline).sum(axis=0) + arrivals
+        good = _curves(labelled, cases, unseen, runs, rng)
+        # An equal weight in every cell would dilute the small ones, where a rare label lies.
+        where_seen = _WEIGHT_WHERE_SEEN * cases / cases.mean()
+        weight = np.where(np.arange(len(cells)) < unseen, _WEIGHT_WHERE_UNSEEN, where_seen)
         prior = weight * np.stack([1 - good, good], axis=1)
+        starts = _pool_starts(cells, baseline, labelled, unseen)
         resampled = weights * rng.gamma(baseline, size=prior.shape)
-        by_label = resampled + rng.gamma(streamed + prior) + 1e-300
+        by_label = _pooled(resampled + rng.gamma(streamed + prior), starts) + 1e-300
         mass = resampled.sum(axis=1) + rng.gamma(arrivals, size=good.shape)
         joint = mass[:, None] * (by_label / by_label.sum(axis=1, keepdims=True))
         if mix is not None:
             joint *= mix / joint.sum(axis=2, keepdims=True)
         joint /= joint.sum(axis=(1, 2), keepdims=True)
         return cls(_after_average(joint), _after_average(_missing(cells, runs, rng)), unseen)
+
+
+def _pool_starts(cells: Cells, baseline: Floats, labelled: Floats, unseen: int) -> Bools:
+    """The cells that do not share their mix of labels with the cell before.
+
+    Each baseline case of a rare label has a cell to itself. No arrival falls in so narrow a cell,
+    so without pools that label would come out too rare.
+    """
+    cuts = {cells.below(period.threshold) for period in cells.fine.periods}
+    is_lone = baseline.sum(axis=0) == 1
+    starts, held = np.zeros(len(cells), np.bool_), 0.0
+    for cell, labels in enumerate(labelled.sum(axis=0)):
+        starts[cell] = cell <= unseen or cell in cuts or (held >= _POOL and not is_lone[cell])
+        held = labels if starts[cell] else held + labels
+    return starts
+
+
+def _pooled(counts: Floats, starts: Bools) -> Floats:
+    sums = np.add.reduceat(counts, np.flatnonzero(starts), axis=-1)
+    return np.take(sums, np.cumsum(starts) - 1, axis=-1)
 
 
 def _curves(

@@ -43,8 +43,29 @@ def larger_budget(search: Search, cheapest: Choice) -> Remedy:
 
 def least_arrivals(search: Search, target: float, epsilon: float) -> tuple[Search, Choice] | None:
     """The search with the nearest later deadline at which some policy up to ε meets the target."""
+    return _least_arrivals(search, target, search.boldest(epsilon))
+
+
+def carrying_on(search: Search, target: float) -> str | None:
+    """A new policy starts a new sample, so a little patience can be far cheaper than a change."""
+    kept = search.in_force
+    if kept is None or search.passes(kept, target):
+        return None
+    if not (found := _least_arrivals(search, target, [kept])):
+        return None
+    forecast = found[0].forecast(search.forecaster.situation.policy)
+    later = milestone(search.forecaster.situation, round(found[0].forecaster.arrivals))
+    return (
+        f"With more time no change is needed: the policy in force is forecast to meet the target "
+        f"within {wording.span(later)}, {wording.price(forecast, search.prices.unit)}."
+    )
+
+
+def _least_arrivals(
+    search: Search, target: float, choices: Sequence[Choice]
+) -> tuple[Search, Choice] | None:
     deadlines = sorted({round(n) for n in ladder(search.forecaster.arrivals, MAX_ARRIVALS)})
-    return _least(lambda n: search.changed(arrivals=n), deadlines, search.boldest(epsilon), target)
+    return _least(lambda n: search.changed(arrivals=n), deadlines, choices, target)
 
 
 def _more_time(search: Search, target: float) -> Remedy | None:
