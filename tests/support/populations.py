@@ -185,3 +185,8 @@ def covers(lower, truth, upper, width=1.0):
     """Whether the limits hold once they are drawn in to this share of their width."""
     slack = (1 - width) * (upper - lower) / 2 - 1e-9
     return bool(np.all((lower + slack <= truth) & (truth <= upper - slack)))
+
+
+def coarsened(evidence, knots):
+    """The same evidence at about so many knots."""
+    return evidence.at_cuts(np.linspace(0, len(evidence.knots) - 1, knots).astype(int))

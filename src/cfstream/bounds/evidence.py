@@ -192,36 +192,10 @@ class Evidence:
         *earlier, current = self.periods
         return replace(self, periods=(*earlier, current.changed(lambda counts: counts * factor)))
 
-    def coarsened(self, knots: int) -> "Evidence":
-        """The same evidence at about `knots` knots, spread evenly over each label's cases."""
-        if len(self.knots) <= knots:
-            return self
-        mass = np.zeros(len(self.knots))
-        for counts in self._shapes():
-            if counts[-1] > 0:
-                mass += counts / counts[-1]
-        step = mass[-1] / max(knots, 1)
-        spread = np.searchsorted(mass, step * np.arange(1, knots))
-        before_atoms = np.flatnonzero(np.diff(mass) > step)
-        return self._keeping(np.concatenate([spread, before_atoms]))
-
-    def at_cuts(self) -> "Evidence":
-        """The same evidence with no knots but those that it must have."""
-        return self._keeping(np.empty(0, np.int64))
-
-    def _shapes(self) -> list[Floats]:
-        """The cumulative counts whose jumps between knots would widen a band."""
-        shapes = list(self.baseline.by_label) if self.baseline else []
-        for y in (0, 1):
-            fair = np.zeros(len(self.knots))
-            for period in self.periods:
-                fair += period.explored.by_label[y].most + period.disclosed_fair.by_label[y].most
-            shapes.append(fair)
-        return shapes
-
-    def _keeping(self, indices: Ints) -> "Evidence":
+    def at_cuts(self, also: Sequence[int] = ()) -> "Evidence":
+        """The same evidence with no knots but those that it must have, and these."""
         cuts = [self.under(cut) for p in self.periods for cut in (p.edge, p.threshold)]
-        kept = np.unique(np.concatenate([indices, cuts, [len(self.knots) - 1]]))
+        kept = np.unique([*also, *cuts, len(self.knots) - 1])
         kept = kept[kept >= 0]
 
         def pick(counts: Floats) -> Floats:

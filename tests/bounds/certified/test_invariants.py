@@ -16,7 +16,7 @@ from cfstream.bounds.certified import (
     limits_cross,
 )
 from cfstream.bounds.evidence import Cases, Cumulative, Evidence, Guarantee, Sample
-from tests.support.populations import Population, Stream
+from tests.support.populations import Population, Stream, coarsened
 
 GUARANTEES = st.builds(
     Guarantee,
@@ -96,7 +96,7 @@ STRICT = st.builds(Guarantee, st.just(1e-4), st.booleans(), st.booleans())
 @given(st.integers(0, 99), st.booleans(), STRICT, st.integers(1, 100))
 def test_coarsening_only_widens(seed, with_baseline, guarantee, knots):
     fine = honest_evidence(Population.continuous(), seed, with_baseline)
-    coarse = fine.coarsened(knots)
+    coarse = coarsened(fine, knots)
     kept = np.searchsorted(fine.knots, coarse.knots)
     assert len(kept) <= 2 * knots + 3
     for label in (0, 1):
@@ -105,16 +105,6 @@ def test_coarsening_only_widens(seed, with_baseline, guarantee, knots):
         assert np.all(wide.upper >= narrow.upper[kept] - 1e-12)
         assert wide.eta >= narrow.eta - 1e-12
     assert certify_error_rate(coarse, guarantee) == certify_error_rate(fine, guarantee)
-
-
-def test_coarsening_keeps_both_sides_of_heavy_atoms():
-    rng = np.random.default_rng(0)
-    score = np.where(rng.random(2000) < 0.4, 0.25, rng.normal(size=2000))
-    label = rng.integers(2, size=2000).astype(np.int8)
-    cases = Cases(1.0, -np.inf, 1.0, score, label, np.ones(2000, bool))
-    coarse = Evidence.of_cases([cases]).coarsened(40)
-    assert {0.25, np.nextafter(0.25, 0), np.nextafter(1.0, 0)} <= set(coarse.knots)
-    assert certified_eta(coarse, 1, Guarantee()) < 0.1
 
 
 @settings(max_examples=25)

@@ -5,7 +5,7 @@ import pytest
 
 from cfstream.bounds.certified import certify_cdf, certify_error_rate, estimate_cdf
 from cfstream.bounds.evidence import Cases, Evidence, Guarantee
-from tests.support.populations import Population, batches
+from tests.support.populations import Population, batches, coarsened
 
 POPULATION = Population.continuous(cells=400)
 NONE, PARTIAL, PURE = (
@@ -62,7 +62,7 @@ def test_missing_labels_raise_what_is_reachable_and_not_the_floor():
 
 
 def test_coarse_knots_raise_what_is_reachable():
-    coarse = start(PURE, baseline=0).add(10**7).evidence().coarsened(6)
+    coarse = coarsened(start(PURE, baseline=0).add(10**7).evidence(), 6)
     result = certify_cdf(coarse, 1, Guarantee())
     assert result.floor == 0
     assert result.reachable == pytest.approx(result.eta, abs=0.01)
