@@ -27,6 +27,7 @@ def main():
         for title, write, flags in (
             ("no ids", write_inline, ()),
             ("ids, retention of 12h", with_ids, ("--retention", "12h")),
+            ("the same, sample of 0.1", with_ids, ("--retention", "12h", "--sample", "0.1")),
         ):
             for count in (least, 10 * least):
                 usage = replay(folder, write(folder / "events.jsonl", count), *flags)
