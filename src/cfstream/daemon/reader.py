@@ -111,10 +111,11 @@ class Reader:
             if assignment is not self.assignment or self._halted:
                 return
             for delivery in deliveries:
+                # Not after the last, where a snapshot would show every event but an old clock.
+                self._turns.let_queries_through()
                 receipts.append(
                     self._ledger.take_delivery(delivery, assignment.salt(delivery.stream))
                 )
-                self._turns.let_queries_through()
             self._statuses = statuses
             self._ledger.streams.update(assignment.settings.name, statuses)
             self._ledger.advance()

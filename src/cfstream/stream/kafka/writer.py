@@ -93,7 +93,9 @@ class FencingWriter(Writer):
                 _in_time(self._producer.commit_transaction)
         except UnavailableError as error:
             fenced = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
-            if isinstance(error.__cause__, fenced):
+            # A send that follows the refusal carries it as an argument.
+            cause = error.__cause__ or error
+            if any(isinstance(each, fenced) for each in (cause, *cause.args)):
                 raise FencedError("another worker has taken it over") from error
             raise
 
