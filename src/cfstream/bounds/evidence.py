@@ -94,6 +94,14 @@ class Period:
             disclosed_fair=self.disclosed_fair.changed(change),
         )
 
+    def with_samples(self, change: Callable[[Sample], Sample]) -> "Period":
+        return replace(
+            self,
+            explored=change(self.explored),
+            disclosed=change(self.disclosed),
+            disclosed_fair=change(self.disclosed_fair),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Cases:

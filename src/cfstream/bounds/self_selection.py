@@ -221,7 +221,7 @@ def _extremes(
     mass = points @ denominator
     ratios = np.clip((points @ numerator)[mass > 1e-12] / mass[mass > 1e-12], 0.0, 1.0)
     lower, upper = (float(ratios.min()), float(ratios.max())) if len(ratios) else (0.0, 1.0)
-    return Interval(lower, upper, None if estimate is None else min(upper, max(lower, estimate)))
+    return Interval.around(estimate, lower, upper)
 
 
 def _estimate(rates: list[_Rate], prevalence: float | None) -> float | None:

@@ -89,7 +89,7 @@ def best_threshold_for(evidence: Evidence, delta: float, single_look: bool) -> B
     bad, good = (_mass(evidence, y, best, delta, single_look) for y in (0, 1))
     righted, wronged = (bad, good) if best > cut else (good, bad)
     lower, upper = righted.lower - wronged.upper, righted.upper - wronged.lower
-    gain = Interval(lower, upper, min(upper, max(lower, float(gains[best]))))
+    gain = Interval.around(float(gains[best]), lower, upper)
     return BestThreshold(math.nextafter(evidence.knots[best], math.inf), gain)
 
 

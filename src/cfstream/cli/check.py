@@ -7,6 +7,7 @@ import click
 
 from cfstream.config import load_config
 from cfstream.daemon.diagnosis import diagnose
+from cfstream.stream.decoding.table import escaped
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -35,6 +36,5 @@ def command(context: click.Context, config: Path, timeout: int) -> None:
     has_failed = False
     for level, text in diagnose(load_config(config), timeout):
         has_failed |= level == "error"
-        printable = "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
-        click.echo(f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{printable}")
+        click.echo(f"{click.style(f'{level:<8}', fg=_COLOURS[level])}{escaped(text)}")
     context.exit(1 if has_failed else 0)

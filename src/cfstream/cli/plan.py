@@ -16,7 +16,7 @@ from cfstream.cli.replaying import as_of_option, replay_files
 from cfstream.config import MonitorConfig, load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import parse_moment
-from cfstream.monitor.engine import Detail, Engine
+from cfstream.monitor.engine import Engine
 from cfstream.planning.planner import Question, make_plan
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.situation import Situation
@@ -146,7 +146,7 @@ def _engine(setup: Setup) -> Engine:
 
 
 def _require_valid(engine: Engine, name: str) -> None:
-    report = next(each for each in engine.snapshot(Detail.METRICS).monitors if each.name == name)
+    report = engine.report(name)
     if not report.valid:
         raise CfstreamError(
             f'no exploration helps monitor "{name}" while it is invalid. {report.verdict}'

@@ -6,9 +6,9 @@ import click
 from rich.console import Console
 
 from cfstream.cli.options import Setup, monitor_options
-from cfstream.cli.replaying import advise_blocked, as_of_option, replay_files
+from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
 from cfstream.monitor.engine import Detail
-from cfstream.monitor.snapshot import MonitorReport
+from cfstream.monitor.snapshot import MonitorReport, is_whole
 from cfstream.publish.terminal import print_report
 from cfstream.publish.wording import with_label_words
 
@@ -40,13 +40,13 @@ def command(
     A FILE is CSV, JSON Lines or Parquet, compressed or not; - is standard input.
     """
     engine = replay_files(setup, files, as_of)
-    advise_blocked(engine, setup)
+    advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(Detail.SEGMENT_BANDS if segment_bands else Detail.FULL)
     if as_json:
         click.echo(snapshot.to_json().encode())
     else:
         print_report(with_label_words(snapshot, setup.input_format.labels.in_words()), Console())
-    wholes = [r for r in snapshot.monitors if r.segment is None and r.window is None]
+    wholes = filter(is_whole, snapshot.monitors)
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)
 

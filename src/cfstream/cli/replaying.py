@@ -17,7 +17,10 @@ from cfstream.cli.options import Setup
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch, Rejection
 from cfstream.monitor.durations import parse_moment
-from cfstream.monitor.engine import Detail, Engine
+from cfstream.monitor.engine import Engine
+from cfstream.monitor.snapshot import Status
+from cfstream.planning.results import Advice
+from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
 
 _REJECTIONS_SHOWN = 20
@@ -98,16 +101,18 @@ def replay_files(
     return engine
 
 
-def advise_blocked(engine: Engine, setup: Setup) -> None:
-    """Give each blocked monitor's alert the planner's recommendation."""
-    plans = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
-    for report in engine.snapshot(Detail.METRICS).monitors:
-        if report.status == "blocked" and report.segment is None and report.window is None:
+def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:
+    """Plan for each monitor with one of these statuses, and give its alert the recommendation."""
+    plans = {}
+    for monitor in setup.monitors:
+        name = monitor.settings.name
+        if engine.report(name).status in statuses:
             from cfstream.planning.advice import advise
             from cfstream.planning.situation import Situation
 
-            advice = advise(Situation.of(engine, report.name, time.time()), plans[report.name])
-            engine.advise(report.name, advice.recommendation, advice.sentence)
+            advice = plans[name] = advise(Situation.of(engine, name, time.time()), monitor.plan)
+            engine.advise(name, advice.recommendation, advice.sentence)
+    return plans
 
 
 def _batches(
@@ -185,5 +190,4 @@ def _progress(console: Console, files: Sequence[str]) -> Iterator[Callable[[int]
 
 
 def _warn(console: Console, text: str) -> None:
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    console.print(f"Warning: {printable}")
+    console.print(f"Warning: {escaped(text)}")

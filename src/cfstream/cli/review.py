@@ -1,7 +1,6 @@
 """`cfstream review`"""
 
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,13 +8,10 @@ import click
 from msgspec.structs import replace
 
 from cfstream.cli.options import Setup, monitor_options
-from cfstream.cli.replaying import as_of_option, replay_files
+from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Detail, Engine
-from cfstream.planning.advice import advise
-from cfstream.planning.results import Advice
-from cfstream.planning.situation import Situation
 from cfstream.publish.page import render_page
 from cfstream.publish.wording import with_label_words
 from cfstream.stream.state import read_engine
@@ -80,14 +76,8 @@ def _saved_engine(setup: Setup, as_of: float | None) -> Engine:
 
 
 def _page(engine: Engine, setup: Setup) -> str:
-    wanted = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
-    plans: dict[str, Advice] = {}
-    for report in engine.snapshot(Detail.METRICS).monitors:
-        whole = report.segment is None and report.window is None
-        if whole and report.name in wanted and report.status in ("blocked", "pending"):
-            advice = advise(Situation.of(engine, report.name, time.time()), wanted[report.name])
-            engine.advise(report.name, advice.recommendation, advice.sentence)
-            plans[report.name] = advice
+    wanted = {monitor.settings.name for monitor in setup.monitors}
+    plans = advise_monitors(engine, setup, ["blocked", "pending"])
     snapshot = with_label_words(engine.snapshot(Detail.FULL), setup.input_format.labels.in_words())
     chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
     return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)

@@ -12,7 +12,7 @@ from typing import Final
 from cfstream.config import Config
 from cfstream.daemon import logs
 from cfstream.daemon.backend import Backend
-from cfstream.monitor.snapshot import MonitorReport
+from cfstream.monitor.snapshot import MonitorReport, is_whole
 from cfstream.planning.results import Advice
 from cfstream.planning.situation import Situation
 
@@ -65,7 +65,7 @@ class Adviser:
         blocked = {
             report.name: report
             for report in self.reports
-            if report.status == "blocked" and report.segment is None and report.window is None
+            if report.status == "blocked" and is_whole(report)
         }
         consulted = self._consulted
         for name in consulted.keys() - blocked.keys():

@@ -19,7 +19,13 @@ from cfstream.monitor.ledger import Ledger
 from cfstream.monitor.report import Detail, arrivals_per_day
 from cfstream.monitor.reporter import Reporter
 from cfstream.monitor.scope import Scope
-from cfstream.monitor.snapshot import EventCounts, HistoryPoint, Recommendation, Snapshot
+from cfstream.monitor.snapshot import (
+    EventCounts,
+    HistoryPoint,
+    MonitorReport,
+    Recommendation,
+    Snapshot,
+)
 from cfstream.monitor.spec import MonitorSpec
 
 __all__ = ["Detail", "Engine", "MonitorSpec", "Receipt"]
@@ -119,10 +125,13 @@ class Engine:
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self._events, monitors=tuple(reports))
 
+    def report(self, name: str) -> MonitorReport:
+        """One whole monitor's status and bounds, without the work of its segments and window."""
+        return self._reporters[name].whole(Detail.METRICS)
+
     def record_history(self) -> None:
-        for name, reporter in self._reporters.items():
-            point = history.point_of(reporter.whole(Detail.METRICS), self.as_of)
-            history.record(self._history[name], point)
+        for name in self._reporters:
+            history.record(self._history[name], history.point_of(self.report(name), self.as_of))
 
     def history(self) -> dict[str, list[HistoryPoint]]:
         return {name: list(self._history[name]) for name in self._reporters}

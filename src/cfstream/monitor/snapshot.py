@@ -197,6 +197,10 @@ class MonitorReport(_Record, frozen=True, kw_only=True):
     recommendation: Recommendation | None = None
 
 
+def is_whole(report: MonitorReport) -> bool:
+    return report.segment is None and report.window is None
+
+
 class StreamReport(_Record, frozen=True):
     source: str
     stream: str

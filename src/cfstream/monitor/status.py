@@ -77,15 +77,7 @@ def missing_labels_matter(settings: Settings, evidence: Evidence, target: float)
     def known(sample: Sample) -> Sample:
         return replace(sample, unknown=sample.unknown.changed(np.zeros_like))
 
-    periods = tuple(
-        replace(
-            period,
-            explored=known(period.explored),
-            disclosed=known(period.disclosed),
-            disclosed_fair=known(period.disclosed_fair),
-        )
-        for period in evidence.periods
-    )
+    periods = tuple(period.with_samples(known) for period in evidence.periods)
     without = _reachable(replace(evidence, periods=periods), settings)
     return without <= max(target, _reachable(evidence, settings) / 2)
 

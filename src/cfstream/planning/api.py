@@ -1,6 +1,7 @@
 """Planning from a baseline that is held in arrays."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -53,9 +54,7 @@ def plan(
     score, label = _column("scores", scores), _column("labels", labels)
     if amount is not None and (len(amount) != len(score) or np.isnan(amount).all()):
         raise CfstreamError("amounts must hold a number for each score")
-    # Labels are checked before they are narrowed, so that 0.5 does not pass as 0.
-    Baseline(score, label)  # type: ignore[arg-type]
-    engine = Engine([MonitorSpec(monitor, Baseline(score, label.astype(np.int8), amount=amount))])
+    engine = Engine([MonitorSpec(monitor, replace(Baseline.of((score, label)), amount=amount))])
     engine.advance_to(now := time.time())
     return make_plan(Situation.of(engine, monitor.name, now), question)
 

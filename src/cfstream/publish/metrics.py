@@ -8,7 +8,7 @@ from importlib.metadata import version
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from cfstream.monitor.snapshot import MonitorReport, Snapshot
+from cfstream.monitor.snapshot import MonitorReport, Snapshot, is_whole
 from cfstream.publish.series import PROCESS, SLICE, WHOLE, Family, Readings, Subject
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -30,7 +30,7 @@ class SnapshotCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         reports = self._snapshot.monitors
-        wholes = [report for report in reports if report.segment is None and report.window is None]
+        wholes = [report for report in reports if is_whole(report)]
         segments = [report for report in reports if report.segment is not None]
         windows = [report for report in reports if report.segment is None and report.window]
         yield from _metrics("cfstream_", (_BUILD, *PROCESS), [({}, self._snapshot)])

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from cfstream.monitor.snapshot import Alert, MonitorReport, Snapshot, Status
+from cfstream.monitor.snapshot import Alert, MonitorReport, Snapshot, Status, is_whole
 
 TIMEOUT_SECONDS: Final = 5.0
 
@@ -69,7 +69,7 @@ def observe(snapshot: Snapshot) -> dict[Subject, Observation]:
     """Whole monitors have a status. Segments, windows and the daemon have only their alerts."""
     seen = {Subject(): Observation(alerts=snapshot.alerts)} if snapshot.alerts else {}
     for report in snapshot.monitors:
-        if report.segment is None and report.window is None:
+        if is_whole(report):
             seen[_subject(report)] = Observation(report.status, report.alerts, report.verdict)
         elif report.alerts:
             seen[_subject(report)] = Observation(alerts=report.alerts)

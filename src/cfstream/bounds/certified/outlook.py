@@ -58,7 +58,8 @@ class Outlook:
         sources, periods = self.sources, self.evidence.periods
         past = [p for p in periods if self.evidence.under(p.edge) not in growing]
         if any(p.explored.unknown.total + p.disclosed.unknown.total for p in past):
-            complete = replace(self.evidence, periods=tuple(map(_completed, periods)))
+            completed = tuple(period.with_samples(_completed) for period in periods)
+            complete = replace(self.evidence, periods=completed)
             sources = Sources.of(complete, self.label, self.guarantee)
         return replace(
             sources,
@@ -98,21 +99,13 @@ def _growing(periods: Sequence[Period]) -> Sequence[Period]:
     return periods[start:]
 
 
-def _completed(period: Period) -> Period:
-    def completed(sample: Sample) -> Sample:
-        known = sample.by_label[0].total + sample.by_label[1].total
-        zeros = sample.unknown.changed(np.zeros_like)
-        if known <= 0:
-            return Sample((sample.unknown, sample.unknown), zeros)
-        factor = 1 + sample.unknown.total / known
-        return replace(sample.changed(lambda counts: counts * factor), unknown=zeros)
-
-    return replace(
-        period,
-        explored=completed(period.explored),
-        disclosed=completed(period.disclosed),
-        disclosed_fair=completed(period.disclosed_fair),
-    )
+def _completed(sample: Sample) -> Sample:
+    known = sample.by_label[0].total + sample.by_label[1].total
+    zeros = sample.unknown.changed(np.zeros_like)
+    if known <= 0:
+        return Sample((sample.unknown, sample.unknown), zeros)
+    factor = 1 + sample.unknown.total / known
+    return replace(sample.changed(lambda counts: counts * factor), unknown=zeros)
 
 
 def _resolution(known: Cumulative, gap: Bools) -> Floats:

@@ -93,6 +93,11 @@ def plain(cell: object) -> str:
     text = str(cell)
     if len(text) > _SHOWN_CHARACTERS:
         text = text[:_SHOWN_CHARACTERS] + "…"
+    return escaped(text)
+
+
+def escaped(text: str) -> str:
+    """With every character that cannot be seen spelt out."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
