@@ -117,7 +117,7 @@ def _fleet_daemons():
         },
     )
     yield graph(
-        About("Lag", "Records not yet read, or bytes for a file.", "short", 8),
+        About("Lag", "Records not yet read, estimated for a file.", "short", 8),
         {"{{source}}": f"sum by (job, source) (cfstream_stream_lag{{{FLEET}}})"},
     )
     yield graph(

@@ -206,7 +206,7 @@ class StreamReport(_Record, frozen=True):
     stream: str
     connected: bool
     lag: int | None
-    """Records not yet read, or bytes for a file."""
+    """Records not yet read, estimated for a file."""
     lost: int = 0
     """Records that were removed before they were read."""
 

@@ -143,7 +143,7 @@ PROCESS: tuple[Family[Snapshot], ...] = (
     ),
     Family("as_of_timestamp_seconds", "The event time that the figures stand at.", _as_of),
     Family("stream_connected", "1 while a stream can be read.", _by_stream("connected")),
-    Family("stream_lag", "Records not yet read, or bytes for a file.", _by_stream("lag")),
+    Family("stream_lag", "Records not yet read, estimated for a file.", _by_stream("lag")),
     Family(
         "stream_lost_records_total", "Records removed before they were read.", _by_stream("lost")
     ),

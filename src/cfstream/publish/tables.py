@@ -268,7 +268,7 @@ def streams(snapshot: Snapshot) -> Table:
         )
         for stream in snapshot.streams
     ]
-    caption = "Lag counts records, or bytes for a file. Lost records were removed unread."
+    caption = "Lag counts records, estimated for a file. Lost records were removed unread."
     return Table("Streams", ("", "State", "Lag", "Lost"), rows, caption)
 
 
