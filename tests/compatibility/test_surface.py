@@ -1,23 +1,38 @@
-"""Every name that a program may rely on is listed in surface.txt, which only ever gains lines."""
+"""Every name that a program may rely on is listed in surface.txt, which only ever gains names.
 
+A line is `owner: name name`, and an owner may have several lines. An argument is `2:name` if it
+can be given second, and ends in `=default` if it has one. The names are read from the code.
+"""
+
+import dataclasses
 import importlib
 import inspect
+import json
 import re
 from pathlib import Path
 
 import click
+from click.testing import CliRunner
 from msgspec import inspect as types
+from prometheus_client.parser import text_string_to_metric_families
 
 from cfstream import Snapshot
 from cfstream.cli import main
 from cfstream.config import load, tables
+from cfstream.daemon.routes import Routes
+from cfstream.daemon.vitals import Vitals
 from cfstream.monitor.settings import Settings
 from cfstream.planning import Plan
+from cfstream.planning.simulation import Simulation
+from cfstream.publish.metrics import render_metrics
+from cfstream.publish.webhook import Message
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.settings import KafkaSinkSettings
+from tests.support import snapshots
 
 LISTED = Path(__file__).with_name("surface.txt")
-DOCS = Path(__file__).parents[2] / "docs"
+DEPLOY = Path(__file__).parents[2] / "deploy"
+MODULES = ["cfstream", "cfstream.bounds", "cfstream.planning", "cfstream.river"]
 RECORDS = [
     ("snapshot", Snapshot),
     ("plan", Plan),
@@ -29,6 +44,8 @@ RECORDS = [
     ("config webhook", tables.WebhookSettings),
     ("config kafka_output", KafkaSinkSettings),
     *((f"config source[{kind}]", table) for kind, table in load._SOURCE_KINDS.items()),
+    ("webhook", Message),
+    ("simulation", Simulation),
 ]
 
 
@@ -36,46 +53,124 @@ def fields(kind, path, seen):
     """A kind of record is spelled out where it first occurs."""
     if isinstance(kind, types.StructType) and kind.cls not in seen:
         seen.add(kind.cls)
-        yield f"{path}: {' '.join(field.encode_name for field in kind.fields)}"
+        yield path, [field.encode_name for field in kind.fields]
         for field in kind.fields:
             yield from fields(field.type, f"{path}.{field.encode_name}", seen)
+    if isinstance(kind, types.LiteralType):
+        yield f"{path} is", [str(value).replace(" ", "_") for value in kind.values]
     inner = [getattr(kind, name, None) for name in ("item_type", "value_type")]
     for each in filter(None, [*inner, *getattr(kind, "types", ())]):
         yield from fields(each, path, seen)
 
 
+def arguments(function):
+    parameters = inspect.signature(function).parameters.values()
+    yield "()"
+    for place, one in enumerate((one for one in parameters if one.name != "self"), 1):
+        if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
+            yield "*" if one.kind == one.VAR_POSITIONAL else "**"
+            continue
+        position = "" if one.kind == one.KEYWORD_ONLY else f"{place}:"
+        name = "_" if one.kind == one.POSITIONAL_ONLY else one.name
+        default = "" if one.default is one.empty else f"={one.default!r}".replace(" ", "")
+        yield position + name + default
+
+
+def members(kind, path):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("cfstream")]
+    declared = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
+    public = sorted(name for name in declared if name[0] != "_")
+    yield path, public
+    if not issubclass(kind, dict | Exception):
+        yield f"{path}.__init__", arguments(kind)
+    for name in public:
+        if inspect.isfunction(value := getattr(kind, name, None)) or inspect.ismethod(value):
+            yield f"{path}.{name}", arguments(value)
+
+
 def python_names():
-    for name in ("cfstream", "cfstream.bounds", "cfstream.planning", "cfstream.river"):
+    for name in MODULES:
         module = importlib.import_module(name)
-        yield f"{name}: {' '.join(module.__all__)}"
+        yield name, module.__all__
         for public in module.__all__:
             thing = getattr(module, public)
-            members = vars(thing).items() if inspect.isclass(thing) else [("", thing)]
-            for member, value in members:
-                if inspect.isfunction(value) and (member == "__init__" or member[:1] != "_"):
-                    arguments = [a for a in inspect.signature(value).parameters if a != "self"]
-                    yield f"{name}.{public}.{member}".rstrip(".") + f": () {' '.join(arguments)}"
+            if inspect.isclass(thing):
+                yield from members(thing, f"{name}.{public}")
+            elif callable(thing):
+                yield f"{name}.{public}", arguments(thing)
+
+
+def commands():
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        parameters = main.get_command(context, name).params
+        yield f"cfstream {name}", [flag for one in parameters for flag in one.opts if "-" in flag]
+        given = [one.name for one in parameters if isinstance(one, click.Argument)]
+        yield f"cfstream {name}", [f"{place}:argument" for place, _ in enumerate(given, 1)]
+    # This command's JSON has no record type.
+    printed = CliRunner().invoke(main, "bound --n 50 --m 24 --k2 100 --delta 0.05 --json")
+    assert printed.exit_code == 0, printed.output
+    yield from keys(json.loads(printed.stdout), "bound")
+
+
+def keys(value, path):
+    if isinstance(value, dict):
+        yield path, list(value)
+        for key, item in value.items():
+            yield from keys(item, f"{path}.{key}")
+
+
+def routes():
+    unwired = Routes(**dict.fromkeys(inspect.signature(Routes).parameters))
+    for route in unwired.application().router.routes():
+        yield f"route {route.resource.canonical}", [route.method]
+
+
+def metrics():
+    """Each metric that /metrics can serve, with its type and its labels."""
+    unset = [
+        field.name
+        for field in dataclasses.fields(Vitals)
+        if field.type in (float | None, int | None)
+    ]
+    vitals = Vitals(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
+    text = render_metrics(snapshots.everything(), vitals).decode()
+    for family in text_string_to_metric_families(text):
+        if not family.name.startswith("process_"):
+            labels = sorted({label for sample in family.samples for label in sample.labels})
+            yield f"metric {family.samples[0].name}", [f"({family.type})", *labels]
+
+
+def alerts():
+    """tests/deploy/test_rules.py holds that each alert of the source has a rule of its name."""
+    for rules in DEPLOY.glob("prometheus/*.y*ml"):
+        for name in re.findall(r"^\s*- alert: (\w+)", rules.read_text("utf-8"), re.M):
+            yield "alert", [name]
 
 
 def surface():
     yield from python_names()
-    context, seen = click.Context(main), set()
-    for name in main.list_commands(context):
-        options = [o for p in main.get_command(context, name).params for o in p.opts if "-" in o]
-        yield f"cfstream {name}: {' '.join(options)}"
+    yield from commands()
+    seen = set()
     for path, record in RECORDS:
         yield from fields(types.type_info(record), path, seen)
-    # Another test holds this page to the metrics that exist.
-    for name in re.findall(r"^\| `(cfstream_\w+)`", (DOCS / "metrics.md").read_text("utf-8"), re.M):
-        yield f"metric: {name}"
+    yield from routes()
+    yield from alerts()
+    yield from metrics()
 
 
-def names(lines):
-    pairs = (line.partition(": ") for line in lines)
-    return {f"{owner}: {name}" for owner, _, listed in pairs for name in listed.split()}
+def lines(pairs):
+    by_owner = {}
+    for owner, name in pairs:
+        by_owner.setdefault(owner, []).append(name)
+    return "".join(f"{owner}: {' '.join(names)}\n" for owner, names in by_owner.items())
 
 
 def test_nothing_is_removed_and_nothing_is_added_by_accident():
-    listed, present = names(LISTED.read_text("utf-8").splitlines()), names(surface())
-    assert sorted(listed - present) == [], "programs rely on these"
-    assert sorted(present - listed) == [], "if these are meant to be public, list them"
+    rows = (line.partition(": ") for line in LISTED.read_text("utf-8").splitlines())
+    listed = dict.fromkeys((owner, name) for owner, _, names in rows for name in names.split())
+    present = dict.fromkeys((owner, name) for owner, names in surface() for name in names)
+    gone = lines(pair for pair in listed if pair not in present)
+    assert not gone, f"Programs rely on these, which are gone or changed:\n{gone}"
+    new = lines(pair for pair in present if pair not in listed)
+    assert not new, f"If these are meant to be public, add them to surface.txt:\n{new}"
