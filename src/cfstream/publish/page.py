@@ -50,7 +50,6 @@ def render_page(
         policy=_policy(),
         style=_style(),
         scripts=_scripts(),
-        unwanted_styles=_map_style_ids(),
     )
 
 
@@ -88,21 +87,18 @@ def _hashes(*texts: str) -> str:
 
 @cache
 def _style() -> Markup:
-    return Markup(files(__package__).joinpath("assets", "page.css").read_text("utf-8"))
+    return _asset("page.css")
 
 
 @cache
-def _scripts() -> tuple[Markup, Markup]:
+def _scripts() -> tuple[Markup, ...]:
     from plotly.offline import get_plotlyjs
 
-    own = files(__package__).joinpath("assets", "page.js").read_text("utf-8")
-    return Markup(get_plotlyjs()), Markup(own)
+    return _asset("before_plotly.js"), Markup(get_plotlyjs()), _asset("page.js")
 
 
-@cache
-def _map_style_ids() -> list[str]:
-    """Plotly adds a style sheet for maps, which the policy would refuse, unless its id is taken."""
-    return re.findall(r'getElementById\("([0-9a-f]{64})"\)', _scripts()[0])
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath("assets", name).read_text("utf-8"))
 
 
 @cache
