@@ -1,9 +1,9 @@
 import logging
+import socket
 import threading
 import time
 
 import pytest
-from kafka.net.transport import KafkaTCPTransport
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.kafka.settings import SaslSettings, TlsSettings
@@ -76,13 +76,31 @@ def test_a_wrong_password_is_refused_and_not_shown(kafka, read, topic, monkeypat
 
 @pytest.mark.parametrize("client", ["kafka-python"])
 def test_a_refusal_is_heard_when_the_broker_has_already_hung_up(kafka, read, monkeypatch):
-    receive = KafkaTCPTransport._sock_recv
-    # As on a busy machine, the answer and the end of the connection come in one read.
-    monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", lambda at: time.sleep(0.1) or receive(at))
+    receive = socket.socket.recv
+    # As on a busy machine, the connection has ended by the time that the answer is read.
+    monkeypatch.setattr(socket.socket, "recv", lambda *given: time.sleep(0.2) or receive(*given))
     monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
     sasl = SaslSettings(mechanism="PLAIN", username=USER, password_env="KAFKA_PASSWORD")
     reading = read("loans", bootstrap_servers=kafka.broker.address("SASL_PLAINTEXT"), sasl=sasl)
     with pytest.raises(CfstreamError, match="refused the SASL username or password"):
+        reading.troubled("did not answer as Kafka")
+
+
+@pytest.mark.parametrize("client", ["kafka-python"])
+@pytest.mark.parametrize(
+    ("listener", "message"),
+    [("SASL_SSL", "refused the SASL username"), ("PLAINTEXT", "do not offer that SASL mechanism")],
+)
+def test_a_scram_login_that_cannot_work_says_why(kafka, read, monkeypatch, listener, message):
+    kafka.add_scram_user()
+    monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
+    reading = read(
+        "loans",
+        bootstrap_servers=kafka.broker.address(listener),
+        tls=TlsSettings(ca_file=kafka.folder / "ca.pem") if listener == "SASL_SSL" else None,
+        sasl=SaslSettings(mechanism="SCRAM-SHA-512", username=USER, password_env="KAFKA_PASSWORD"),
+    )
+    with pytest.raises(CfstreamError, match=message):
         reading.troubled("did not answer as Kafka")
 
 
@@ -101,10 +119,17 @@ def test_a_topic_that_the_acls_forbid_is_named(kafka, read, password_file):
 
 
 @pytest.mark.parametrize("client", ["kafka-python"])
-def test_plain_text_to_a_tls_port_says_what_to_check(kafka, read, topic, monkeypatch):
+@pytest.mark.parametrize("logs_in", [False, True])
+def test_plain_text_to_a_tls_port_says_what_to_check_and_leaves_no_thread(
+    kafka, read, topic, monkeypatch, password_file, logs_in
+):
     monkeypatch.setattr("cfstream.stream.kafka.connection.CONNECT_SECONDS", 1)
-    reading = read(topic, bootstrap_servers=kafka.broker.address("SSL"))
+    sasl = SaslSettings(mechanism="PLAIN", username=USER, password_file=password_file)
+    threads = threading.active_count()
+    address = kafka.broker.address("SSL")
+    reading = read(topic, bootstrap_servers=address, sasl=sasl if logs_in else None)
     assert not reading.troubled("the tls and sasl tables").source.status()[0].connected
+    assert threading.active_count() <= threads
 
 
 @pytest.mark.parametrize(

@@ -116,4 +116,6 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_revoked(self, revoked: Any) -> None:
         self._membership.numbers = None
         # Otherwise the client forgets a rejoin that new metadata caused, if it outlasts one poll.
-        self._consumer._coordinator.request_rejoin()
+        # It has no public way to ask. Without this one, `_stay` joins afresh, but much later.
+        with contextlib.suppress(AttributeError):
+            self._consumer._coordinator.request_rejoin()

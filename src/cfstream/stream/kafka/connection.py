@@ -4,22 +4,18 @@ import contextlib
 import logging
 import socket
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Final
 
 from kafka import errors
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
+from cfstream.stream.kafka.login import try_login
 from cfstream.stream.kafka.records import RefusedError, UnavailableError
 from cfstream.stream.kafka.settings import Brokers
 from cfstream.stream.kafka.tls import tls_context
 
 CONNECT_SECONDS: Final = 5
 REQUEST_SECONDS: Final = 15
-
-_WRONG_MECHANISM: Final = (errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError)
 
 # The client logs each retry as an error. We report each fault once, with its cause.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
@@ -31,7 +27,7 @@ def plain_errors() -> Iterator[None]:
         yield
     except errors.SaslAuthenticationFailedError:
         raise RefusedError("the brokers refused the SASL username or password") from None
-    except _WRONG_MECHANISM:
+    except (errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
         raise RefusedError("the brokers do not offer that SASL mechanism on this port") from None
     except errors.AuthorizationError as error:
         raise RefusedError(f"the brokers' ACLs do not allow this: {error}") from None
@@ -39,17 +35,20 @@ def plain_errors() -> Iterator[None]:
         raise UnavailableError(str(error)) from error
 
 
-def connect(kind: Callable[..., Any], brokers: Brokers, **options: Any) -> Any:
+def connect(kind: Any, brokers: Brokers, **options: Any) -> Any:
     """A KafkaAdminClient, KafkaConsumer or KafkaProducer that has reached a broker."""
     options = _security(brokers) | options
-    _try_a_socket(brokers)
+    with plain_errors():
+        _try_a_socket(brokers, options)
+    # A constructor that fails leaves its I/O thread running. This option is the way to reach it.
     networks: list[Any] = []
+    if make_network := kind.DEFAULT_CONFIG.get("kafka_client"):
 
-    def network(**config: Any) -> Any:
-        selector = NetworkSelector(**config)
-        networks.append(KafkaNetClient(selector, _Connections(selector, **config)))
-        return networks[-1]
+        def network(**config: Any) -> Any:
+            networks.append(make_network(**config))
+            return networks[-1]
 
+        options["kafka_client"] = network
     try:
         with plain_errors():
             return kind(
@@ -58,11 +57,9 @@ def connect(kind: Callable[..., Any], brokers: Brokers, **options: Any) -> Any:
                 bootstrap_timeout_ms=CONNECT_SECONDS * 1000,
                 request_timeout_ms=REQUEST_SECONDS * 1000,
                 reconnect_backoff_max_ms=5000,
-                kafka_client=network,
                 **options,
             )
     except UnavailableError as error:
-        # A constructor that fails leaves its I/O thread running.
         for left_over in networks:
             left_over.close()
         if isinstance(error, RefusedError):
@@ -71,36 +68,6 @@ def connect(kind: Callable[..., Any], brokers: Brokers, **options: Any) -> Any:
             f"{brokers.servers} took the connection but did not answer as Kafka over "
             f"{brokers.protocol}: check the port, and the tls and sasl tables"
         ) from error
-
-
-class _Connections(KafkaConnectionManager):  # type: ignore[misc]
-    """Gives up on a refused login, which the client would retry until it timed out."""
-
-    _refusal: Exception | None = None
-
-    def get_connection(self, *args: Any, **options: Any) -> Any:
-        if self._refusal is not None:
-            raise self._refusal
-        connection = super().get_connection(*args, **options)
-        if not self.bootstrapped:
-            connection.init_future.add_errback(self._note)
-        return connection
-
-    async def _build_transport(self, *args: Any, **options: Any) -> Any:
-        transport = await super()._build_transport(*args, **options)
-        receive = transport._sock_recv
-
-        def last_words_first() -> tuple[bytes, Exception | None]:
-            # The client drops what it reads along with a hang-up, and a refusal comes just so.
-            data, error = receive()
-            return data, None if data else error
-
-        transport._sock_recv = last_words_first
-        return transport
-
-    def _note(self, error: Exception) -> None:
-        if isinstance(error, (errors.SaslAuthenticationFailedError, *_WRONG_MECHANISM)):
-            self._refusal = error
 
 
 def _security(brokers: Brokers) -> dict[str, Any]:
@@ -114,16 +81,21 @@ def _security(brokers: Brokers) -> dict[str, Any]:
     return options
 
 
-def _try_a_socket(brokers: Brokers) -> None:
+def _try_a_socket(brokers: Brokers, options: dict[str, Any]) -> None:
     """The client reports every fault here as a time-out; a socket gives the cause, at once."""
     causes = []
     untrusted = 0
     for host, port in brokers.addresses():
         name = host.strip("[]")
         try:
-            with socket.create_connection((name, port), CONNECT_SECONDS) as plain:
-                if brokers.tls:
-                    tls_context(brokers.tls).wrap_socket(plain, server_hostname=name).close()
+            with contextlib.ExitStack() as stack:
+                opened = stack.enter_context(
+                    socket.create_connection((name, port), CONNECT_SECONDS)
+                )
+                if tls := options.get("ssl_context"):
+                    opened = stack.enter_context(tls.wrap_socket(opened, server_hostname=name))
+                if brokers.sasl:
+                    try_login(opened, **options)
             return
         except ssl.SSLCertVerificationError as error:
             untrusted += 1

@@ -1,7 +1,8 @@
 """Fetching with kafka-python, the default client."""
 
 from collections.abc import Mapping
-from operator import itemgetter
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from kafka import KafkaConsumer, errors
@@ -17,7 +18,6 @@ from cfstream.stream.kafka.records import (
     Records,
 )
 from cfstream.stream.kafka.settings import Brokers
-from cfstream.stream.kafka.unpacking import Pair, unpack_quickly
 
 OPTIONS = {
     "isolation_level": "read_committed",
@@ -34,7 +34,6 @@ OPTIONS = {
 class PythonFetcher:
     def __init__(self, brokers: Brokers, offsets: Mapping[Partition, int]) -> None:
         self._consumer = connect(KafkaConsumer, brokers, **OPTIONS)
-        unpack_quickly(self._consumer)
         self._reached = {TopicPartition(*key): offset for key, offset in offsets.items()}
         self._consumer.assign(list(self._reached))
         for partition, offset in self._reached.items():
@@ -59,7 +58,7 @@ class PythonFetcher:
         self._consumer.close(autocommit=False)
 
 
-def _records(partition: Partition, polled: list[Pair], next_offset: int) -> Records:
-    values = list(map(itemgetter(1), polled))
-    offsets = np.fromiter(map(itemgetter(0), polled), np.int64, len(polled))
+def _records(partition: Partition, polled: list[Any], next_offset: int) -> Records:
+    values = list(map(attrgetter("value"), polled))
+    offsets = np.fromiter(map(attrgetter("offset"), polled), np.int64, len(polled))
     return Records.without_tombstones(partition, offsets, values, next_offset)
