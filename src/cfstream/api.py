@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,14 +11,14 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cfstream.config.convert import convert
+from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
 from cfstream.monitor.cases import ROW
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.policy import Policy, Tier
+from cfstream.monitor.policy import Policy
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import MonitorReport, Snapshot
 from cfstream.stream.baseline import read_baseline
@@ -134,26 +134,10 @@ def _with_policy(settings: dict[str, Any], policy: Policy | None) -> dict[str, A
 
 
 def _spec(given: dict[str, Any], baseline: BaselineSource | None) -> MonitorSpec:
-    settings = convert(_as_toml(given), Settings, "Monitor", Path())
+    settings = convert(as_toml(given), Settings, "Monitor", Path())
     if baseline is None:
         return MonitorSpec(settings)
     if isinstance(baseline, str | os.PathLike):
         attributes = [settings.segment_by] if settings.segment_by else []
         return MonitorSpec(settings, read_baseline(baseline, InputFormat(), attributes))
     return MonitorSpec(settings, Baseline.of(baseline))
-
-
-def _as_toml(value: Any) -> Any:
-    """Python's values as a config would hold them, so that both get the same checks and words."""
-    if isinstance(value, Tier):
-        value = {"limit": value.limit, "epsilon": value.epsilon}
-    if isinstance(value, Mapping):
-        return {key: _as_toml(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_as_toml(item) for item in value]
-    if isinstance(value, timedelta):
-        days, rest = divmod(value, timedelta(days=1))
-        return f"{value.total_seconds():f}s" if rest else f"{days}d"
-    if isinstance(value, date):
-        return value.isoformat()
-    return value.item() if isinstance(value, np.generic) else value

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cfstream.config import load_config
-from cfstream.config.document import MAX_BYTES
 from cfstream.config.tables import ServerSettings, WebhookSettings
 from cfstream.errors import CfstreamError
+from cfstream.stream.small_files import MAX_BYTES
 
 MONITOR = "[[monitor]]\nthreshold = 0.5\n"
 FULL = """\

@@ -1,7 +1,9 @@
 import math
 import pickle
 from dataclasses import replace
-from functools import cache
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import cache, partial
 from itertools import pairwise
 
 import msgspec
@@ -198,6 +200,16 @@ def test_the_public_function_takes_numpy_values_and_a_cost_function():
     assert msgspec.json.decode(msgspec.json.encode(plan), type=cfstream.planning.Plan) == plan
 
 
+def test_the_public_function_takes_the_python_values_that_a_monitor_takes():
+    baseline = monitor().specs[0].baseline
+    plan = partial(cfstream.planning.plan, baseline.score, baseline.label, threshold=0.5)
+    python = {"maturity": timedelta(days=30), "restart": date(2020, 1, 1), "delta": None}
+    python |= {"target_eta": Decimal("0.08"), "tiers": [cfstream.Tier(epsilon=np.float32(0.25))]}
+    toml = {"maturity": "30d", "restart": "2020-01-01", "tiers": [{"epsilon": 0.25}]}
+    assert cfstream.Monitor(threshold=0.5, **python).report().target_eta == 0.08
+    assert plan(arrivals=4e4, **python) == plan(arrivals=40_000, target_eta=0.08, **toml)
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
@@ -207,6 +219,8 @@ def test_the_public_function_takes_numpy_values_and_a_cost_function():
         ({"amounts": [1]}, "amounts"),
         ({"target_eta": None}, "target_eta"),
         ({"target": 0.1}, "target"),
+        ({"arivals": 10}, 'did you mean "arrivals"'),
+        ({"delta": np.array([0.1, 0.2])}, "delta"),
         ({"budget": -1}, "budget"),
         ({"arrivals": 0}, "arrivals"),
         ({"arrivals": 10, "days": 3}, "one of them"),

@@ -10,7 +10,7 @@ import click
 
 from cfstream.cli.input_options import input_options
 from cfstream.config import MonitorConfig, load_config
-from cfstream.config.convert import convert
+from cfstream.convert import convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.settings import Settings

@@ -8,7 +8,6 @@ from typing import Any, Final, TypeVar
 
 import msgspec
 
-from cfstream.config.convert import convert, not_a_choice, quoted, unknown_key
 from cfstream.config.document import read_document
 from cfstream.config.tables import (
     HttpSourceSettings,
@@ -17,6 +16,7 @@ from cfstream.config.tables import (
     WebhookSettings,
     duration_of,
 )
+from cfstream.convert import convert, not_a_choice, quoted, unknown_key
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.settings import Settings

@@ -1,17 +1,16 @@
 """The tables that set up the daemon itself."""
 
 import ipaddress
-import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
 
-from cfstream.config.convert import quoted
-from cfstream.config.document import decode_text
+from cfstream.convert import quoted
 from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import parse_duration
+from cfstream.stream.secrets import read_secret
 from cfstream.stream.source import SourceSettings
 
 _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)|\[(?P<ipv6>[\w:.%]+)\]):(?P<port>[0-9]{1,5})")
@@ -33,7 +32,7 @@ class _WithToken(_Table, frozen=True, kw_only=True):
             raise CfstreamError("give token_env or token_file, not both")
 
     def token(self) -> str | None:
-        token = _secret("token", self.token_env, self.token_file)
+        token = read_secret("token", self.token_env, self.token_file)
         if token is not None and not _VISIBLE_ASCII.fullmatch(token):
             raise CfstreamError("the token must be one word of ASCII letters, digits and signs")
         return token
@@ -100,7 +99,7 @@ class WebhookSettings(_WithToken, frozen=True, kw_only=True):
 
     def target(self) -> str:
         """The URL, which is often a secret itself, so no message repeats it."""
-        url = _secret("url", self.url_env, self.url_file) or self.url or ""
+        url = read_secret("url", self.url_env, self.url_file) or self.url or ""
         try:
             parts = urlsplit(url)
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -116,23 +115,6 @@ def duration_of(key: str, text: str) -> float:
         return parse_duration(text)
     except CfstreamError as error:
         raise CfstreamError(f"{key}: {error}") from None
-
-
-def _secret(key: str, variable: str | None, file: Path | None) -> str | None:
-    if variable is not None:
-        if not (secret := os.environ.get(variable, "").strip()):
-            # The name stays out of the message, in case it is the secret itself.
-            raise CfstreamError(f"the environment variable that {key}_env names is not set")
-        return secret
-    if file is None:
-        return None
-    try:
-        secret = decode_text(file).strip()
-    except CfstreamError as error:
-        raise CfstreamError(f"{key}_file {error}") from None
-    if not secret:
-        raise CfstreamError(f"{key}_file {file} is empty")
-    return secret
 
 
 def _is_loopback(host: str) -> bool:

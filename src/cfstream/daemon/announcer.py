@@ -21,11 +21,11 @@ from cfstream.publish.webhook import (
     changes,
     observe,
 )
+from cfstream.stream.back_off import BackOff
 from cfstream.stream.state.frames import DamagedStateError, frame, read_frames, replace_file
 
 OUTBOX_LIMIT: Final = 1000
 
-_LONGEST_BACK_OFF: Final = 300.0
 _CATCH_UP_SECONDS: Final = 300.0
 _ADVICE_SECONDS: Final = 20.0
 _DELIVERY_SECONDS: Final = 2.0
@@ -53,8 +53,7 @@ class Announcer:
         self._memory = self._saved = self._recall()
         self._started = time.monotonic()
         self._unadvised_since: dict[Subject, float] = {}
-        self._back_off = 0.0
-        self._next_attempt = 0.0
+        self._back_off = BackOff(first=1, longest=300)
 
     def announce(self, snapshot: Snapshot) -> None:
         if self._memory.has_receiver != (self.webhook is not None):
@@ -99,26 +98,22 @@ class Announcer:
             return
         failures = self._vitals.failed_notifications
         failures.setdefault("webhook", 0)
-        while self._memory.outbox and self._next_attempt <= start:
+        while self._memory.outbox and self._back_off.due <= start:
             try:
                 webhook.send(self._memory.outbox[0])
             except DeliveryError as error:
                 failures["webhook"] += 1
                 if not error.is_final:
-                    self._wait_longer(error)
+                    wait = self._back_off.failed(time.monotonic())
+                    message = f"The webhook failed: {error}. Trying again in {wait:.0f} s"
+                    logs.warning("webhook_failed", message)
                     return
                 logs.error("webhook_dropped", f"A webhook message was given up: {error}")
-            self._back_off = 0.0
+            self._back_off.succeeded()
             self._memory = msgspec.structs.replace(self._memory, outbox=self._memory.outbox[1:])
             self._save()
             if time.monotonic() - start > _DELIVERY_SECONDS:
                 return
-
-    def _wait_longer(self, error: DeliveryError) -> None:
-        self._back_off = min(max(1.0, 2 * self._back_off), _LONGEST_BACK_OFF)
-        self._next_attempt = time.monotonic() + self._back_off
-        message = f"The webhook failed: {error}. Trying again in {self._back_off:.0f} s"
-        logs.warning("webhook_failed", message)
 
     def _awaiting_advice(self, blocked: set[Subject]) -> set[Subject]:
         """The alert is sent only once, so it waits a little for its recommendation."""

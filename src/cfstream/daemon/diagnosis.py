@@ -11,9 +11,9 @@ from typing import Final, Literal, NamedTuple
 import numpy as np
 
 from cfstream.config import Config
-from cfstream.config.convert import quoted
 from cfstream.config.load import placed
 from cfstream.config.tables import HttpSourceSettings
+from cfstream.convert import quoted
 from cfstream.daemon.preparation import Preparation
 from cfstream.daemon.reader import POLL_SECONDS, Assignment
 from cfstream.errors import CfstreamError

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
 
-from cfstream.config.convert import quoted
 from cfstream.config.load import placed
+from cfstream.convert import quoted
 from cfstream.daemon.ledger import Ledger
 from cfstream.daemon.rejections import RejectionReporter
 from cfstream.daemon.turns import Turns

@@ -2,13 +2,14 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cfstream.arrays import Floats
+from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.engine import Engine
@@ -45,11 +46,11 @@ def plan(
     >>> found.feasible, found.recommended.cautious_eta <= 0.04 < found.current.expected_eta
     (True, True)
     """
-    keys = [key for key in PlanSettings.__struct_fields__ if key in settings]
-    question = Question(
-        _converted({key: settings.pop(key) for key in keys}, PlanSettings), budget, cost
-    )
-    monitor = _converted({"threshold": threshold, **settings}, Settings)
+    given, keys = as_toml({"threshold": threshold, **settings}), PlanSettings.__struct_fields__
+    own = {key: given.pop(key) for key in keys if key in given}
+    # Not strict, so that a whole number may be written as 1e5.
+    question = Question(convert(own, PlanSettings, "plan", Path(), strict=False), budget, cost)
+    monitor = convert(given, Settings, "plan", Path(), also=keys, strict=False)
     amount = None if amounts is None else _column("amounts", amounts)
     score, label = _column("scores", scores), _column("labels", labels)
     if amount is not None and (len(amount) != len(score) or np.isnan(amount).all()):
@@ -67,12 +68,3 @@ def _column(name: str, values: ArrayLike) -> Floats:
     if column.ndim != 1:
         raise CfstreamError(f"{name} must be a flat sequence, not of shape {column.shape}")
     return column
-
-
-def _converted(given: dict[str, Any], kind: Any) -> Any:
-    try:
-        return msgspec.convert(
-            msgspec.to_builtins(given, enc_hook=lambda value: value.item()), kind, strict=False
-        )
-    except (msgspec.ValidationError, AttributeError) as error:
-        raise CfstreamError(f"plan: {error}") from None

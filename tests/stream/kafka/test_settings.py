@@ -55,10 +55,18 @@ def test_a_password_is_read_afresh_however_its_file_was_saved(tmp_path):
     sasl = SaslSettings(**SASL, password_file=path)
     with pytest.raises(CfstreamError, match="No such file"):
         sasl.password()
-    for content, password in [(b" one \n", " one "), (b"\xef\xbb\xbftwo\r\n", "two")]:
+    for content, password in [
+        (b" one \n", " one "),
+        (b"\xef\xbb\xbftwo\r\n", "two"),
+        ("thrée\r\n".encode("utf-16"), "thrée"),
+    ]:
         path.write_bytes(content)
         assert sasl.password() == password
-    for content, message in [(b"\n", "is empty"), (b"\xff\xfe", "not UTF-8")]:
+    for content, message in [
+        (b"\n", "is empty"),
+        (b"\xff\xfe", "is empty"),
+        (b"caf\xe9", "not UTF-8"),
+    ]:
         path.write_bytes(content)
         with pytest.raises(CfstreamError, match=message):
             sasl.password()

@@ -3,10 +3,8 @@
 import logging
 import random
 import time
-from typing import Final
 
-FIRST_DELAY: Final = 0.2
-LONGEST_DELAY: Final = 10.0
+from cfstream.stream.back_off import BackOff
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +14,12 @@ class Retry:
 
     def __init__(self, subject: str) -> None:
         self._subject = subject
-        self._delay = FIRST_DELAY
-        self._due = 0.0
+        self._back_off = BackOff(first=0.2, longest=10)
         self.problem: str | None = None
 
     def wait(self, timeout: float) -> bool:
         """Wait up to `timeout` seconds for the next attempt to be due, and say if it is."""
-        remaining = self._due - time.monotonic()
+        remaining = self._back_off.due - time.monotonic()
         if remaining > 0:
             time.sleep(min(remaining, timeout))
         return remaining <= timeout
@@ -32,11 +29,10 @@ class Retry:
             log.warning("%s: %s; retrying", self._subject, error)
         self.problem = str(error)
         # Jitter keeps the workers of a group from all coming back at once.
-        self._due = time.monotonic() + self._delay * random.uniform(0.7, 1)
-        self._delay = min(2 * self._delay, LONGEST_DELAY)
+        self._back_off.failed(time.monotonic(), jitter=random.uniform(0.7, 1))
 
     def succeeded(self) -> None:
         if self.problem is not None:
             log.info("%s: working again", self._subject)
         self.problem = None
-        self._delay = FIRST_DELAY
+        self._back_off.succeeded()

@@ -1,6 +1,5 @@
 """The Kafka tables of the config."""
 
-import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,7 @@ import msgspec
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import parse_duration
+from cfstream.stream.secrets import read_secret
 from cfstream.stream.source import SourceSettings
 
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
@@ -36,23 +36,7 @@ class _WithPassword(_Table, frozen=True, kw_only=True):
         return self.password_env is not None or self.password_file is not None
 
     def password(self) -> str | None:
-        """Read afresh at each call, so that a reconnection picks up a rotated password."""
-        if self.password_env is not None:
-            if not os.environ.get(self.password_env):
-                # The value stays out of the message, in case it is the password itself.
-                raise CfstreamError("the environment variable that password_env names is not set")
-            return os.environ[self.password_env]
-        if self.password_file is None:
-            return None
-        try:
-            password = self.password_file.read_text("utf-8-sig").rstrip("\r\n")
-        except OSError as error:
-            raise CfstreamError(f"password_file {self.password_file}: {error.strerror}") from None
-        except UnicodeError:
-            raise CfstreamError(f"password_file {self.password_file} is not UTF-8 text") from None
-        if not password:
-            raise CfstreamError(f"password_file {self.password_file} is empty")
-        return password
+        return read_secret("password", self.password_env, self.password_file, keep_spaces=True)
 
 
 class TlsSettings(_WithPassword, frozen=True, kw_only=True):

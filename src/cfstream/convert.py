@@ -1,13 +1,17 @@
-"""From a TOML table to a typed value, or to one message that says what is wrong with it."""
+"""From settings in TOML or Python to a typed value, or to a message that says what is wrong."""
 
 import difflib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import Enum
 from pathlib import Path
 from typing import Any, Final, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import inspect
 
 from cfstream.errors import CfstreamError
@@ -26,7 +30,12 @@ _FOUND: Final = _KINDS | {"str": "text", "int": "a number", "float": "a decimal"
 
 
 def convert(
-    table: object, kind: type[_Table], place: str, folder: Path, also: Collection[str] = ()
+    table: object,
+    kind: type[_Table],
+    place: str,
+    folder: Path,
+    also: Collection[str] = (),
+    strict: bool = True,
 ) -> _Table:
     """`also` lists keys that the caller has taken out of the table. Paths start at `folder`."""
 
@@ -41,9 +50,27 @@ def convert(
     for problem in _problems(table, inspect.type_info(kind), "", also):
         raise CfstreamError(f"{place}: {problem}")
     try:
-        return msgspec.convert(table, kind, dec_hook=resolve)
+        return msgspec.convert(table, kind, dec_hook=resolve, strict=strict)
     except msgspec.ValidationError as error:
         raise CfstreamError(f"{place}: {_in_plain_words(str(error))}") from None
+
+
+def as_toml(value: Any) -> Any:
+    """Python's values as a config would hold them, so that both get the same checks and words."""
+    if isinstance(value, msgspec.Struct):
+        value = {one.encode_name: getattr(value, one.name) for one in msgspec.structs.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: as_toml(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [as_toml(item) for item in value]
+    if isinstance(value, timedelta):
+        days, rest = divmod(value, timedelta(days=1))
+        return f"{value.total_seconds():f}s" if rest else f"{days}d"
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Enum | Decimal):
+        return value.value if isinstance(value, Enum) else float(value)
+    return as_toml(value.item()) if hasattr(value, "item") and np.size(value) == 1 else value
 
 
 def quoted(value: object) -> str:
@@ -74,7 +101,7 @@ def _problems(
         for item in value:
             yield from _problems(item, kind.item_type, key)
     elif isinstance(kind, inspect.LiteralType) and isinstance(value, str):
-        if value not in kind.values:
+        if value not in map(str, kind.values):
             yield not_a_choice(key, value, [one for one in kind.values if one is not None])
     elif isinstance(kind, inspect.StructType) and isinstance(value, Mapping):
         fields: dict[str, Any] = {field.encode_name: field.type for field in kind.fields}
