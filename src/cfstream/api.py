@@ -7,17 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
+from cfstream.monitor import saved
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
-from cfstream.monitor.cases import ROW
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
+from cfstream.monitor.packing import rows_from_bytes, rows_to_bytes
 from cfstream.monitor.policy import Policy
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import MonitorReport, Snapshot
@@ -94,17 +94,19 @@ class Monitor:
         (spec,) = self._engine.specs
         baseline = spec.baseline
         return {
-            "settings": msgspec.to_builtins(spec.settings),
+            # The counts hold them all. With more here, release 0.1.0 fails before it says why.
+            "settings": {"threshold": spec.settings.threshold},
             "baseline": baseline and baseline.to_builtins(),
             "counts": self._engine.dump(),
-            "cases": [rows.tobytes() for _, rows in self._engine.cases(changed_only=False)],
+            "cases": [rows_to_bytes(rows) for _, rows in self._engine.cases(changed_only=False)],
             "seen": self._seen,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        settings = msgspec.convert(state["settings"], Settings)
+        counts = saved.decode(state["counts"])
+        (settings,) = (monitor.saved_settings() for monitor in counts.monitors.values())
         baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
-        cases = ((settings.name, np.frombuffer(rows, ROW)) for rows in state["cases"])
+        cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
         self._engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
         self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
         self._seen = state["seen"]

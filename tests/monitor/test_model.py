@@ -4,7 +4,6 @@ import math
 import random
 from collections import Counter
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 import pytest
@@ -32,35 +31,46 @@ class Model:
 
     def take(self, event):
         if "score" in event:
-            held = self.decisions.get(event["id"])
-            both = [event, held or event]
-            stated = {key: max(e[key] for e in both) for key in ("explored", "accepted")}
-            stated["eligible"] = all(e["eligible"] for e in both)
-            stated["group"] = max((e["group"] for e in both), key=segment_code)
-            self.decisions[event["id"]] = min(both, key=itemgetter("time", "score")) | stated
+            self.decisions.setdefault(event["id"], []).append(event)
         if "label" in event:
             offer = event["time"], event["label"]
             self.labels[event["id"]] = max(offer, self.labels.get(event["id"], offer))
 
+    def case(self, decisions):
+        """These decisions leave nothing out, so no repeat fills anything in."""
+        sign = 1 if self.settings["accept"] == "above" else -1
+        first = min(decisions, key=lambda e: (e["time"], sign * e["score"]))
+        tied = [e for e in decisions if e["time"] == first["time"]]
+        earliest = [e for e in tied if e["score"] == first["score"]]
+        coins = {e["explored"] for e in earliest}
+        declined = any(not e["explored"] and not e["accepted"] for e in tied)
+        return first | {
+            "in_doubt": 1 in coins and (0 in coins or declined),
+            "accepted": max(e["accepted"] for e in decisions),
+            "eligible": all(e["eligible"] for e in decisions),
+            "group": min((e["group"] for e in earliest), key=segment_code),
+        }
+
     def counts(self, keep=lambda case, mature: True):
         settings, found = self.settings, Counter()
         above = settings["accept"] == "above"
-        for id, case in self.decisions.items():
+        for id, decisions in self.decisions.items():
+            case = self.case(decisions)
             mature = case["time"] <= self.as_of - self.days("maturity") or not settings["maturity"]
             restarted = moment(case["time"]) < (settings["restart"] or "")
             if not case["eligible"] or restarted or not keep(case, mature):
                 continue
             begun = [p for p in settings["policy"] if p["from"] <= moment(case["time"])]
             policy = [settings, *begun][-1]
-            if (case["score"] >= policy["threshold"]) == above:
-                chosen = True
-            else:
-                chosen = policy["epsilon"] > 0 and case["explored"]
+            disclosed = (case["score"] >= policy["threshold"]) == above
+            tossed = not disclosed and policy["epsilon"] > 0
+            chosen = disclosed or (tossed and case["explored"])
             roles = (Role.DECLINED, Role.CHOSEN) if chosen else (Role.PASSED, Role.OVERRIDE)
+            role = Role.IN_DOUBT if tossed and case["in_doubt"] else roles[case["accepted"]]
             label = self.labels[id][1] ^ (not above) if id in self.labels else UNKNOWN
             score = case["score"] if above else -case["score"]
             rule = policy["threshold"], policy["epsilon"]
-            found[rule, score, roles[case["accepted"]], label, mature] += 1
+            found[rule, score, role, label, mature] += 1
         return found
 
     def in_window(self, case, mature):

@@ -2,26 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Digests, Floats, Ints, Ternary
+from cfstream.monitor.fields import ABSENT, FIELDS, NO_ID
 
-ABSENT: Final = -1
-NO_ID: Final = 0
-
-_WHEN_ABSENT: Final[dict[str, Any]] = {
-    "label": np.int8(ABSENT),
-    "digest": np.uint64(NO_ID),
-    "time": np.float64(np.nan),
-    "explored": np.int8(ABSENT),
-    "accepted": np.int8(ABSENT),
-    "propensity": np.float64(np.nan),
-    "amount": np.float64(np.nan),
-    "eligible": np.True_,
-}
+__all__ = ["ABSENT", "NO_ID", "Batch", "Categories", "Rejection"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +54,8 @@ class Batch:
     digest: Digests
     time: Floats
     """Seconds since 1970, or NaN."""
+    dated: NDArray[np.uint8]
+    """DATE_FLOOR or DATE_CEILING where the time was a bare date, and otherwise 0."""
     explored: Ternary
     accepted: Ternary
     propensity: Floats
@@ -84,9 +75,9 @@ class Batch:
     def of(cls, score: Floats, **given: Any) -> "Batch":
         """A batch whose other columns are absent unless given."""
         columns: dict[str, Any] = {
-            name: np.broadcast_to(absent, len(score))
-            for name, absent in _WHEN_ABSENT.items()
-            if name not in given
+            name: np.broadcast_to(known.absent, len(score))
+            for name, known in FIELDS.items()
+            if name not in given and name != "score"
         }
         if "place" not in given:
             columns["place"] = np.arange(1, len(score) + 1)
@@ -97,7 +88,7 @@ class Batch:
 
     def __getitem__(self, rows: Any) -> "Batch":
         """The chosen events, without the rejections."""
-        columns = {name: getattr(self, name)[rows] for name in ("score", "place", *_WHEN_ABSENT)}
+        columns = {name: getattr(self, name)[rows] for name in ("place", *FIELDS)}
         return replace(
             self,
             **columns,

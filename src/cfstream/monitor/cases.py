@@ -1,14 +1,18 @@
 """The open cases: one fixed-size row for each id that may still be repeated or labelled."""
 
-from collections.abc import Callable, Iterator
-from typing import Final, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cfstream.arrays import Bools, Digests, Ints
+from cfstream.arrays import Bools, Digests, Floats, Ints
+from cfstream.errors import CfstreamError
+from cfstream.monitor.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Kept, kept_as
 
 Rows: TypeAlias = NDArray[np.void]
+Layout: TypeAlias = np.dtype[np.void]
 
 ROW: Final = np.dtype(
     [
@@ -26,10 +30,14 @@ ROW: Final = np.dtype(
         ("explored", "i1"),
         ("accepted", "i1"),
         ("label", "i1"),
-        ("spare", "u1"),
+        # What repeated decisions said of the coin, in the terms of repeats.py. Else 0.
+        ("said", "u1"),
     ]
 )
-"""Scores and labels are the user's own. Part of the state's format. No flags means no case."""
+"""The fields of every layout. Scores and labels are the user's own. No flags means no case.
+
+Saved rows are read by field name, so the names and the flags are part of the state's format.
+"""
 
 DECIDED: Final = 1
 LABELLED: Final = 2
@@ -40,6 +48,19 @@ ANONYMOUS: Final = 16
 HELD_ELSEWHERE: Final = 32
 """Another monitor has the decision for this outcome."""
 INELIGIBLE: Final = 64
+ACCEPTED_LATER: Final = 1 << 7
+"""Its earliest decision did not accept it, but another did. That says nothing of its coin."""
+COIN_IN_DOUBT: Final = 1 << 8
+"""Its coin may have come up or not, whatever its label and `accepted` suggest."""
+DATE_SHIFT: Final = 9
+DATE_FLAGS: Final = DATE_CEILING << DATE_SHIFT
+"""Its decision's `dated`."""
+DISPUTED: Final = 1 << 11
+"""Its decisions differ in their score or in a detail."""
+TIE_DECLINED: Final = 1 << 12
+"""A decision at the earliest time declined it, with a coin that did not come up."""
+IMPLIED_ACCEPTANCE: Final = 1 << 13
+"""Of several decisions, one without `accepted` was disclosed or explored."""
 
 NOT_COUNTED: Final = 0xFFFF
 """The period of a case that is kept only so that its other events find it."""
@@ -47,22 +68,95 @@ NOT_COUNTED: Final = 0xFFFF
 CHUNK: Final = 1 << 16
 _ZONE_BITS = 14
 _EMPTY = -1
-# numpy copies structured rows field by field, but opaque ones whole and several times faster.
-_OPAQUE = np.dtype((np.void, ROW.itemsize))
+_DAY = 86_400
+_RETIRED = frozenset({"spare"})
+
+
+class Detail(NamedTuple):
+    """A field that a repeat may fill in, and the bit of the column `marks` that says one did."""
+
+    name: str
+    absent: Any
+    marks: str
+    filled: int
+
+
+_DETAILS: Final = (
+    Detail("segment", 0, "flags", 1 << 14),
+    *(Detail(name, FIELDS[name].absent, "flags", 1 << 15) for name in kept_as(Kept.DETAIL)),
+    *(Detail(name, FIELDS[name].absent, f"{name}_filled", 1) for name in kept_as(Kept.OPTIONAL)),
+)
+
+
+def names_of(layout: Layout) -> tuple[str, ...]:
+    return layout.names or ()
+
+
+def details(layout: Layout) -> list[Detail]:
+    return [detail for detail in _DETAILS if detail.name in names_of(layout)]
+
+
+def layout_with(names: Iterable[str]) -> Layout:
+    """The layout that has room for the optional fields among these."""
+    wanted = set(names) - set(names_of(ROW))
+    extra = [detail for detail in _DETAILS if detail.name in wanted]
+    values = [(detail.name, detail.absent.dtype.newbyteorder("<")) for detail in extra]
+    return np.dtype([*ROW.descr, *values, *((detail.marks, "u1") for detail in extra)])
+
+
+def converted(rows: Rows, layout: Layout) -> Rows:
+    """A copy in another layout, by field name. What the rows lack is absent."""
+    if rows.dtype == layout:
+        return copied(rows)
+    if unknown := set(names_of(rows.dtype)) - set(names_of(layout)) - _RETIRED:
+        raise CfstreamError(
+            f'the saved cases have a field "{min(unknown)}" that this release does not know: '
+            "upgrade cfstream"
+        )
+    result = np.zeros(len(rows), layout)
+    for name in names_of(layout):
+        if name in names_of(rows.dtype):
+            result[name] = rows[name]
+        elif name in FIELDS:
+            result[name] = FIELDS[name].absent
+    return result
+
+
+def written_days(rows: Rows) -> Floats:
+    """Each decision's date as written, in days since 1970. NaN unless its time was a bare date."""
+    dated, days = (rows["flags"] & DATE_FLAGS) >> DATE_SHIFT, np.full(len(rows), np.nan)
+    if dated.any():
+        time = rows["time"] / _DAY
+        np.floor(time, out=days, where=dated == DATE_FLOOR)
+        np.ceil(time, out=days, where=dated == DATE_CEILING)
+    return days
+
+
+@cache
+def _opaque(size: int) -> Layout:
+    """numpy copies structured rows field by field, but opaque ones whole, several times faster."""
+    return np.dtype((np.void, size))
 
 
 def pick(rows: Rows, which: Ints | Bools) -> Rows:
     if which.dtype == np.bool_:
         which = np.flatnonzero(which)
-    return rows.view(_OPAQUE).take(which).view(ROW)
+    return rows.view(_opaque(rows.itemsize)).take(which).view(rows.dtype)
 
 
 def put(rows: Rows, where: Ints, values: Rows) -> None:
-    rows.view(_OPAQUE)[where] = values.view(_OPAQUE)
+    assert values.dtype == rows.dtype
+    rows.view(_opaque(rows.itemsize))[where] = values.view(_opaque(rows.itemsize))
 
 
 def copied(rows: Rows) -> Rows:
-    return rows.view(_OPAQUE).copy().view(ROW)
+    return rows.view(_opaque(rows.itemsize)).copy().view(rows.dtype)
+
+
+def stacked(*parts: Rows) -> Rows:
+    return np.concatenate([part.view(_opaque(part.itemsize)) for part in parts]).view(
+        parts[0].dtype
+    )
 
 
 def has(rows: Rows, flag: int) -> Bools:
@@ -90,6 +184,16 @@ class CaseTable:
 
     def __len__(self) -> int:
         return self._open
+
+    @property
+    def layout(self) -> Layout:
+        return self._rows.dtype
+
+    def widen(self, names: Iterable[str]) -> None:
+        """Make room for the optional fields among these, absent in the cases so far."""
+        layout = layout_with([*names_of(self.layout), *names])
+        if layout != self.layout:
+            self._rows = converted(self._rows, layout)
 
     def find(self, digests: Digests) -> Ints:
         """Each digest's place, or −1."""
@@ -168,10 +272,11 @@ class CaseTable:
             self._changed[chunk] = False
 
     def load(self, rows: Rows, is_closed: Callable[[Rows], Bools]) -> None:
-        """Take exported rows, of which a later one replaces an earlier one."""
+        """Take exported rows in any layout, of which a later one replaces an earlier one."""
+        self.widen(names_of(rows.dtype))
         self._saved_before = True
         for start in range(0, len(rows), CHUNK):
-            chunk = copied(rows[start : start + CHUNK])
+            chunk = converted(rows[start : start + CHUNK], self.layout)
             ordered = np.sort(chunk["digest"])
             if (ordered[1:] == ordered[:-1]).any():
                 from_end = np.unique(chunk["digest"][::-1], return_index=True)[1]
@@ -199,7 +304,7 @@ class CaseTable:
             self._changed[moved] = self._changed[places]
             self._note_times(moved, rows)
             size += len(places)
-        self._rows.view(np.uint8)[size * ROW.itemsize : self._size * ROW.itemsize] = 0
+        self._rows[size : self._size].view(np.uint8)[:] = 0
         self._changed[size:] = False
         self._size = size
         self._reindex()

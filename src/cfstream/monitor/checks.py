@@ -98,7 +98,9 @@ def _scores_by_block(ledger: Ledger, blocks: Trail, delta: float) -> str | None:
 def _explored(spec: MonitorSpec, totals: Floats) -> Trials:
     if spec.settings.feedback == "self-selected":
         everyone = np.ones(COLUMNS, np.bool_)
-        return Trials.of(totals, everyone, columns.ROLE == Role.CHOSEN, ~everyone)
+        return Trials.of(
+            totals, everyone, columns.ROLE == Role.CHOSEN, columns.ROLE == Role.IN_DOUBT
+        )
     part = np.where(columns.FAIR, spec.parts[columns.KIND], Part.NOTHING)
     sure = (part != Part.NOTHING) & (part != Part.MAYBE)
     return Trials.of(totals, columns.EXPLORATION, sure, part == Part.MAYBE)

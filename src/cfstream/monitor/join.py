@@ -1,41 +1,36 @@
 """Folding events into cases, so that neither their order nor their repetition matters.
 
-Of two labels the later wins, and then label 1. Of two decisions the earlier gives the time and the
-score, and what only one of them states is kept, so that a terse repeat takes nothing away.
+Of two labels the later wins, and then label 1. repeats.py makes one decision of several.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Ints
 from cfstream.monitor.batch import ABSENT, Batch
 from cfstream.monitor.cases import (
+    DATE_FLAGS,
+    DATE_SHIFT,
     DECIDED,
     HELD_ELSEWHERE,
     INELIGIBLE,
     LABELLED,
     NOT_COUNTED,
     OUTCOME_SEEN,
-    ROW,
+    Layout,
     Rows,
     copied,
     has,
+    names_of,
     pick,
     put,
+    stacked,
 )
+from cfstream.monitor.fields import FIELDS
+from cfstream.monitor.repeats import Reading, settle
 
-_Precedence = Callable[[Rows], Sequence[NDArray[Any]]]
 _KEPT_FLAGS = LABELLED | OUTCOME_SEEN[0] | OUTCOME_SEEN[1] | INELIGIBLE
-_STATED = {
-    "explored": np.maximum,
-    "accepted": np.maximum,
-    "segment": np.maximum,
-    "propensity": np.fmax,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +41,10 @@ class Joined:
     duplicates: int
 
 
-def as_rows(batch: Batch) -> Rows:
+def as_rows(batch: Batch, layout: Layout) -> Rows:
     """Each event as a case of its own."""
-    rows = np.zeros(len(batch), ROW)
-    for name in ("digest", "score", "time", "propensity", "explored", "accepted", "label"):
+    rows = np.zeros(len(batch), layout)
+    for name in FIELDS.keys() & names_of(layout):
         rows[name] = getattr(batch, name)
     rows["label_time"] = np.fmax(batch.time, -np.inf)
     decided = ~np.isnan(batch.score)
@@ -58,28 +53,37 @@ def as_rows(batch: Batch) -> Rows:
         | (batch.label != ABSENT) * np.uint8(LABELLED)
         | (decided & ~batch.eligible) * np.uint8(INELIGIBLE)
     )
+    # A column that repeats one value is most often an absent one.
+    if (batch.dated[:1] if batch.dated.strides == (0,) else batch.dated).any():
+        rows["flags"] |= (batch.dated * decided).astype(np.uint16) << DATE_SHIFT
     return rows
 
 
-def join(before: Rows, events: Rows, case_of: Ints) -> Joined:
+def join(before: Rows, events: Rows, case_of: Ints, reading: Reading) -> Joined:
     """Apply each event to the case that `case_of` names."""
     cases, flags = copied(before), before["flags"].copy()
     is_decision = has(events, DECIDED)
 
-    decided, winners = _winners(before, events, case_of, DECIDED, _earliest_decision)
-    put(cases, decided, pick(events, winners))
-    flags[decided] = (flags[decided] & _KEPT_FLAGS) | DECIDED
-    flags[case_of[has(events, INELIGIBLE)]] |= INELIGIBLE
-    repeated = np.flatnonzero(has(before, DECIDED)) if is_decision.any() else decided
-    if len(repeated) or len(decided) < np.count_nonzero(is_decision):
-        stayed = repeated[~(cases["time"][repeated] < before["time"][repeated])]
+    offers, rivals, holders = _offers(before, events, case_of, DECIDED)
+    decided = case_of[offers]
+    put(cases, decided, pick(events, offers))
+    flags[decided] = (flags[decided] & _KEPT_FLAGS) | cases["flags"][decided] & (
+        DECIDED | DATE_FLAGS
+    )
+    if len(rivals):
+        decisions = stacked(pick(before, holders), pick(events, rivals))
+        rival_case = np.concatenate([holders, case_of[rivals]])
+        repeated, settled = settle(decisions, rival_case, reading)
+        put(cases, repeated, settled)
+        flags[repeated] = (flags[repeated] & _KEPT_FLAGS) | settled["flags"]
+        stayed = holders[~(cases["time"][holders] < before["time"][holders])]
         for name in ("period", "run"):
             cases[name][stayed] = before[name][stayed]
-        decided = np.setdiff1d(decided, stayed, assume_unique=True)
-        _keep_what_is_stated(cases, pick(before, repeated), repeated)
-        _keep_what_is_stated(cases, pick(events, is_decision), case_of[is_decision])
+        cases["period"][rival_case[decisions["period"] == NOT_COUNTED]] = NOT_COUNTED
+        decided = np.concatenate([decided, np.setdiff1d(repeated, stayed, assume_unique=True)])
+    flags[case_of[has(events, INELIGIBLE)]] |= INELIGIBLE
 
-    labelled, winners = _winners(before, events, case_of, LABELLED, _latest_label)
+    labelled, winners = _latest_labels(before, events, case_of)
     cases["label"] = np.where(has(before, LABELLED), before["label"], ABSENT)
     cases["label_time"] = before["label_time"]
     for name in ("label", "label_time"):
@@ -101,39 +105,26 @@ def is_unmatched(rows: Rows) -> Bools:
     return unmatched
 
 
-def _keep_what_is_stated(cases: Rows, decisions: Rows, case_of: Ints) -> None:
-    for name, greater in _STATED.items():
-        column = cases[name].copy()
-        greater.at(column, case_of, decisions[name])
-        cases[name] = column
-    cases["period"][case_of[decisions["period"] == NOT_COUNTED]] = NOT_COUNTED
-
-
-def _winners(
-    before: Rows, events: Rows, case_of: Ints, flag: int, precedence: _Precedence
-) -> tuple[Ints, Ints]:
-    """The cases in which an event with this flag takes over, and that event."""
+def _offers(before: Rows, events: Rows, case_of: Ints, flag: int) -> tuple[Ints, Ints, Ints]:
+    """The events with this flag that have no rival, the others, and their cases that have it."""
     offers = np.flatnonzero(has(events, flag))
     cases = case_of[offers]
     held = has(before, flag)
-    contested = (np.bincount(cases, minlength=len(before)) + held)[cases] > 1
+    offered = np.bincount(cases, minlength=len(before))
+    contested = (offered + held)[cases] > 1
     if not contested.any():
-        return cases, offers
-    holders = np.unique(cases[contested])
-    holders = holders[held[holders]]
-    # Holders come first, and the sort is stable, so an exact repeat changes nothing.
-    rivals = np.concatenate([pick(before, holders), pick(events, offers[contested])])
-    rival_case = np.concatenate([holders, cases[contested]])
-    order = np.lexsort((*precedence(rivals)[::-1], rival_case))
-    first = order[np.diff(rival_case[order], prepend=-1) != 0]
-    won = offers[contested][first[first >= len(holders)] - len(holders)]
-    winners = np.sort(np.concatenate([offers[~contested], won]))
+        return offers, offers[:0], offers[:0]
+    return offers[~contested], offers[contested], np.flatnonzero(held & (offered > 0))
+
+
+def _latest_labels(before: Rows, events: Rows, case_of: Ints) -> tuple[Ints, Ints]:
+    """The cases in which an event's label takes over, and that event."""
+    winners, rivals, holders = _offers(before, events, case_of, LABELLED)
+    if len(rivals):
+        # Holders come first, and the sort is stable, so an exact repeat changes nothing.
+        labels = stacked(pick(before, holders), pick(events, rivals))
+        rival_case = np.concatenate([holders, case_of[rivals]])
+        order = np.lexsort((-labels["label"], -labels["label_time"], rival_case))
+        first = order[np.diff(rival_case[order], prepend=-1) != 0]
+        winners = np.concatenate([winners, rivals[first[first >= len(holders)] - len(holders)]])
     return case_of[winners], winners
-
-
-def _earliest_decision(rows: Rows) -> Sequence[NDArray[Any]]:
-    return rows["time"], rows["score"]
-
-
-def _latest_label(rows: Rows) -> Sequence[NDArray[Any]]:
-    return -rows["label_time"], -rows["label"]

@@ -26,6 +26,8 @@ from cfstream.monitor.drift import ScoreDrift
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.intake import Receipt
 from cfstream.monitor.join import as_rows, is_unmatched, join
+from cfstream.monitor.repeats import Reading
+from cfstream.monitor.rule import facing_scores
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.timeline import Timeline
 
@@ -103,7 +105,7 @@ class Ledger:
         if not len(batch):
             return receipt
         self.revision += 1
-        rows = as_rows(batch)
+        rows = as_rows(batch, self.cases.layout)
         anonymous = batch.digest == NO_ID
         wanted = ~anonymous | batch.eligible
         if anonymous.any():
@@ -243,7 +245,9 @@ class Ledger:
         if not (places[1:] > places[:-1]).all():
             places, case_of = np.unique(places, return_inverse=True)
         before = self.cases.read(places)
-        joined = join(before, events, case_of)
+        settings = self.spec.settings
+        reading = Reading(settings.accept, settings.feedback == "censored", self._is_disclosed)
+        joined = join(before, events, case_of, reading)
         after = joined.cases
 
         if len(joined.newly_decided):
@@ -260,6 +264,13 @@ class Ledger:
         self.cases.write(places, after)
         self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
         return joined.duplicates, ~has(before, DECIDED)[case_of]
+
+    def _is_disclosed(self, rows: Rows) -> Bools:
+        timeline = self.counts.timeline
+        thresholds = np.array([rule.threshold for rule in timeline.rules])
+        scores = facing_scores(rows["score"], self.spec.settings.accept)
+        disclosed: Bools = scores >= thresholds[timeline.periods_at(rows["time"])]
+        return disclosed
 
     def _close_until(self, moment: float) -> None:
         # A case that is closed can never mature.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Floats, Ternary
 from cfstream.monitor import coins
 from cfstream.monitor.batch import ABSENT
-from cfstream.monitor.cases import Rows
+from cfstream.monitor.cases import ACCEPTED_LATER, COIN_IN_DOUBT, Rows, has
 from cfstream.monitor.rule import Rule
 
 Kinds: TypeAlias = NDArray[np.uint8]
@@ -39,6 +39,8 @@ class Role(IntEnum):
     """Chosen, but a person declined it."""
     SHORTFALL = 5
     """Its propensity was under ε, and a coin with chance ε would have chosen it."""
+    IN_DOUBT = 6
+    """Its first coin cannot be told from that of a repeat, so its label is not used."""
 
 
 KIND_BITS: Final = 7
@@ -83,6 +85,8 @@ def route(rows: Rows, scores: Floats, labels: Ternary, rule: Rule) -> Kinds:
     kinds: Kinds = _KINDS.take(
         27 * region + 9 * rows["explored"] + 3 * rows["accepted"] + labels + 13
     )
+    if len(at := np.flatnonzero(has(rows, ACCEPTED_LATER | COIN_IN_DOUBT))):
+        kinds[at] = _repeated(kinds[at], rows["flags"][at], region[at])
     if rule.epsilon == 0:
         kinds |= FAIR
         return kinds
@@ -102,9 +106,20 @@ def route(rows: Rows, scores: Floats, labels: Ternary, rule: Rule) -> Kinds:
     return routed
 
 
+def _repeated(kinds: Kinds, flags: NDArray[np.uint16], region: NDArray[np.int8]) -> Kinds:
+    """A later acceptance changes what really happened, but never whether the coin chose a case."""
+    role, later = kinds >> ROLE_SHIFT, flags & ACCEPTED_LATER != 0
+    role[later & (role == Role.PASSED)] = Role.OVERRIDE
+    role[later & (role == Role.DECLINED)] = Role.CHOSEN
+    role[(flags & COIN_IN_DOUBT != 0) & (region == Region.EXPLORATION)] = Role.IN_DOUBT
+    changed: Kinds = (role << ROLE_SHIFT | kinds & LABEL_MASK).astype(np.uint8)
+    return changed
+
+
 def route_audits(rows: Rows) -> Kinds:
     """Under self-selection only a random audit chooses a case; any other label was volunteered."""
     role = np.where(rows["explored"] == 1, Role.CHOSEN, Role.PASSED)
+    role[has(rows, COIN_IN_DOUBT)] = Role.IN_DOUBT
     label = np.where(rows["label"] == ABSENT, UNKNOWN, rows["label"])
     kinds: Kinds = (role << ROLE_SHIFT | label | FAIR).astype(np.uint8)
     return kinds
@@ -133,6 +148,8 @@ def parts(labels_complete: bool, missing_label: int | None) -> NDArray[np.uint8]
             return Part.UNKNOWN if known is None else Part(Part.BAD + known)
         if role == Role.UNSURE:
             return Part.NOTHING if labels_complete and not kind & IMMATURE else Part.MAYBE
+        if role == Role.IN_DOUBT:
+            return Part.MAYBE
         return Part.UNKNOWN if role in (Role.DECLINED, Role.SHORTFALL) else Part.NOTHING
 
     return np.array([part(kind) for kind in range(1 << KIND_BITS)], np.uint8)

@@ -24,7 +24,7 @@ from cfstream.monitor.tally import Tally
 from cfstream.monitor.timeline import Timeline
 from cfstream.monitor.trail import COLUMNS, SCORE_BINS, Trail
 
-VERSION = 1
+VERSION = 2
 _SHAPE_COUNTS = (
     "accept",
     "feedback",
@@ -96,7 +96,7 @@ class SavedMonitor(msgspec.Struct):
     """It has left the config, and is kept in case it returns."""
 
     def saved_settings(self) -> Settings:
-        return msgspec.convert(self.settings, Settings)
+        return settings_from(self.settings)
 
     def counted_otherwise(self, settings: Settings) -> str | None:
         """A setting that these counts could follow only with their open cases at hand."""
@@ -117,6 +117,18 @@ class SavedEngine(msgspec.Struct):
 
 class _Versioned(msgspec.Struct):
     version: int
+
+
+def settings_from(kept: dict[str, Any]) -> Settings:
+    """Settings were valid when they were saved, so what is refused comes from a later release."""
+    try:
+        return msgspec.convert(kept, Settings)
+    except msgspec.ValidationError as error:
+        unknown = sorted(kept.keys() - set(Settings.__struct_fields__))
+        what = f'the setting "{unknown[0]}"' if unknown else f"a setting ({error})"
+        raise CfstreamError(
+            f"the saved state has {what} that this release does not know: upgrade cfstream"
+        ) from None
 
 
 def decode(dumped: bytes) -> SavedEngine:

@@ -37,8 +37,10 @@ class SelfSelectedFigures:
 
 def self_selected_counts(scope: Scope) -> SelfSelectedCounts:
     """The scope's mature cases. Every period has the same threshold, so they pool."""
-    cell = 6 * (columns.ROLE == Role.CHOSEN) + 3 * columns.DISCLOSED
-    cell += np.minimum(columns.LABEL, UNKNOWN)
+    # A case that may have been audited takes the worst case, as an unanswered audit does.
+    in_doubt = columns.ROLE == Role.IN_DOUBT
+    cell = 6 * ((columns.ROLE == Role.CHOSEN) | in_doubt) + 3 * columns.DISCLOSED
+    cell += np.where(in_doubt, UNKNOWN, np.minimum(columns.LABEL, UNKNOWN))
     table = np.bincount(cell, scope.totals * columns.MATURE, 12).reshape(2, 2, 3)
     others, audits = table.astype(np.int64)
     return SelfSelectedCounts(

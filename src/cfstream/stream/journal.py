@@ -14,10 +14,12 @@ from typing import Any, Final
 import msgspec
 import numpy as np
 
+from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch, Categories, Rejection
+from cfstream.monitor.fields import FIELDS
+from cfstream.monitor.packing import PackedArray
 from cfstream.stream.state.frames import (
     DamagedStateError,
-    PackedArray,
     UnfinishedFrameError,
     frame,
     private,
@@ -25,10 +27,6 @@ from cfstream.stream.state.frames import (
     sync,
 )
 
-_COLUMNS: Final = (
-    *("score", "label", "digest", "time", "explored"),
-    *("accepted", "propensity", "amount", "eligible"),
-)
 _ALREADY_REPORTED: Final = Rejection("journal", "rejected before the restart")
 
 
@@ -65,7 +63,7 @@ class _PackedBatch(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, batch: Batch) -> "_PackedBatch":
-        columns = {name: getattr(batch, name) for name in _COLUMNS}
+        columns = {name: getattr(batch, name) for name in FIELDS}
         return cls(
             len(batch),
             {
@@ -78,6 +76,11 @@ class _PackedBatch(msgspec.Struct, frozen=True):
         )
 
     def unpack(self) -> Batch:
+        if unknown := self.columns.keys() - FIELDS.keys():
+            raise CfstreamError(
+                f'the journal has a field "{min(unknown)}" that this release does not know. '
+                "Nothing was changed. Upgrade cfstream, or restore a backup"
+            )
         columns: dict[str, Any] = {
             name: np.broadcast_to(column.unpack(), self.length)
             for name, column in self.columns.items()

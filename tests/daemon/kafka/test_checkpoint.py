@@ -101,7 +101,7 @@ def test_closed_cases_leave_the_topic_when_many_or_old(count, days_of_uptime, mo
     later = checkpoint.time.time() + days_of_uptime * DAY
     monkeypatch.setattr(checkpoint.time, "time", lambda: later)
     [segment] = entries(compacted(log + save(writer, engine)), PLACES.cases)
-    assert np.frombuffer(segment.rows, checkpoint.ROW)["digest"] == digest_ids(["late"])
+    assert segment.unpack()["digest"] == digest_ids(["late"])
 
 
 def test_a_blob_that_shrinks_leaves_no_pieces_and_one_that_stays_is_not_written_again():
@@ -124,14 +124,46 @@ def test_a_head_without_its_pieces_is_not_believed():
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    with pytest.raises(CfstreamError, match=r"offset 5 has format version 2.*upgrade"):
-        wire.decode(b"\x02\x80", "offset 5")
+    with pytest.raises(
+        CfstreamError, match=rf"offset 5 has format version {wire.VERSION + 1}.*upgrade"
+    ):
+        wire.decode(bytes([wire.VERSION + 1, 0x80]), "offset 5")
 
 
-@given(st.binary(max_size=40), st.sampled_from([b"", b"\x01", b'{"']))
+@given(st.binary(max_size=40), st.sampled_from([b"", b"\x01", b"\x02", b'{"']))
 def test_anything_else_on_a_state_topic_is_refused_by_its_place(noise, start):
     with pytest.raises(CfstreamError, match="offset 5 "):
         wire.decode(start + noise, "offset 5")
+
+
+@pytest.mark.parametrize("version", range(1, wire.VERSION + 1))
+@pytest.mark.parametrize("read", [list, compacted])
+def test_topics_of_every_format_open_and_take_further_checkpoints(version, read):
+    fixture = Path(__file__).parents[2] / "compatibility" / f"topics-{version}.msgpack"
+    settings, log = msgspec.msgpack.decode(fixture.read_bytes(), type=tuple[dict, list[Record]])
+    assert {one.value[0] for one in log if one.value} == {version}
+    kinds = {type(entry) for place in PLACES for entry in entries(log, place)}
+    assert kinds == {wire.Head, wire.Piece, wire.Segment}
+    specs, log = [MonitorSpec(msgspec.convert(settings, Settings))], read(log)
+    engine, summary = restored(log, specs), summary_of(log)
+    assert summary.head.progress.positions == {"kafka/loans/0": {"offset": 90}}
+    total = Engine.merged(specs, [summary.blobs[COUNTS]], summary.blobs[MEMORY])
+    assert (total.report("loans").arrivals.total, len(total.history()["loans"])) == (90, 1)
+
+    def label(ids):
+        ones = np.ones(len(ids), np.int8)
+        engine.ingest(Batch.of(np.full(len(ids), np.nan), digest=digest_ids(ids), label=ones))
+
+    label(range(0, 90, 2))
+    # Without a rewrite, the topic holds the segments of two formats.
+    recent = msgspec.structs.replace(summary.head.cases, rewritten_at=checkpoint.time.time())
+    log += save(
+        CheckpointWriter(PLACES, 1, msgspec.structs.replace(summary.head, cases=recent)), engine
+    )
+    engine = restored(log, specs)
+    label(range(1, 90, 2))
+    outcomes = engine.report("loans").outcomes
+    assert (outcomes.labelled + outcomes.unused, outcomes.unmatched) == (90, 0)
 
 
 def test_topics_written_in_format_1_still_open():

@@ -11,13 +11,7 @@ from cfstream.monitor.durations import parse_moment
 from cfstream.stream.state.checkpoint import FORMAT_VERSION
 from tests.support.applicants import DAY
 from tests.support.daemon import Client, wait_for
-
-
-def includes(actual, expected):
-    """Later releases may add fields."""
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        return all(includes(actual[key], value) for key, value in expected.items())
-    return actual == expected
+from tests.support.saved import includes
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -25,6 +19,7 @@ def test_every_format_opens_with_its_counts_cases_positions_and_journal(version,
     fixture = Path(__file__).parent / "fixtures" / f"format-{version}"
     folder = shutil.copytree(fixture, tmp_path / "copy")
     counts = json.loads((folder / "counts.json").read_text())
+    assert any(path.stat().st_size for path in folder.glob("state/journal-*"))
     with Daemon(folder / "cfstream.toml") as daemon:
         client = Client(daemon.url)
         wait_for(lambda: all(one["connected"] for one in client.snapshot()["streams"]))

@@ -10,6 +10,7 @@ from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.ids import digest_ids
 from cfstream.monitor.settings import Settings
 from cfstream.stream.state import cases, read_engine
+from cfstream.stream.state.checkpoint import FORMAT_VERSION
 from cfstream.stream.state.store import Store
 
 SPECS = [MonitorSpec(Settings(name="loans", threshold=0.5), None)]
@@ -164,8 +165,8 @@ def test_any_damage_is_refused_by_name_and_destroys_nothing(saved, pattern):
 
 def test_a_later_format_is_told_from_damage(saved):
     content = (saved / "checkpoint").read_bytes()
-    (saved / "checkpoint").write_bytes(content[:8] + b"\2" + content[9:])
-    with pytest.raises(CfstreamError, match=r"format version 2.*Upgrade"):
+    (saved / "checkpoint").write_bytes(content[:8] + bytes([FORMAT_VERSION + 1]) + content[9:])
+    with pytest.raises(CfstreamError, match=rf"format version {FORMAT_VERSION + 1}.*Upgrade"):
         Run(saved)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-import numpy as np
-
 from cfstream.daemon.cluster import wire
 from cfstream.daemon.cluster.wire import Blob, CaseLog, Head, Piece, Progress, Segment
 from cfstream.monitor.cases import ROW, Rows
 from cfstream.monitor.engine import Engine
+from cfstream.monitor.packing import PackedArray
 from cfstream.stream.kafka.records import Partition
 from cfstream.stream.kafka.writer import Record
 
@@ -72,7 +71,7 @@ def saved_cases(
         if entry.number != expected:
             break
         expected += 1
-        yield entry.monitor, np.frombuffer(entry.rows, ROW)
+        yield entry.monitor, entry.unpack()
     if expected != log.stop:
         raise wire.DamagedError(f"{place} lacks the record cases/{expected}")
 
@@ -104,11 +103,12 @@ class CheckpointWriter:
     def _cases(self, engine: Engine) -> Generator[Record, None, CaseLog]:
         """The changed cases; or all the open ones, with tombstones for every earlier segment."""
         log, rewrite = self._log, self._is_due_for_rewrite(engine.open_cases)
-        number, count, step = log.stop, 0, wire.RECORD_BYTES // ROW.itemsize
+        number, count = log.stop, 0
         for monitor, rows in engine.cases(changed_only=not rewrite):
             count += len(rows)
+            step = wire.RECORD_BYTES // rows.itemsize
             for start in range(0, len(rows), step):
-                segment = Segment(number, monitor, rows[start : start + step].tobytes())
+                segment = Segment(number, monitor, PackedArray.of(rows[start : start + step]))
                 yield _record(self._places.cases, f"cases/{number}", segment)
                 number += 1
         if not rewrite:

@@ -11,8 +11,10 @@ import msgspec
 import xxhash
 
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cases import Rows
+from cfstream.monitor.packing import PackedArray, rows_from_bytes
 
-VERSION: Final = 1
+VERSION: Final = 2
 RECORD_BYTES: Final = 1 << 19
 """Half of the brokers' default limit on a record."""
 
@@ -37,7 +39,12 @@ class Segment(msgspec.Struct, frozen=True, tag=True):
 
     number: int
     monitor: str
-    rows: bytes
+    rows: PackedArray | bytes
+    """Bare bytes in format 1."""
+
+    def unpack(self) -> Rows:
+        rows = self.rows
+        return rows_from_bytes(rows, version=1) if isinstance(rows, bytes) else rows.unpack()
 
 
 class CaseLog(msgspec.Struct, frozen=True):
@@ -102,7 +109,7 @@ def decode(value: bytes, place: str) -> Entry:
             "upgrade cfstream"
         )
     try:
-        if value[:1] == bytes([VERSION]):
+        if value and 1 <= value[0] <= VERSION:
             entry: Entry = _decoder.decode(memoryview(value)[1:])
             return entry
     except msgspec.DecodeError:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cfstream.monitor.batch import ABSENT, NO_ID, Batch, Categories, Rejection
+from cfstream.monitor.fields import FIELDS, Kept, kept_as, read_as
 from cfstream.stream.decoding.choices import DECLARED_UNKNOWN, Choice, read_names
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
@@ -17,7 +18,6 @@ from cfstream.stream.formats import InputFormat
 log = logging.getLogger(__name__)
 
 _TELLING_EVENTS = 1000
-_FLAGS = ("explored", "accepted", "eligible")
 
 
 class Assembler:
@@ -41,7 +41,10 @@ class Assembler:
                 columns["digest"], faults = read_ids(cells, table.untyped)
                 causes = faults | causes
                 continue
-            columns[key], faults = self._convert(key, cells, self._format.decimal or decimal)
+            if key == "time":
+                columns[key], faults, columns["dated"] = self._times.read_dated(cells)
+            else:
+                columns[key], faults = self._convert(key, cells, self._format.decimal or decimal)
             name = key.removeprefix(ATTRIBUTE)
             for row, fault in faults.items():
                 causes.setdefault(row, f"{name} {shown(cells[row])} {fault}")
@@ -68,7 +71,12 @@ class Assembler:
             return
         self._names_checked = table.untyped or len(table.place) >= _TELLING_EVENTS
         # With ids, the labels may well be in another file.
-        expected = [*_FLAGS, "propensity", "time", "id", *["label"] * ("id" not in table.columns)]
+        expected = [
+            *read_as("flag", "chance"),
+            "time",
+            "id",
+            *["label"] * ("id" not in table.columns),
+        ]
         for key in expected if self._names_checked else ():
             if getattr(self._format.fields, key) and key not in table.columns:
                 names = " or ".join(map(shown, self._format.fields.names(key)))
@@ -76,19 +84,18 @@ class Assembler:
                 log.warning("%s: no field is named %s, so %s is absent", where, names, key)
 
     def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:
-        if key in ("score", "propensity", "amount"):
+        kind = FIELDS[key].read_as if key in FIELDS else None
+        if kind in ("number", "chance"):
             values, faults = read_numbers(cells, decimal, strict=key == "score")
-            if key == "amount" and self._format.fields.amount is None:
+            if key in kept_as(Kept.OPTIONAL) and getattr(self._format.fields, key) is None:
                 return values, {}  # No bound rests on it, and it may mean something else here.
-            if key == "propensity":
+            if kind == "chance":
                 outside = rows_of((values < 0) | (values > 1))
                 faults |= dict.fromkeys(outside, "is not a chance between 0 and 1")
             return values, faults
-        if key == "label":
+        if kind == "label":
             return self._labels.read(cells)
-        if key in _FLAGS:
-            return self._flags.read(cells)
-        return self._times.read(cells) if key == "time" else read_names(cells)
+        return self._flags.read(cells) if kind == "flag" else read_names(cells)
 
     def _complete(self, columns: dict[str, Any], table: Table, origin: str) -> tuple[Batch, Any]:
         """All rows as a batch, and which of them only say that a case has no outcome yet."""

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
+from cfstream.monitor.fields import read_as
 from cfstream.stream.decoding.paths import Path, dig
 from cfstream.stream.decoding.table import Cells
 
-_NUMBER_FIELDS = frozenset({"score", "propensity", "amount"})
+_NUMBER_FIELDS = frozenset(read_as("number", "chance"))
 # Like Any, but whole numbers come as floats, which keeps a scorecard on the quick path.
 _ANY_NUMBER: Any = float | str | bool | list | dict | None
 

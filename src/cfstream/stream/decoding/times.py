@@ -3,13 +3,16 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.batch import Categories
+from cfstream.monitor.fields import DATE_CEILING, DATE_FLOOR
 from cfstream.stream.decoding.numbers import numbers_or_gaps, read_numbers
 from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
 from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, Shape
@@ -24,6 +27,23 @@ _LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
 _LONGEST_TEXT = 80
+_CLOCK_DIRECTIVE = re.compile("%[HIXc]")
+
+
+class Times(NamedTuple):
+    seconds: Floats
+    faults: Faults
+    dated: NDArray[np.uint8]
+    """As in a batch."""
+
+    @classmethod
+    def of(cls, seconds: Floats, faults: Faults, written: Floats | None = None) -> "Times":
+        """`written` holds each bare date's midnight in UTC, and NaN for other times."""
+        if written is None:
+            return cls(seconds, faults, np.zeros(len(seconds), np.uint8))
+        dated = (seconds >= written) * np.uint8(DATE_FLOOR)
+        dated[seconds < written] = DATE_CEILING
+        return cls(seconds, faults, dated)
 
 
 class TimeReader:
@@ -35,6 +55,9 @@ class TimeReader:
         self._pattern = input_format.time_format if "%" in str(input_format.time_format) else None
 
     def read(self, cells: Cells) -> tuple[Floats, Faults]:
+        return self.read_dated(cells)[:2]
+
+    def read_dated(self, cells: Cells) -> Times:
         try:
             return self._read_texts(cells)
         except TypeError:
@@ -43,7 +66,8 @@ class TimeReader:
             return self._in_seconds(numbers, {})
         return self._read_texts([cell if type(cell) is str else _as_text(cell) for cell in cells])
 
-    def _read_texts(self, cells: Cells) -> tuple[Floats, Faults]:
+    def _read_texts(self, cells: Cells) -> Times:
+        dated = np.zeros(len(cells), np.uint8)
         seconds = np.full(len(cells), math.nan)
         faults: Faults = {}
         for shape, rows, texts in _by_shape(cells):
@@ -51,35 +75,40 @@ class TimeReader:
                 continue
             try:
                 if self._pattern:
-                    values, bad = self._read_patterned([cells[row] for row in rows.tolist()])
+                    times = self._read_patterned([cells[row] for row in rows.tolist()])
                 elif _NUMBER_SHAPE.fullmatch(shape):
-                    values, bad = self._read_numbers([cells[row] for row in rows.tolist()])
+                    times = self._read_numbers([cells[row] for row in rows.tolist()])
                 else:
-                    values, bad = self._read_shape(shape, texts)
+                    times = self._read_shape(shape, texts)
             except BadValueError as fault:
                 faults |= dict.fromkeys(rows.tolist(), str(fault))
                 continue
-            seconds[rows] = values
-            faults |= {int(rows[row]): cause for row, cause in bad.items()}
-        return seconds, faults
+            seconds[rows] = times.seconds
+            if times.dated.any():
+                dated[rows] = times.dated
+            faults |= {int(rows[row]): cause for row, cause in times.faults.items()}
+        return Times(seconds, faults, dated)
 
-    def _read_shape(self, text_shape: bytes, texts: np.ndarray) -> tuple[Floats, Faults]:
+    def _read_shape(self, text_shape: bytes, texts: np.ndarray) -> Times:
         if len(text_shape) > _LONGEST_TEXT:
             raise BadValueError(NOT_A_TIME)
         shape = Shape.of(text_shape, self._format.date_order)
         seconds, valid = shape.seconds(texts)
+        written = None
+        if not shape.has_clock:
+            written = replace(shape, zone_sign=0).seconds(texts)[0] if shape.zone_sign else seconds
         if shape.zone_sign is None:
             if shape.has_clock and self._zone is None:
                 raise BadValueError(NO_ZONE)
             seconds = self._from_local(seconds)
-        return _only(seconds, valid, "is not on the calendar or the clock")
+        return Times.of(*_only(seconds, valid, "is not on the calendar or the clock"), written)
 
-    def _read_numbers(self, cells: Cells) -> tuple[Floats, Faults]:
+    def _read_numbers(self, cells: Cells) -> Times:
         numbers, faults = read_numbers(cells, self._format.decimal)
         return self._in_seconds(numbers, dict.fromkeys(faults, NOT_A_TIME))
 
-    def _in_seconds(self, numbers: Floats, faults: Faults) -> tuple[Floats, Faults]:
-        unit = self._format.time_format
+    def _in_seconds(self, numbers: Floats, faults: Faults) -> Times:
+        unit, written = self._format.time_format, None
         if unit is None:
             seconds = _in_likely_unit(numbers)
             complaint = (
@@ -91,6 +120,7 @@ class TimeReader:
             if unit == "excel":
                 days = np.clip(numbers, -1e9, 1e9) - _EXCEL_EPOCH_DAYS
                 seconds = np.round(days * DAY, 3)
+                written = np.where(days % 1 == 0, seconds, math.nan)
                 if self._zone is None:
                     faults |= dict.fromkeys(rows_of(days % 1 > 0), NO_ZONE)
                 seconds = self._from_local(seconds)
@@ -98,21 +128,23 @@ class TimeReader:
                 seconds = numbers / _PER_SECOND[unit]
         valid = np.isnan(numbers) | ((seconds >= _EARLIEST) & (seconds <= _LATEST))
         seconds, out_of_range = _only(seconds, valid, complaint)
-        return seconds, out_of_range | faults
+        return Times.of(seconds, out_of_range | faults, written)
 
-    def _read_patterned(self, cells: Cells) -> tuple[Floats, Faults]:
+    def _read_patterned(self, cells: Cells) -> Times:
         distinct = Categories.of(cells)
         seconds = np.full(len(distinct.names), math.nan)
+        dated = np.zeros(len(distinct.names), np.uint8)
         causes = {}
         for code, text in enumerate(distinct.names):
             try:
-                seconds[code] = self._parse_patterned(text.strip())
+                seconds[code], dated[code] = self._parse_patterned(text.strip())
             except BadValueError as fault:
                 causes[code] = str(fault)
         values = seconds[distinct.codes]
-        return values, {row: causes[distinct.codes[row]] for row in rows_of(np.isnan(values))}
+        faults = {row: causes[distinct.codes[row]] for row in rows_of(np.isnan(values))}
+        return Times(values, faults, dated[distinct.codes])
 
-    def _parse_patterned(self, text: str) -> float:
+    def _parse_patterned(self, text: str) -> tuple[float, int]:
         assert self._pattern
         try:
             moment = datetime.strptime(text, self._pattern)
@@ -120,17 +152,23 @@ class TimeReader:
             # Files that share a format may still differ: RFC 3339 is always understood.
             raw = text.encode(errors="replace")
             try:
-                seconds, bad = self._read_shape(raw.translate(TO_SHAPE), _matrix(raw, len(raw)))
+                seconds, bad, dated = self._read_shape(
+                    raw.translate(TO_SHAPE), _matrix(raw, len(raw))
+                )
             except BadValueError:
                 bad = {0: ""}
             if bad:
                 raise BadValueError(f'does not fit time_format "{self._pattern}"') from None
-            return float(seconds[0])
+            return float(seconds[0]), int(dated[0])
+        has_clock = _CLOCK_DIRECTIVE.search(self._pattern)
         if moment.tzinfo is None:
-            if self._zone is None and re.search("%[HIXc]", self._pattern):
+            if self._zone is None and has_clock:
                 raise BadValueError(NO_ZONE)
             moment = moment.replace(tzinfo=self._zone or UTC)
-        return moment.timestamp()
+        if has_clock:
+            return moment.timestamp(), 0
+        is_east = (moment.utcoffset() or timedelta()) > timedelta()
+        return moment.timestamp(), DATE_CEILING if is_east else DATE_FLOOR
 
     def _from_local(self, seconds: Floats) -> Floats:
         """Take off the zone's offset, which is looked up once a day unless the clocks change."""

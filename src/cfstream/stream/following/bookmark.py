@@ -32,7 +32,7 @@ class Bookmark(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, position: Position) -> "Bookmark":
-        if position.get("version") != _VERSION:
+        if position.get("version") not in range(1, _VERSION + 1):
             raise CfstreamError("a file's position was saved by a later cfstream; upgrade this one")
         return msgspec.convert(dict(position), cls)
 

@@ -7,9 +7,9 @@ from typing import Any, Final, TypeAlias
 import msgspec
 from numpy.typing import NDArray
 
+from cfstream.monitor.packing import PackedArray
 from cfstream.stream.state.frames import (
     DamagedStateError,
-    PackedArray,
     frame,
     private,
     read_frames,

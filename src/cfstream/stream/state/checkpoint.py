@@ -13,7 +13,7 @@ from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.stream.state.cases import CaseLog
 from cfstream.stream.state.frames import DamagedStateError, frame, read_frames, replace_file
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 """Of the whole directory."""
 
 _NAME: Final = "checkpoint"
@@ -37,6 +37,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
 
 def digest_of(specs: Sequence[MonitorSpec]) -> int:
+    """A release with a new setting gets another digest, which only makes it load every case."""
     return xxh3_64_intdigest(
         msgspec.json.encode([(one.settings, one.fingerprint) for one in specs])
     )
@@ -71,9 +72,9 @@ def read_checkpoint(directory: Path) -> Checkpoint | None:
         if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
             raise DamagedStateError(path, "it does not begin like a checkpoint")
         _, version = _PREFIX.unpack(prefix)
-        if version != FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise CfstreamError(
-                f"{path} has format version {version}, and this release reads version "
+                f"{path} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Nothing was changed. Upgrade cfstream, or restore a backup"
             )
         for checkpoint in read_frames(file, Checkpoint):

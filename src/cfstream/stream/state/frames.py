@@ -4,12 +4,9 @@ import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Final, TypeVar
+from typing import BinaryIO, Final, TypeVar
 
 import msgspec
-import numpy as np
-from numpy.lib.format import descr_to_dtype, dtype_to_descr
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from cfstream.errors import CfstreamError
@@ -31,20 +28,6 @@ class DamagedStateError(CfstreamError):
 
 class UnfinishedFrameError(DamagedStateError):
     """What a crash leaves at the end of a file."""
-
-
-class PackedArray(msgspec.Struct, frozen=True, array_like=True):
-    """An array with its own layout, so that a later release can still read it."""
-
-    layout: Any
-    data: memoryview
-
-    @classmethod
-    def of(cls, array: NDArray[Any]) -> "PackedArray":
-        return cls(dtype_to_descr(array.dtype), np.ascontiguousarray(array).view(np.uint8).data)
-
-    def unpack(self) -> NDArray[Any]:
-        return np.frombuffer(self.data, descr_to_dtype(self.layout))
 
 
 def frame(record: object) -> bytes:
