@@ -4,11 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from cfstream import CfstreamError
+from cfstream.config import load_config
 from cfstream.daemon import Daemon
+from cfstream.monitor.batch import Batch
 from cfstream.monitor.durations import parse_moment
-from cfstream.stream.state.checkpoint import FORMAT_VERSION
+from cfstream.stream import journal
+from cfstream.stream.state import checkpoint
+from cfstream.stream.state.checkpoint import FORMAT_VERSION, read_checkpoint, read_engine
 from tests.support.applicants import DAY
 from tests.support.daemon import Client, wait_for
 from tests.support.saved import includes
@@ -34,3 +40,25 @@ def test_every_format_opens_with_its_counts_cases_positions_and_journal(version,
         unmatched = client.snapshot()["monitors"][0]["outcomes"]["unmatched"]
         assert unmatched == counts["monitors"][0]["outcomes"]["unmatched"]
     assert "damaged" not in caplog.text
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_state_is_read_alike_when_a_new_setting_changes_the_digest(version, monkeypatch):
+    folder = Path(__file__).parent / "fixtures" / f"format-{version}"
+    specs, saved = load_config(folder / "cfstream.toml").specs(), read_checkpoint(folder / "state")
+    snapshots = []
+    for digest in (saved.specs, saved.specs ^ 1):
+        monkeypatch.setattr(checkpoint, "digest_of", lambda _, digest=digest: digest)
+        snapshots.append(read_engine(folder / "state", specs).snapshot())
+    whole, again = (snapshot.monitors[0] for snapshot in snapshots)
+    assert whole == again
+    assert whole.open_cases > 0
+
+
+def test_a_journal_with_a_field_of_a_later_release_asks_for_an_upgrade(tmp_path, monkeypatch):
+    written = journal.Journal(tmp_path, 0)
+    written.append("http", 0, [Batch.of(np.array([0.7]), amount=np.array([5.0]))])
+    written.close()
+    monkeypatch.delitem(journal.FIELDS, "amount")
+    with pytest.raises(CfstreamError, match=r'"amount".*Upgrade'):
+        list(journal.Journal(tmp_path, 0).uncounted())
