@@ -15,6 +15,8 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor import saved
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.batch import Batch
+from cfstream.monitor.cohorts.records import CohortReport
+from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.packing import rows_from_bytes, rows_to_bytes
@@ -58,6 +60,7 @@ class Monitor:
         spec = _spec(_with_policy(settings, policy), baseline)
         self._engine = Engine([spec])
         self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._cohorts = CohortReporter()
         self._seen = 0
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
@@ -78,16 +81,35 @@ class Monitor:
 
         The clock moves to `as_of`, or else to the latest event, and never goes back.
         """
-        if as_of is None:
-            self._engine.advance()
-        else:
-            self._engine.advance_to(parse_moment(str(as_of)))
-        self._engine.check()
+        self._advance(as_of)
         return self._engine.snapshot()
 
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole."""
         return self.snapshot(as_of).monitors[0]
+
+    def cohorts(
+        self,
+        as_of: datetime | date | str | None = None,
+        *,
+        first: datetime | date | str | None = None,
+        last: datetime | date | str | None = None,
+    ) -> CohortReport:
+        """Certified figures about each period's own cases, from `first` to `last` if given.
+
+        A period that `as_of` has passed is taken to have all its decisions.
+
+        >>> monitor = Monitor(threshold=0.5)
+        >>> monitor.update(score=0.9, label=0, time="2026-03-04")
+        >>> march = monitor.cohorts().monitors[0].cohorts[0]
+        >>> march.name, march.figures["bad_rate_accepted"].lower
+        ('2026-03', 1.0)
+        """
+        self._advance(as_of)
+        limits = (None if limit is None else str(limit) for limit in (first, last))
+        return self._cohorts.report(
+            self._engine.cohort_sources(), Selection(next(limits), next(limits))
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """In the daemon's own formats, so that a pickle opens in later releases too."""
@@ -109,7 +131,15 @@ class Monitor:
         cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
         self._engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
         self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._cohorts = CohortReporter()
         self._seen = state["seen"]
+
+    def _advance(self, as_of: datetime | date | str | None) -> None:
+        if as_of is None:
+            self._engine.advance()
+        else:
+            self._engine.advance_to(parse_moment(str(as_of)))
+        self._engine.check()
 
     def _decoded(self, records: Sequence[Mapping[str, Any]]) -> Batch:
         places = np.arange(self._seen + 1, self._seen + len(records) + 1)

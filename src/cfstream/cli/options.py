@@ -48,6 +48,13 @@ def _policies(_context: object, _option: object, given: Sequence[str]) -> list[d
         raise click.BadParameter("write it like from=2026-03-01,epsilon=0.2") from None
 
 
+def _bands(_context: object, _option: object, given: str | None) -> list[float] | None:
+    try:
+        return None if given is None else [float(edge) for edge in given.split(",")]
+    except ValueError:
+        raise click.BadParameter("write it like 0.2,0.4") from None
+
+
 def _flag(name: str, text: str) -> Callable[..., Any]:
     return click.option(name, is_flag=True, default=None, help=text)
 
@@ -106,6 +113,16 @@ _OPTIONS = (
     click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
     _flag("--segment-alerts", "Raise alerts for segments too."),
     click.option("--sample", type=float, help="Keep only this share of the cases."),
+    click.option(
+        "--cohort",
+        type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),
+        help="The length of a cohort.  [default: month]",
+    ),
+    click.option("--cohort-zone", metavar="ZONE", help="The cohorts' time zone.  [default: UTC]"),
+    click.option(
+        "--bands", metavar="SCORES", callback=_bands, help="The band table's edges, as 0.2,0.4."
+    ),
+    _flag("--reactive", "One case's exploration can change other cases of its cohort."),
     click.option("--name", help="The monitor's name; with --config, the only monitor to use."),
 )
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from cfstream.arrays import Bools
 from cfstream.errors import CfstreamError
+from cfstream.monitor import cohort_changes
 from cfstream.monitor.cases import DECIDED, INELIGIBLE, NOT_COUNTED, Rows, has, pick, put
-from cfstream.monitor.counts import Counts
+from cfstream.monitor.counts import EARLIER, Counts
 from cfstream.monitor.drift import ScoreDrift
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.ledger import Ledger
@@ -25,6 +26,12 @@ def prepare(ledger: Ledger, spec: MonitorSpec, *, adopt: bool, shards: int) -> C
     """Check that the state can follow `spec`, and return the step that makes it so."""
     old, new, marks = ledger.spec.settings, spec.settings, ledger.marks
     new_baseline = spec.fingerprint != marks.baseline
+    if problem := cohort_changes.objection(ledger, new):
+        raise _contradiction(new, problem)
+    if EARLIER + len(ledger.counts.earlier.periods) + 2 * MOST_POLICIES >= NOT_COUNTED and (
+        new_baseline or new.restart != old.restart
+    ):
+        raise _contradiction(new, "it has had too many policies to restart: give it a new name")
     if (restart := new.restart_seconds) not in (None, old.restart_seconds):
         assert restart is not None
         # Only the state knows when undated changes began; any other timeline is as declared.
@@ -122,14 +129,14 @@ def _carry_over(ledger: Ledger, spec: MonitorSpec, timeline: Timeline, changed_f
         # Cases that are no longer held cannot become immature again.
         wanted = max(ledger.mature_until, ledger.marks.latest_closed)
         ledger.move_horizon(math.inf if new.maturity is None else wanted)
+    cohort_changes.follow(ledger)
     ledger.advance(ledger.marks.as_of)
 
 
 def _renew_roster(ledger: Ledger, spec: MonitorSpec) -> None:
     """A segment that is new to the roster starts with the cases that arrive from now on."""
     counts, same_field = ledger.counts, ledger.spec.settings.segment_by == spec.settings.segment_by
-    counts.roster = counts.roster.under(spec)
-    counts.summary.keep_segments(counts.roster)
+    counts.keep_segments(counts.roster.under(spec))
     failures = ledger.marks.failures
     for code in failures.keys() - counts.roster.names.keys() - {WHOLE}:
         del failures[code]
@@ -161,7 +168,7 @@ def _route_again(ledger: Ledger, timeline: Timeline, moment: float) -> None:
     kept = sum(period.start < moment for period in counts.timeline.periods)
 
     def affected(rows: Rows) -> Bools:
-        counted: Bools = has(rows, DECIDED) & (rows["period"] != NOT_COUNTED)
+        counted: Bools = has(rows, DECIDED) & (rows["period"] < EARLIER)
         later: Bools = (rows["period"] >= kept) | (rows["time"] >= moment)
         return counted & later
 
@@ -194,9 +201,17 @@ def _restart(
     # Cases at the very moment of an undated change may lie on either side of it.
     ended = timeline.period_at(since) if timeline is ledger.counts.timeline else None
     _renew_roster(ledger, spec)
-    roster = ledger.counts.roster
-    counts = ledger.counts = Counts(spec, timeline.since(since))
-    counts.roster = roster
+    before, counts = ledger.counts, Counts(spec, timeline.since(since))
+    counts.roster, counts.earlier = before.roster, before.earlier.then(before.timeline, marks.since)
+    old, new = before.spec.settings, spec.settings
+    # Cohorts that were counted facing the wrong way, or with the wrong coin, begin again.
+    misread = (old.accept, old.feedback) != (new.accept, new.feedback)
+    counts.cohorts = None if misread else before.cohorts
+    # A list of policies that still begins with the old first one tells the past as well.
+    retold = misread or (ended is None and timeline.periods[0] == old.timeline()[0])
+    if retold:
+        counts.earlier = counts.earlier.then(timeline, -math.inf)
+    ledger.counts = counts
     if spec.settings.maturity is not None:
         counts.horizon = max(ledger.mature_until, marks.latest_closed)
     marks.baseline, marks.since, marks.earliest = spec.fingerprint, since, math.inf
@@ -207,19 +222,27 @@ def _restart(
         rows = ledger.cases.read(places)
         decided = np.flatnonzero(has(rows, DECIDED))
         cases = pick(rows, decided)
-        counted = recount & (cases["time"] >= since) & ~has(cases, INELIGIBLE)
-        counted &= ledger.is_sampled(cases)
+        if counts.cohorts is not None:
+            cohort_changes.add(before, cases, -1)
         former = cases["period"].astype(np.int64)
+        kept = ~has(cases, INELIGIBLE) & ledger.is_sampled(cases)
+        counted = recount & kept & (cases["time"] >= since)
         if ended is not None:
-            counted &= (former >= ended) & (former != NOT_COUNTED)
+            counted &= (former >= ended) & (former < EARLIER)
         cases["period"] = np.where(counted, 0, NOT_COUNTED)
         ledger.enter(cases)
         if ended is not None:
             cases["period"][counted] = former[counted] - ended
+        earlier = np.where(former < EARLIER, former + EARLIER + len(before.earlier.periods), former)
+        if retold:
+            earlier = EARLIER + counts.earlier.periods_at(cases["time"])
+        early = kept & ~counted & (former != NOT_COUNTED)
+        cases["period"][early] = earlier[early]
         counts.add(cases)
         put(rows, decided, cases)
         rows["flags"][ledger.is_closed(rows)] = 0
         ledger.cases.write(places, rows)
+    cohort_changes.follow(ledger)
     ledger.advance(marks.as_of)
 
 

@@ -1,24 +1,31 @@
 """Cases in, counts out: every way in which a monitor counts a case, and takes it back."""
 
+import copy
 import math
 from collections.abc import Iterator
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Floats, Ints
 from cfstream.monitor import trail
+from cfstream.monitor.accumulator import Accumulator, Counted
 from cfstream.monitor.cases import DECIDED, NOT_COUNTED, Rows, has, pick
 from cfstream.monitor.cells import CellCounts
+from cfstream.monitor.cohorts.counts import CohortCounts
 from cfstream.monitor.grid import Grid, baseline_cuts
-from cfstream.monitor.routing import IMMATURE, KIND_BITS, Kinds, regions, route, route_audits
-from cfstream.monitor.rule import Rule, facing_labels, facing_scores
+from cfstream.monitor.routing import KIND_BITS, Kinds, regions
+from cfstream.monitor.rule import Rule
 from cfstream.monitor.segments import WHOLE, Roster
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.summary import Summary
 from cfstream.monitor.tally import Tally
 from cfstream.monitor.timeline import Timeline
 from cfstream.monitor.trail import Trail
+
+EARLIER: Final = 0x8000
+"""Periods from this one on are those of `earlier`. Their cases count in cohorts only."""
 
 _RECENT_TRAILS = 4
 
@@ -29,10 +36,13 @@ class Counts:
     def __init__(self, spec: MonitorSpec, timeline: Timeline, cuts: Floats | None = None) -> None:
         self.spec = spec
         self.timeline = timeline
+        self.earlier = Timeline([])
+        """The policies from before the restart."""
         scores = np.concatenate(spec.scores or [np.empty(0)])
         cuts = baseline_cuts(scores) if cuts is None else cuts
         self.grid = Grid(cuts, coarse=not spec.settings.has_bands)
         self.summary = Summary(spec.settings.window_seconds)
+        self.cohorts: CohortCounts | None = None
         self.roster = Roster(spec)
         self.trails: dict[int, Trail] = {}
         self.first_trail = 0
@@ -40,6 +50,25 @@ class Counts:
         self.horizon = math.inf if spec.settings.maturity is None else -math.inf
         """Cases decided later than this are immature."""
         self._bins_by_cell: dict[Rule, NDArray[np.uint8]] = {}
+
+    @property
+    def accumulators(self) -> list[Accumulator[Any]]:
+        kept = self.summary, self.summary.window, self.cohorts
+        return [each for each in kept if each is not None]
+
+    def emptied(self) -> "Counts":
+        """The same accumulators, with nothing counted."""
+        empty = copy.copy(self)
+        empty.summary, empty.trails = Summary(self.spec.settings.window_seconds), {}
+        empty.cohorts = CohortCounts(self.cohorts.layout) if self.cohorts else None
+        return empty
+
+    def keep_segments(self, roster: Roster) -> None:
+        """Take this roster, and drop the counts of every segment that it lacks."""
+        self.roster = roster
+        self.summary.keep_segments(roster)
+        if self.cohorts is not None:
+            self.cohorts.keep_segments(roster)
 
     def bin_cuts(self) -> Floats:
         """The greatest score in each of the trails' bins but the last: the baseline's quantiles."""
@@ -59,15 +88,33 @@ class Counts:
     def place(self, rows: Rows) -> None:
         """Give new cases their period, but for those that are not counted."""
         if len(self.timeline.periods) > 1:
-            counted = rows["period"] != NOT_COUNTED
+            counted = rows["period"] < EARLIER
             rows["period"][counted] = self.timeline.periods_at(rows["time"][counted])
+        if len(self.earlier.periods) > 1:
+            early = rows["period"] == EARLIER
+            rows["period"][early] = EARLIER + self.earlier.periods_at(rows["time"][early])
 
     def add(self, rows: Rows, sign: int = 1) -> None:
+        accumulators = self.accumulators
+        for cases in self.counted(rows):
+            if cases.period < EARLIER:
+                for accumulator in accumulators:
+                    accumulator.add(cases, sign)
+                self._add_to_trail(cases, sign)
+            elif self.cohorts is not None:
+                self.cohorts.add(cases, sign)
+
+    def counted(self, rows: Rows) -> Iterator[Counted]:
+        """The cases among these rows that count, by period."""
         decided = has(rows, DECIDED)
         if not decided.all():
             rows = pick(rows, decided)
+        audits = self.spec.settings.feedback == "self-selected"
         for period, members in _by_period(rows):
-            self._add(period, rows if isinstance(members, slice) else pick(rows, members), sign)
+            timeline, at = self.timeline if period < EARLIER else self.earlier, period % EARLIER
+            own = rows if isinstance(members, slice) else pick(rows, members)
+            policy, rule = timeline.periods[at].policy, timeline.rules[at]
+            yield Counted(own, period, policy, rule, self.horizon, self.roster, self.grid, audits)
 
     def cells(self, period: int, segment: int = WHOLE) -> CellCounts:
         if segment == WHOLE:
@@ -78,30 +125,11 @@ class Counts:
         window = self.summary.window
         return self._decoded(period, *(window.by_period[period] if window else Tally()).items())
 
-    def _add(self, period: int, rows: Rows, sign: int) -> None:
-        settings, rule = self.spec.settings, self.timeline.rules[period]
-        scores = facing_scores(np.ascontiguousarray(rows["score"]), settings.accept)
-        if settings.feedback == "self-selected":
-            kinds = route_audits(rows)
-        else:
-            kinds = route(rows, scores, facing_labels(rows["label"], settings.accept), rule)
-        if self.horizon < math.inf:
-            kinds |= (rows["time"] > self.horizon) * np.uint8(IMMATURE)
-        cells = self.grid.cells(scores, rule.cuts)
-        keys = cells << KIND_BITS | kinds
-
-        self.summary.whole[period].add(keys, sign)
-        if self.roster.names:
-            codes = rows["segment"].astype(np.int64)
-            listed = self.roster.has(codes)
-            self.summary.add_to_segments(period, keys[listed], codes[listed], sign)
-        if self.summary.window is not None:
-            mature = kinds < IMMATURE
-            self.summary.window.add(period, keys[mature], rows["time"][mature], sign)
-        if blocks := self._trail(period):
-            bins = self._bins(rule).take(cells, mode="clip")
-            columns = trail.columns(regions(scores, rule), kinds)
-            blocks.add(trail.ticks(rows["time"], rows["run"]), bins, columns, sign)
+    def _add_to_trail(self, cases: Counted, sign: int) -> None:
+        if blocks := self._trail(cases.period):
+            bins = self._bins(cases.rule).take(cases.cells, mode="clip")
+            columns = trail.columns(regions(cases.scores, cases.rule), cases.kinds)
+            blocks.add(trail.ticks(cases.rows["time"], cases.rows["run"]), bins, columns, sign)
 
     def _trail(self, period: int) -> Trail | None:
         if period >= self.first_trail and period not in self.trails:

@@ -13,6 +13,8 @@ from cfstream.monitor import changes, history, merging, notes, saved
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import Rows
 from cfstream.monitor.clock import Clock
+from cfstream.monitor.cohorts.calendar import Span
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.intake import Addresses, Receipt
 from cfstream.monitor.ledger import Ledger
@@ -46,6 +48,7 @@ class Engine:
         self._reporters: dict[str, Reporter] = {}
         self._history: dict[str, list[HistoryPoint]] = {}
         self._cases_elsewhere: dict[str, int] = {}
+        self._caught_up = False
         self.reconfigure(specs)
 
     @property
@@ -111,6 +114,7 @@ class Engine:
 
     def check(self, latch: bool = True) -> None:
         """Test the assumptions. Latch a failure only when every stream is caught up."""
+        self._caught_up = latch
         for reporter in self._reporters.values():
             reporter.check(latch=latch)
 
@@ -128,6 +132,16 @@ class Engine:
     def report(self, name: str) -> MonitorReport:
         """One whole monitor's status and bounds, without the work of its segments and window."""
         return self._reporters[name].whole(Detail.METRICS)
+
+    def cohort_sources(self) -> list[CohortSource]:
+        ledgers = (reporter.ledger for reporter in self._reporters.values())
+        return [CohortSource.of(ledger, caught_up=self._caught_up) for ledger in ledgers]
+
+    def limit_cohorts(self, first: str | None, last: str | None) -> None:
+        """Before any event: a cohort that one of these times cuts takes only the cases within."""
+        for ledger in self._ledgers.values():
+            if (cohorts := ledger.counts.cohorts) is not None:
+                cohorts.span = Span.of(cohorts.layout.calendar, first, last)
 
     def record_history(self) -> None:
         for name in self._reporters:
@@ -184,7 +198,9 @@ class Engine:
             for name, ledger in self._ledgers.items()
         }
         alias = self._addresses.alias
-        state = saved.SavedEngine(saved.VERSION, self._events, self._clock, alias, monitors)
+        state = saved.SavedEngine(
+            saved.VERSION, self._events, self._clock, alias, monitors, self._caught_up
+        )
         return msgspec.msgpack.encode(state)
 
     def cases(self, changed_only: bool) -> Iterator[tuple[str, Rows]]:
@@ -205,6 +221,7 @@ class Engine:
         """`cases` in the order in which they were saved, or None for an engine to read only."""
         state, engine = saved.decode(dumped), cls([], shards)
         engine._events, engine._clock = state.events, state.clock
+        engine._caught_up = state.caught_up
         live = [name for name, monitor in state.monitors.items() if not monitor.retired]
         engine._addresses = Addresses(live, state.alias)
         for name, monitor in state.monitors.items():

@@ -14,6 +14,7 @@ from cfstream.arrays import Floats, Ints
 CELL_BITS = 23
 MOST_BASELINE_CUTS = 65_536
 _COARSE_STRIDE = 64
+_DROPPED_BITS = 13
 
 
 @cache
@@ -73,6 +74,40 @@ class Grid:
         first, last = _span(self._points, cells - among_cuts)
         first_by_cuts, last_by_cuts = _span(_fenced(cuts), among_cuts)
         return np.maximum(first, first_by_cuts), np.minimum(last, last_by_cuts)
+
+
+class Points:
+    """Up to 32,767 points, among which a table finds a value faster than a search does."""
+
+    def __init__(self, points: Floats) -> None:
+        self._fenced = _fenced(points)
+        counts = np.bincount(_bucket(points), minlength=1 << (32 - _DROPPED_BITS))
+        # The second half of the buckets holds the negative values, from zero down.
+        positive, negative = np.split(counts, 2)
+        rising = np.concatenate([negative[::-1], positive])
+        negative, positive = np.split(np.cumsum(rising) - rising + 1, 2)
+        self._first_above = np.concatenate([positive, negative[::-1]]).astype(np.int16)
+
+    def cells(self, values: Floats) -> Ints:
+        above = self._first_above.take(_bucket(values)).astype(np.int64)
+        above += self._fenced.take(above) < values
+        nearest = self._fenced.take(above)
+        if len(crowded := np.flatnonzero(nearest < values)):
+            above[crowded] = np.searchsorted(self._fenced, values[crowded])
+            nearest = self._fenced.take(above)
+        cells: Ints = 2 * above - 2 + (nearest == values)
+        return cells
+
+    def spans(self, cells: Ints) -> tuple[Floats, Floats]:
+        """The least and the greatest float in each cell."""
+        return _span(self._fenced, cells)
+
+
+def _bucket(values: Floats) -> Ints:
+    """The leading bits of each value as a float32, whose rounding keeps their order."""
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32) + np.float32(0)
+    return (rounded.view(np.uint32) >> _DROPPED_BITS).astype(np.int64)
 
 
 def _fenced(points: Floats) -> Floats:

@@ -21,7 +21,8 @@ from cfstream.monitor.cases import (
     put,
 )
 from cfstream.monitor.clock import latest_of
-from cfstream.monitor.counts import Counts
+from cfstream.monitor.cohorts.counts import CohortCounts, CohortLayout
+from cfstream.monitor.counts import EARLIER, Counts
 from cfstream.monitor.drift import ScoreDrift
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.intake import Receipt
@@ -73,8 +74,12 @@ class Ledger:
     def empty(cls, spec: MonitorSpec) -> "Ledger":
         restart = spec.settings.restart_seconds
         marks = Marks(spec.fingerprint, since=-math.inf if restart is None else restart)
-        timeline = Timeline(spec.settings.timeline()).since(marks.since)
-        return cls(Counts(spec, timeline), marks, ScoreDrift())
+        declared, layout = Timeline(spec.settings.timeline()), CohortLayout.of(spec.settings)
+        counts = Counts(spec, declared.since(marks.since))
+        counts.cohorts = CohortCounts(layout) if layout else None
+        if restart is not None:
+            counts.earlier = declared
+        return cls(counts, marks, ScoreDrift())
 
     @property
     def spec(self) -> MonitorSpec:
@@ -111,16 +116,17 @@ class Ledger:
         if anonymous.any():
             self._number(rows, anonymous & wanted, stream, salt)
         wanted &= self.is_sampled(rows)
-        uncounted = has(rows, INELIGIBLE) | (has(rows, DECIDED) & (batch.time < self.marks.since))
-        rows["period"][uncounted] = NOT_COUNTED
-        receipt.skipped = int(np.count_nonzero(uncounted | ~wanted))
-        is_new = wanted & ~uncounted & has(rows, DECIDED)
-        self._assign_segments(rows, batch, is_new)
+        early = has(rows, DECIDED) & (batch.time < self.marks.since)
+        ineligible = has(rows, INELIGIBLE)
+        rows["period"][early] = EARLIER
+        rows["period"][ineligible] = NOT_COUNTED
+        receipt.skipped = int(np.count_nonzero(early | ineligible | ~wanted))
+        counted = wanted & ~ineligible & has(rows, DECIDED)
+        is_new = counted & ~early
+        self._assign_segments(rows, batch, is_new if self.counts.cohorts is None else counted)
         self._assign_runs(rows, is_new & np.isnan(batch.time))
 
-        if (gone := anonymous & wanted & uncounted).any():
-            self._note_gone(batch.time[gone])
-        if (alone := anonymous & is_new).any():
+        if (alone := anonymous & wanted).any():
             self._count_anonymous(rows if alone.all() else pick(rows, alone))
         if (named := ~anonymous & wanted).any():
             receipt.duplicates, is_news = self._join(rows if named.all() else pick(rows, named))
@@ -178,7 +184,7 @@ class Ledger:
     def enter(self, rows: Rows) -> None:
         """Note decisions that are about to be counted for the first time."""
         self.counts.place(rows)
-        times = rows["time"][rows["period"] != NOT_COUNTED]
+        times = rows["time"][rows["period"] < EARLIER]
         self.marks.has_untimed |= bool(np.isnan(times).any())
         self.marks.latest = max(self.marks.latest, latest_of(times))
         self.marks.earliest = float(np.fmin.reduce(times, initial=self.marks.earliest))
@@ -220,7 +226,7 @@ class Ledger:
         roster = self.counts.roster
         used = np.flatnonzero(np.bincount(column.codes[counted] + 1, minlength=1)[1:])
         if roster.admit(column.names[code] for code in used.tolist()):
-            self.counts.summary.keep_segments(roster)
+            self.counts.keep_segments(roster)
         rows["segment"] = roster.codes(column)
 
     def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
@@ -252,6 +258,9 @@ class Ledger:
 
         if len(joined.newly_decided):
             fresh = pick(after, joined.newly_decided)
+            # A case from before a restart stays there, whatever time a repeat gives it.
+            was = before["period"][joined.newly_decided]
+            fresh["period"][(was >= EARLIER) & (fresh["period"] < EARLIER)] = EARLIER
             self.enter(fresh)
             put(after, joined.newly_decided, fresh)
         # An outcome waits for its decision as long as a decision waits for its outcome.
@@ -266,10 +275,14 @@ class Ledger:
         return joined.duplicates, ~has(before, DECIDED)[case_of]
 
     def _is_disclosed(self, rows: Rows) -> Bools:
-        timeline = self.counts.timeline
-        thresholds = np.array([rule.threshold for rule in timeline.rules])
-        scores = facing_scores(rows["score"], self.spec.settings.accept)
-        disclosed: Bools = scores >= thresholds[timeline.periods_at(rows["time"])]
+        def thresholds(timeline: Timeline) -> Floats:
+            by_period = np.array([rule.threshold for rule in timeline.rules])
+            return by_period[timeline.periods_at(rows["time"])]
+
+        least = thresholds(self.counts.timeline)
+        if (early := rows["time"] < self.marks.since).any():
+            least = np.where(early, thresholds(self.counts.earlier), least)
+        disclosed: Bools = facing_scores(rows["score"], self.spec.settings.accept) >= least
         return disclosed
 
     def _close_until(self, moment: float) -> None:

@@ -42,15 +42,21 @@ def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | N
     counts.spec = spec
     counts.trails.clear()
     counts.roster = counts.roster.under(spec)
+    if any(shard.cohorts is None for shard in shards):
+        counts.cohorts = None
     for shard in others:
-        saved.add_counts(counts.summary, shard)
+        theirs = counts.emptied()
+        saved.load_counts(theirs, shard)
+        for own, more in zip(counts.accumulators, theirs.accumulators, strict=True):
+            own.merge(more)
         counts.roster.admit(shard.segment_names)
         counts.roster.overflowed |= shard.segments_overflowed
+        marks.closed_until = min(marks.closed_until, shard.marks.closed_until)
         marks.unmatched += shard.marks.unmatched
         marks.earliest = min(marks.earliest, shard.marks.earliest)
         marks.latest = max(marks.latest, shard.marks.latest)
         _add_failures(ledger, shard.marks.failures)
-    counts.summary.keep_segments(counts.roster)
+    counts.keep_segments(counts.roster)
     ledger.drift.include([shard.drift for shard in others])
     epoch = marks.baseline, spec.settings.restart_seconds
     if earlier and epoch == (earlier.marks.baseline, earlier.restart):

@@ -3,24 +3,24 @@
 Every released version of this format must keep opening: add fields with defaults, or migrate.
 """
 
+import math
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from cfstream.arrays import Ints
 from cfstream.errors import CfstreamError
 from cfstream.monitor.clock import Clock
+from cfstream.monitor.cohorts.counts import CohortCounts, SavedCohorts
 from cfstream.monitor.counts import Counts
 from cfstream.monitor.drift import DriftState, ScoreDrift
 from cfstream.monitor.ledger import Ledger, Marks
-from cfstream.monitor.policy import Policy, Tier
+from cfstream.monitor.policy import Direction, Policy, Tier
 from cfstream.monitor.segments import Roster
 from cfstream.monitor.settings import DatedPolicy, Settings
 from cfstream.monitor.snapshot import EventCounts, HistoryPoint
 from cfstream.monitor.spec import MonitorSpec
-from cfstream.monitor.summary import Summary
-from cfstream.monitor.tally import Tally
+from cfstream.monitor.tally import SavedTally
 from cfstream.monitor.timeline import Timeline
 from cfstream.monitor.trail import COLUMNS, SCORE_BINS, Trail
 
@@ -34,31 +34,9 @@ _SHAPE_COUNTS = (
     "maturity_seconds",
     "window_seconds",
     "restart_seconds",
+    "cohort",
+    "cohort_zone",
 )
-
-
-class _Sparse(msgspec.Struct, array_like=True):
-    """Little-endian 64-bit keys, rising, and the count of each."""
-
-    keys: bytes
-    counts: bytes
-
-    @classmethod
-    def of(cls, keys: Ints, counts: Ints) -> "_Sparse":
-        return cls(keys.astype("<i8").tobytes(), counts.astype("<i8").tobytes())
-
-    @classmethod
-    def of_table(cls, table: Ints) -> "_Sparse":
-        keys = np.flatnonzero(table)
-        return cls.of(keys, table.reshape(-1)[keys])
-
-    def tally(self) -> Tally:
-        return Tally(np.frombuffer(self.keys, "<i8"), np.frombuffer(self.counts, "<i8"))
-
-    def table(self, rows: int, columns: int) -> Ints:
-        table, (keys, counts) = np.zeros(rows * columns, np.int64), self.tally().items()
-        table[keys] = counts
-        return table.reshape(rows, columns)
 
 
 class _Period(msgspec.Struct):
@@ -67,13 +45,15 @@ class _Period(msgspec.Struct):
     epsilon: float
     explore_limit: float | None
     tiers: tuple[Tier, ...]
+    accept: Direction | None = None
+    """None for the settings' own."""
 
 
 class _Trail(msgspec.Struct):
     level: int
     blocks: list[int]
-    scores: _Sparse
-    kinds: _Sparse
+    scores: SavedTally
+    kinds: SavedTally
 
 
 class SavedMonitor(msgspec.Struct):
@@ -82,9 +62,9 @@ class SavedMonitor(msgspec.Struct):
     periods: list[_Period]
     baseline_cuts: bytes
     horizon: float
-    whole: dict[int, _Sparse]
-    segments: dict[int, _Sparse]
-    buckets: list[tuple[int, int, _Sparse]]
+    whole: dict[int, SavedTally]
+    segments: dict[int, SavedTally]
+    buckets: list[tuple[int, int, SavedTally]]
     segment_names: list[str]
     segments_overflowed: bool
     trails: dict[int, _Trail]
@@ -94,6 +74,8 @@ class SavedMonitor(msgspec.Struct):
     history: list[HistoryPoint]
     retired: bool = False
     """It has left the config, and is kept in case it returns."""
+    earlier_periods: list[_Period] = []
+    cohorts: SavedCohorts | None = None
 
     def saved_settings(self) -> Settings:
         return settings_from(self.settings)
@@ -113,6 +95,7 @@ class SavedEngine(msgspec.Struct):
     clock: Clock
     alias: str | None
     monitors: dict[str, SavedMonitor]
+    caught_up: bool = False
 
 
 class _Versioned(msgspec.Struct):
@@ -146,26 +129,23 @@ def decode(dumped: bytes) -> SavedEngine:
 
 def save(ledger: Ledger, history: list[HistoryPoint], *, retired: bool) -> SavedMonitor:
     counts, summary = ledger.counts, ledger.counts.summary
-    buckets = summary.window.buckets if summary.window else {}
+    (whole, segments), accept = summary.save(), ledger.spec.settings.accept
     return SavedMonitor(
         settings=msgspec.to_builtins(ledger.spec.settings),
         marks=ledger.marks,
-        periods=[
-            _Period(start, p.threshold, p.epsilon, p.explore_limit, tuple(p.tiers))
-            for start, p in counts.timeline.periods
-        ],
+        periods=_saved_periods(counts.timeline, accept),
         baseline_cuts=counts.grid.baseline_cuts.astype("<f8").tobytes(),
         horizon=counts.horizon,
-        whole={period: _Sparse.of(*tally.items()) for period, tally in summary.whole.items()},
-        segments={period: _Sparse.of(*tally.items()) for period, tally in summary.segments.items()},
-        buckets=[(*key, _Sparse.of(*tally.items())) for key, tally in buckets.items()],
+        whole=whole,
+        segments=segments,
+        buckets=summary.window.save() if summary.window else [],
         segment_names=list(counts.roster.names.values()),
         segments_overflowed=counts.roster.overflowed,
         trails={
             period: _Trail(
                 t.level,
                 t.blocks.tolist(),
-                *map(_Sparse.of_table, (t.scores, t.kinds)),
+                *map(SavedTally.of_table, (t.scores, t.kinds)),
             )
             for period, t in counts.trails.items()
         },
@@ -174,6 +154,8 @@ def save(ledger: Ledger, history: list[HistoryPoint], *, retired: bool) -> Saved
         open_cases=len(ledger.cases),
         history=history,
         retired=retired,
+        earlier_periods=_saved_periods(counts.earlier, accept),
+        cohorts=counts.cohorts.save() if counts.cohorts else None,
     )
 
 
@@ -186,6 +168,10 @@ def load(saved: SavedMonitor) -> Ledger:
     spec = MonitorSpec(settings)
     timeline = Timeline([_dated(period, settings) for period in saved.periods])
     counts = Counts(spec, timeline, np.frombuffer(saved.baseline_cuts, "<f8"))
+    counts.earlier = Timeline([_dated(period, settings) for period in saved.earlier_periods])
+    if saved.marks.since > -math.inf and not saved.earlier_periods:
+        counts.earlier = Timeline(settings.timeline())
+    counts.cohorts = CohortCounts(saved.cohorts.layout) if saved.cohorts else None
     counts.horizon, counts.first_trail = saved.horizon, saved.first_trail
     counts.roster = Roster(spec, saved.segment_names, saved.segments_overflowed)
     for period, kept in saved.trails.items():
@@ -198,17 +184,31 @@ def load(saved: SavedMonitor) -> Ledger:
     if counts.summary.window is not None:
         counts.summary.window.since = saved.marks.window_since
         counts.summary.window.slide(ledger.mature_until)
-    add_counts(counts.summary, saved)
+    load_counts(counts, saved)
     return ledger
 
 
-def add_counts(summary: Summary, saved: SavedMonitor) -> None:
-    for tallies, kept in ((summary.whole, saved.whole), (summary.segments, saved.segments)):
-        for period, sparse in kept.items():
-            tallies[period].merge(sparse.tally())
-    if summary.window is not None:
-        for bucket, period, sparse in saved.buckets:
-            summary.window.include(bucket, period, sparse.tally())
+def load_counts(counts: Counts, saved: SavedMonitor) -> None:
+    """Into accumulators that are empty."""
+    counts.summary.load((saved.whole, saved.segments))
+    if counts.summary.window is not None:
+        counts.summary.window.load(saved.buckets)
+    if counts.cohorts is not None and saved.cohorts is not None:
+        counts.cohorts.load(saved.cohorts)
+
+
+def _saved_periods(timeline: Timeline, accept: Direction) -> list[_Period]:
+    return [
+        _Period(
+            start,
+            p.threshold,
+            p.epsilon,
+            p.explore_limit,
+            tuple(p.tiers),
+            None if p.accept == accept else p.accept,
+        )
+        for start, p in timeline.periods
+    ]
 
 
 def _dated(period: _Period, settings: Settings) -> DatedPolicy:
@@ -217,6 +217,6 @@ def _dated(period: _Period, settings: Settings) -> DatedPolicy:
         epsilon=period.epsilon,
         explore_limit=period.explore_limit,
         tiers=period.tiers,
-        accept=settings.accept,
+        accept=period.accept or settings.accept,
     )
     return DatedPolicy(period.start, policy)

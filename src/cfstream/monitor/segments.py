@@ -31,6 +31,10 @@ class Roster:
         self.overflowed = overflowed
         self.admit(names)
 
+    @property
+    def field(self) -> str:
+        return self._spec.settings.segment_by or ""
+
     def under(self, spec: MonitorSpec) -> "Roster":
         """The roster that follows this one when the settings change."""
         if spec.settings.segment_by != self._spec.settings.segment_by:

@@ -3,18 +3,22 @@
 import math
 import unicodedata
 from collections.abc import Callable
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, TypeVar
 
 import msgspec
 
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.calendar import Calendar, zone_of
 from cfstream.monitor.durations import parse_duration, parse_moment
 from cfstream.monitor.policy import Direction, Policy, Tier
 
 UNNAMED: Final = "default"
 MOST_POLICIES: Final = 10_000
 MOST_SEGMENTS: Final = 10_000
+MOST_BANDS: Final = 100
 LONGEST_NAME: Final = 200
+
+_Parsed = TypeVar("_Parsed")
 
 
 class PolicyChange(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -77,10 +81,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_segments: int = 1000
     segment_alerts: bool = False
     sample: float = 1.0
+    cohort: Literal["day", "week", "month", "quarter", "year", "none"] = "month"
+    cohort_zone: str = "UTC"
+    bands: tuple[float, ...] = ()
+    reactive: bool = False
 
     def __post_init__(self) -> None:
         # As events' names are, so that an accent matches however it was saved.
         msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
+        msgspec.structs.force_setattr(self, "bands", tuple(sorted(set(self.bands))))
         self._check_ranges()
         self._check_times()
         self._check_combinations()
@@ -123,6 +132,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return self._parsed("restart", parse_moment)
 
     @property
+    def calendar(self) -> Calendar | None:
+        return None if self.cohort == "none" else Calendar(self.cohort, self.cohort_zone)
+
+    @property
     def needs_time_for(self) -> str | None:
         """The first setting under which a decision needs a time."""
         timed = ("maturity", "window", "retention", "policy")
@@ -133,7 +146,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Whether each label has one score distribution that we can bound."""
         return self.feedback == "censored" and not self.retrained
 
-    def _parsed(self, name: str, parse: Callable[[str], float]) -> float | None:
+    def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
         text = getattr(self, name)
         try:
             return None if text is None else parse(text)
@@ -157,6 +170,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(f"max_segments must lie between 1 and {MOST_SEGMENTS:,}")
         if len(self.policy) > MOST_POLICIES:
             raise CfstreamError(f"a monitor can have at most {MOST_POLICIES:,} dated policies")
+        if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
+            raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
         if self.segment_by is not None and self.segment_by.strip().lower() in ("", "id", "label"):
             raise CfstreamError(
                 "segment_by must name a field that is known when a case is decided and that many "
@@ -165,6 +180,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def _check_times(self) -> None:
         self._parsed("restart", parse_moment)
+        self._parsed("cohort_zone", zone_of)
         maturity, retention = self.maturity_seconds or 0.0, self.retention_seconds
         if self.window_seconds == 0:
             raise CfstreamError("window must be longer than zero")

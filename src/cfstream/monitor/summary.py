@@ -2,14 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from cfstream.arrays import Floats, Ints
+from cfstream.arrays import Ints
+from cfstream.monitor.accumulator import Counted
 from cfstream.monitor.grid import CELL_BITS
-from cfstream.monitor.routing import KIND_BITS
+from cfstream.monitor.routing import IMMATURE, KIND_BITS
 from cfstream.monitor.segments import Roster
-from cfstream.monitor.tally import Tally
+from cfstream.monitor.tally import SavedTally, Tally
+
+SavedWindow: TypeAlias = list[tuple[int, int, SavedTally]]
+SavedSummary: TypeAlias = tuple[dict[int, SavedTally], dict[int, SavedTally]]
+_Key = TypeVar("_Key", int, tuple[int, int])
 
 SEGMENT_SHIFT = CELL_BITS + KIND_BITS
 _LEAST_BUCKETS = 48
@@ -30,9 +36,10 @@ class Window:
         """It holds only later cases, because it was set up when some earlier ones were gone."""
         self._first = self._last = -math.inf
 
-    def add(self, period: int, keys: Ints, times: Floats, sign: int) -> None:
-        buckets = np.ceil(times / self.width)
-        wanted = np.flatnonzero((buckets >= self._first) & (times > self.since))
+    def add(self, cases: Counted, sign: int) -> None:
+        period, keys, times = cases.period, cases.keys, cases.rows["time"]
+        buckets, mature = np.ceil(times / self.width), cases.kinds < IMMATURE
+        wanted = np.flatnonzero(mature & (buckets >= self._first) & (times > self.since))
         wanted = wanted[np.argsort(buckets[wanted], kind="stable")]
         for members in np.split(wanted, np.flatnonzero(np.diff(buckets[wanted])) + 1):
             if len(members):
@@ -40,6 +47,17 @@ class Window:
                 self.buckets[bucket, period].add(keys[members], sign)
                 if bucket <= self._last:
                     self.by_period[period].add(keys[members], sign)
+
+    def merge(self, other: "Window") -> None:
+        for (bucket, period), tally in other.buckets.items():
+            self._include(bucket, period, tally)
+
+    def save(self) -> SavedWindow:
+        return [(*key, saved) for key, saved in _saved(self.buckets).items()]
+
+    def load(self, saved: SavedWindow) -> None:
+        for bucket, period, sparse in saved:
+            self._include(bucket, period, sparse.tally())
 
     def slide(self, end: float) -> None:
         """Cover the whole buckets in (end − length, end], and the one that `end` falls in."""
@@ -57,7 +75,7 @@ class Window:
                 del self.buckets[bucket, period]
         self._first, self._last = first, last
 
-    def include(self, bucket: int, period: int, tally: Tally) -> None:
+    def _include(self, bucket: int, period: int, tally: Tally) -> None:
         if bucket >= self._first:
             self.buckets[bucket, period].merge(tally)
             if bucket <= self._last:
@@ -78,9 +96,26 @@ class Summary:
     def arrivals(self) -> int:
         return sum(int(tally.items()[1].sum()) for tally in self.whole.values())
 
-    def add_to_segments(self, period: int, keys: Ints, codes: Ints, sign: int) -> None:
-        self.segments[period].add(codes << SEGMENT_SHIFT | keys, sign)
-        self.segment_changes.update(np.unique(codes, return_counts=True)[0].tolist())
+    def add(self, cases: Counted, sign: int) -> None:
+        self.whole[cases.period].add(cases.keys, sign)
+        if cases.roster.names:
+            codes = cases.rows["segment"].astype(np.int64)
+            listed = cases.roster.has(codes)
+            codes, keys = codes[listed], cases.keys[listed]
+            self.segments[cases.period].add(codes << SEGMENT_SHIFT | keys, sign)
+            self.segment_changes.update(np.unique(codes, return_counts=True)[0].tolist())
+
+    def merge(self, other: "Summary") -> None:
+        for own, theirs in ((self.whole, other.whole), (self.segments, other.segments)):
+            for period, tally in theirs.items():
+                own[period].merge(tally)
+
+    def save(self) -> SavedSummary:
+        return _saved(self.whole), _saved(self.segments)
+
+    def load(self, saved: SavedSummary) -> None:
+        for own, kept in zip((self.whole, self.segments), saved, strict=True):
+            own.update({period: sparse.tally() for period, sparse in kept.items()})
 
     def segment(self, code: int, period: int) -> tuple[Ints, Ints]:
         start = code << SEGMENT_SHIFT
@@ -102,3 +137,8 @@ class Summary:
         for tallies in by_period:
             for period in [period for period in tallies if period >= first]:
                 del tallies[period]
+
+
+def _saved(tallies: dict[_Key, Tally]) -> dict[_Key, SavedTally]:
+    filled = ((key, tallies[key].items()) for key in sorted(tallies))
+    return {key: SavedTally.of(*items) for key, items in filled if len(items[0])}

@@ -1,5 +1,6 @@
 """Counts by integer key, kept in order: they add, subtract, merge and serialise."""
 
+import msgspec
 import numpy as np
 
 from cfstream.arrays import Bools, Ints
@@ -12,17 +13,24 @@ _ARRAY_OVERHEAD = 64
 class Tally:
     """Changes wait in a backlog and are merged in bulk, so that each costs one share of a sort."""
 
-    def __init__(self, keys: Ints | None = None, counts: Ints | None = None) -> None:
+    def __init__(
+        self, keys: Ints | None = None, counts: Ints | None = None, *, backlog: int = _LEAST_BACKLOG
+    ) -> None:
         self._keys = np.empty(0, np.int64) if keys is None else keys
         self._counts = np.empty(0, np.int64) if counts is None else counts
         self._backlog: dict[int, list[Ints]] = {1: [], -1: []}
-        self._waiting = 0
+        self._sums: list[tuple[Ints, Ints]] = []
+        self._waiting, self._least_backlog = 0, backlog
 
     def add(self, keys: Ints, sign: int = 1) -> None:
         self._backlog[sign].append(keys)
-        self._waiting += len(keys) + _ARRAY_OVERHEAD
-        if self._waiting > max(_LEAST_BACKLOG, len(self._keys) // 4):
-            self._settle()
+        self._wait(len(keys))
+
+    def add_sums(self, keys: Ints, amounts: Ints) -> None:
+        """Keys may repeat, and come in any order."""
+        if len(keys):
+            self._sums.append((keys, amounts))
+            self._wait(len(keys))
 
     def merge(self, other: "Tally", sign: int = 1) -> None:
         keys, counts = other.items()
@@ -39,6 +47,11 @@ class Tally:
         self._settle()
         self._keys, self._counts = self._keys[kept], self._counts[kept]
 
+    def _wait(self, keys: int) -> None:
+        self._waiting += keys + _ARRAY_OVERHEAD
+        if self._waiting > max(self._least_backlog, len(self._keys) // 4):
+            self._settle()
+
     def _settle(self) -> None:
         if not self._waiting:
             return
@@ -47,6 +60,13 @@ class Tally:
                 keys, counts = np.unique(np.concatenate(backlog), return_counts=True)
                 self._absorb(keys, sign * counts)
                 backlog.clear()
+        if self._sums:
+            keys, amounts = map(np.concatenate, zip(*self._sums, strict=True))
+            order = np.argsort(keys)
+            keys = keys[order]
+            starts = np.flatnonzero(np.diff(keys, prepend=-1))
+            self._absorb(keys[starts], np.add.reduceat(amounts[order], starts))
+            self._sums.clear()
         self._waiting = 0
 
     def _absorb(self, keys: Ints, counts: Ints) -> None:
@@ -62,3 +82,27 @@ class Tally:
         if not totals.all():
             self._keys, totals = self._keys[totals != 0], totals[totals != 0]
         self._counts = totals
+
+
+class SavedTally(msgspec.Struct, array_like=True):
+    """Little-endian 64-bit keys, rising, and the count of each."""
+
+    keys: bytes
+    counts: bytes
+
+    @classmethod
+    def of(cls, keys: Ints, counts: Ints) -> "SavedTally":
+        return cls(keys.astype("<i8").tobytes(), counts.astype("<i8").tobytes())
+
+    @classmethod
+    def of_table(cls, table: Ints) -> "SavedTally":
+        keys = np.flatnonzero(table)
+        return cls.of(keys, table.reshape(-1)[keys])
+
+    def tally(self) -> Tally:
+        return Tally(np.frombuffer(self.keys, "<i8"), np.frombuffer(self.counts, "<i8"))
+
+    def table(self, rows: int, columns: int) -> Ints:
+        table, (keys, counts) = np.zeros(rows * columns, np.int64), self.tally().items()
+        table[keys] = counts
+        return table.reshape(rows, columns)

@@ -12,12 +12,12 @@ from cfstream.monitor.settings import DatedPolicy
 
 
 class Timeline:
-    """Periods are numbered in order of their starts, which never fall."""
+    """Periods are numbered in order. From its start on, each replaces all those before it."""
 
     def __init__(self, periods: Sequence[DatedPolicy]) -> None:
         self.periods = tuple(periods)
         self.rules = tuple(Rule.of(period.policy) for period in periods)
-        self._starts = np.array([period.start for period in periods])
+        self._starts = np.minimum.accumulate([period.start for period in periods][::-1])[::-1]
 
     def periods_at(self, times: Floats) -> Ints:
         """A case without a time falls in the newest period."""
@@ -30,6 +30,12 @@ class Timeline:
         """Without the periods that had ended by then."""
         first, *later = self.periods[self.period_at(time) :]
         return Timeline([first._replace(start=-math.inf), *later])
+
+    def then(self, later: "Timeline", start: float) -> "Timeline":
+        """With the periods of another after these, the first of them from `start` on."""
+        first, *others = later.periods
+        first = first._replace(start=start if self.periods else -math.inf)
+        return Timeline([*self.periods, first, *others])
 
 
 def first_difference(old: Sequence[DatedPolicy], new: Sequence[DatedPolicy]) -> float:

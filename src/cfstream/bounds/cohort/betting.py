@@ -1,0 +1,143 @@
+"""The lemma behind every cohort figure: a bet on the coins gives a lower limit on a total.
+
+Groups of sampled cases are rows of "masses": how many cases there are, and how many of them were
+explored with label 0, with label 1 and with a label to come, at the heavy and at the light weight.
+"""
+
+import math
+from typing import Final
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cfstream.arrays import Bools, Floats, Ints, Ternary
+from cfstream.bounds.cohort.cases import UNKNOWN, Cases
+
+CASES: Final = 0
+WEIGHT: Final = 1
+"""The sum of 1/p over all the cases. Like their number, it does not depend on the coins."""
+ZEROS, ONES, PENDING = slice(2, 8, 3), slice(3, 8, 3), slice(4, 8, 3)
+MASSES: Final = 8
+
+_FLIPPED = [0, 1, 3, 2, 4, 6, 5, 7]
+_CLIP = 0.75
+# h rises with t, so a cap on t only weakens a bet, and it keeps exp finite.
+_GREATEST_STEP = 50.0
+_FIXED_BETS = np.repeat(2.0 ** np.arange(-17, 3), 7)
+_FIXED_CENTRES = np.tile([0.01, 0.08, 0.27, 0.5, 0.73, 0.92, 0.99], 20)
+_NEWTON_STEPS = 4
+_BET_SCALES = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
+
+
+def masses_of(cases: Cases, groups: Ints, labels: Ternary) -> Floats:
+    """A row of masses for each of these groups, whose labels are given in the same order."""
+    count, light = cases.count[groups], cases.light[groups]
+    # An unsure coin is as bad as a label to come, whose term is never above zero.
+    drawn = np.where(cases.explored[groups], labels, UNKNOWN)
+    owes = cases.explored[groups] | cases.unsure[groups]
+    masses = np.zeros((len(groups), MASSES))
+    masses[:, CASES], masses[:, WEIGHT] = count, cases.weight[groups]
+    split = np.stack([count - light, light], axis=1)
+    for columns, label in ((ZEROS, 0), (ONES, 1), (PENDING, UNKNOWN)):
+        masses[:, columns] = split * (owes & (drawn == label))[:, None]
+    return masses
+
+
+def summed(masses: Floats, into: Ints, size: int) -> Floats:
+    places = (into[:, None] * MASSES + np.arange(MASSES)).ravel()
+    sums = np.bincount(places, masses.ravel(), size * MASSES)
+    return sums.astype(np.float64).reshape(size, MASSES)
+
+
+def flipped(masses: Floats) -> Floats:
+    """With the labels exchanged, so that a lower limit serves as an upper one."""
+    return masses[..., _FLIPPED]
+
+
+def weights_of(cases: Cases, strata: Ints, *, ended: bool) -> tuple[Floats, Floats]:
+    """The heavy and the light weight. Only an ended cohort knows that a stratum has one chance."""
+    heavy, light, shared = (
+        each[strata] for each in (cases.strata.heavy, cases.strata.light, cases.strata.shared)
+    )
+    known: Bools = ~np.isnan(shared) & ended
+    return np.where(known, shared, heavy), np.where(known, shared, light)
+
+
+def reward(step: Floats, weight: Floats) -> Floats:
+    """The lemma's h(t), for 1/p = `weight`."""
+    found: Floats = np.log1p(np.expm1(np.minimum(step, _GREATEST_STEP)) * weight)
+    return found
+
+
+def greatest_loss(heavy: Floats) -> Floats:
+    """No step goes below minus this, which keeps h finite."""
+    loss: Floats = -_CLIP * np.log1p(-1 / heavy)
+    return loss
+
+
+def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> Floats:
+    """What one case of each mass adds to ln M + λT, along a new last axis. A stake is λa."""
+    shift, zero, one = _steps(stakes, centres, heavy)
+    found = np.zeros((*shift.shape, MASSES))
+    found[..., CASES] = shift
+    weights = np.stack([heavy, light], axis=-1)
+    found[..., ZEROS] = reward(zero[..., None], weights)
+    found[..., ONES] = reward(one[..., None], weights)
+    found[..., PENDING] = np.minimum(found[..., ZEROS], found[..., ONES])
+    return found
+
+
+def fixed_list_limit(masses: Floats, heavy: Floats, light: Floats, miss: float) -> Floats:
+    """A lower limit on the count of label 1, for each leading index of `masses`.
+
+    It holds at all times at once. The last two axes of `masses` are the stratum and the mass.
+    """
+    stakes = np.broadcast_to(_FIXED_BETS[:, None], (len(_FIXED_BETS), len(heavy)))
+    table = terms(stakes, _FIXED_CENTRES[:, None], heavy, light)
+    excess = np.einsum("...gk,bgk->...b", masses, table) + math.log(miss / len(_FIXED_BETS))
+    limit: Floats = (excess / _FIXED_BETS).max(axis=-1)
+    # The log of the mixture is convex and falls, so Newton's method never passes its root.
+    for _ in range(_NEWTON_STEPS):
+        wealth = np.exp(excess - _FIXED_BETS * limit[..., None])
+        total = wealth.sum(axis=-1)
+        limit = limit + np.log(total) * total / (wealth * _FIXED_BETS).sum(axis=-1)
+    return limit
+
+
+def tuned_limit(
+    masses: Floats, values: Floats, centres: Floats, heavy: Floats, light: Floats, miss: float
+) -> Floats:
+    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre.
+
+    The bet is the one that would do best if labels were 1 at the centre's rate. It is chosen from
+    the cases' number and chances alone.
+    """
+    cases, goal = masses[:, CASES], -math.log(miss)
+    weight = np.clip(masses[:, WEIGHT] / cases, light, heavy)
+    variance = centres * (1 - centres) * (values**2 * (cases * (weight - 1))).sum(axis=-1)
+    bets = np.sqrt(2 * goal / np.maximum(variance, 1e-6))[:, None] * _BET_SCALES
+
+    rate = centres[:, None, None]
+    shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)
+    gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
+    best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)
+    bet = bets[np.arange(len(bets)), best]
+
+    table = terms(bet[:, None] * values, centres[:, None], heavy, light)
+    limits: Floats = (np.einsum("gk,bgk->b", masses, table) - goal) / bet
+    return limits
+
+
+def slabs(cases: float, step: float) -> tuple[Floats, Floats]:
+    """Edges from 0 to 1, about `step` apart in their logit, and a centre between each two."""
+    reach = math.log(2 * cases + 1)
+    logits = np.linspace(-reach, reach, 2 * math.ceil(2 * reach / step) + 1)
+    shares = 1 / (1 + np.exp(-logits))
+    shares[0], shares[-1] = 0.0, 1.0
+    return shares[::2], shares[1::2]
+
+
+def _steps(stakes: Floats, centres: ArrayLike, heavy: Floats) -> tuple[Floats, Floats, Floats]:
+    """The lemma's μ, t(0) and t(1)."""
+    shift = np.minimum(stakes * np.asarray(centres), np.minimum(stakes, 0) + greatest_loss(heavy))
+    return shift, -shift, stakes - shift
