@@ -20,6 +20,7 @@ STATUS = {
 }
 FAILED = {0: ("passing", "green"), 1: ("failed", "red")}
 ACTIVE = {1: ("active", "red")}
+DATE = "time:YYYY-MM-DD"
 VALID = {0: ("void", "purple"), 1: ("holds", "green")}
 TO_MONITOR = (
     "/d/cfstream-monitor?${datasource:queryparam}&var-job=${__data.fields.job:percentencode}"
@@ -47,6 +48,11 @@ def status(where: str, by: str) -> str:
         for code, (word, _) in STATUS.items()
     )
     return f"max by ({by}) ({coded})"
+
+
+def moment(metric: str, where: str, by: str = "") -> str:
+    """Grafana reads dates as milliseconds."""
+    return f"1000 * {worst(f'{metric}_timestamp_seconds', where, by)}"
 
 
 def per_second(counter: str, where: str, by: str) -> str:
@@ -88,6 +94,7 @@ def _fleet_monitors():
             Column("Error rate from", worst("error_rate_lower", FLEET, by), "percentunit"),
             Column("Error rate to", worst("error_rate_upper", FLEET, by), "percentunit"),
             Column("Labelled only", worst("error_rate_labelled_only", FLEET, by), "percentunit"),
+            Column("Average since", moment("since", FLEET, by), DATE),
         ],
         link=("monitor", TO_MONITOR),
     )
@@ -174,13 +181,24 @@ def _monitor_bounds():
     )
     for title, description, query, unit in (
         ("η", "The greater certified η of the two labels.", deciding("eta", ONE), "none"),
-        ("Floor", "The part of η that waiting cannot remove.", deciding("floor", ONE), "none"),
+        (
+            "Floor",
+            "A forecast of the part of η that waiting leaves.",
+            deciding("floor", ONE),
+            "none",
+        ),
         ("Target", "The target for η.", worst("target_eta", ONE), "none"),
         ("Exploration", "The policy's ε.", worst("policy_epsilon", ONE), "percentunit"),
     ):
         yield figure(About(title, description, unit, 4), query)
+    for title, description, metric, absent in (
+        ("Average since", "The figures describe all cases since then.", "since", "no times"),
+        ("Void since", "When the cases first failed a check.", "void_since", "not void"),
+        ("Window since", "Where the window's cases begin.", "window_since", "no window"),
+    ):
+        yield figure(About(title, description, DATE, 8), moment(metric, ONE), absent=absent)
     yield graph(
-        About("η against the target", "Certified. A floor above the target blocks it."),
+        About("η against the target", "Certified. A forecast floor above the target blocks it."),
         {
             "η {{label}}": deciding("eta", ONE, "label"),
             "floor {{label}}": deciding("floor", ONE, "label"),
@@ -188,7 +206,7 @@ def _monitor_bounds():
         },
         dashed="floor.*|target",
     )
-    yield _error_rate("Error rate", "The certified interval for all cases", "error_rate")
+    yield _error_rate("Error rate", "The certified average over all cases so far", "error_rate")
     yield timeline(
         About("Assumptions", "A failed check voids the guarantee, but for ScoreDrift.", width=8),
         {"{{check}}": worst("check_failed", ONE, "check")},
@@ -251,15 +269,16 @@ def _monitor_slices():
                     "Labelled only": "labelled_only",
                 }.items()
             ),
+            Column("Average since", moment("segment_since", ONE, "segment"), DATE),
         ],
     )
     yield graph(
-        About("Window η (one look)", "Each point is valid for one look. Empty without a window."),
+        About("Window η (one look)", "Not for watching: use the cohorts. Empty without a window."),
         {"label {{label}}": worst("window_cdf_error_bound", certified, "label")},
     )
     yield _error_rate(
         "Window error rate (one look)",
-        "An interval that is valid for one look",
+        "An interval for one look (to watch, use the cohorts)",
         "window_error_rate",
     )
 

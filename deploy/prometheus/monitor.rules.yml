@@ -23,7 +23,9 @@ groups:
           description: >-
             {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor -}}
             Cases that never get a label keep eta above the target
-            {{- with print "cfstream_target_eta" $own | query }} of {{ first . | value }}{{ end }}.
+            {{- with print "cfstream_target_eta" $own | query }} of {{ first . | value }}{{ end }}
+            {{- with print "cfstream_since_timestamp_seconds" $own | query }}
+            for the cases since {{ (first . | value | toTime).Format "2006-01-02" }}{{ end }}.
             More exploration or a larger baseline would help.
             {{- with print "cfstream_recommendation_epsilon" $own | query }}
             The planner forecasts that epsilon = {{ first . | value }}
@@ -46,7 +48,11 @@ groups:
         labels: {service: cfstream, subject: model, severity: critical}
         annotations:
           summary: "The bounds of {{ $labels.monitor }} are void: its baseline is stale"
-          description: Arrivals no longer come from the baseline's population.
+          description: >-
+            Arrivals no longer come from the baseline's population.
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
+            {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
+            The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
           runbook_url: docs/runbooks.md#baselinestale
 
       - alert: OutcomeDrift
@@ -55,7 +61,11 @@ groups:
         labels: {service: cfstream, subject: model, severity: critical}
         annotations:
           summary: "The bounds of {{ $labels.monitor }} are void: its outcomes have drifted"
-          description: Labels no longer depend on scores as they did.
+          description: >-
+            Labels no longer depend on scores as they did.
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
+            {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
+            The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
           runbook_url: docs/runbooks.md#outcomedrift
 
       - alert: ExplorationRateMismatch
@@ -64,7 +74,11 @@ groups:
         labels: {service: cfstream, subject: model, severity: critical}
         annotations:
           summary: "The bounds of {{ $labels.monitor }} are void: exploration is not as configured"
-          description: Cases in the exploration region are not accepted with the stated chance.
+          description: >-
+            Cases in the exploration region are not accepted with the stated chance.
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
+            {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
+            The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
           runbook_url: docs/runbooks.md#explorationratemismatch
 
       - alert: SelfSelectionMismatch
@@ -73,8 +87,26 @@ groups:
         labels: {service: cfstream, subject: model, severity: critical}
         annotations:
           summary: "The bounds of {{ $labels.monitor }} are void: labels are not volunteered as assumed"
-          description: The volunteered labels, the audits and the prevalence contradict each other.
+          description: >-
+            The volunteered labels, the audits and the prevalence contradict each other.
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
+            {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
+            The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
           runbook_url: docs/runbooks.md#selfselectionmismatch
+
+      - alert: LimitsCross
+        expr: monitor_alert:cfstream_alert:held{alert="LimitsCross"}
+        for: 15m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "The evidence about {{ $labels.monitor }} contradicts itself"
+          description: >-
+            {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor -}}
+            Limits from the baseline and from the cases
+            {{- with print "cfstream_since_timestamp_seconds" $own | query }}
+            since {{ (first . | value | toTime).Format "2006-01-02" }}{{ end }}
+            do not overlap, so the bounds are widened to take in both.
+          runbook_url: docs/runbooks.md#limitscross
 
       - alert: ScoreDrift
         expr: monitor_alert:cfstream_alert:held{alert="ScoreDrift"}

@@ -79,7 +79,7 @@ def test_a_null_has_no_series():
 def test_segments_and_windows_add_only_series_of_their_own():
     whole = lines(snapshots.report())
     sliced = lines(snapshots.report(), snapshots.segment("north"), snapshots.window())
-    figures = ["cdf_error_bound", "cdf_error_floor", "target_blocked"]
+    figures = ["cdf_error_bound", "cdf_error_floor", "target_blocked", "since_timestamp_seconds"]
     figures += [f"error_rate_{end}" for end in ("lower", "upper", "estimate", "labelled_only")]
     assert names(set(sliced) - set(whole)) == {
         f"cfstream_{kind}_{figure}" for kind in ("segment", "window") for figure in figures

@@ -59,6 +59,8 @@ def report(**changes):
         ),
         rates=s.Rates(rate, rate, rate, rate, None, s.Rate(None, 0.0, 1.0), rate),
         recommendation=s.Recommendation(0.05, 0.2, 0.071, 1234.5, 45000),
+        since="2026-01-05T00:00:00Z",
+        limits="agree",
     )
     return replace(whole, **changes)
 
@@ -118,6 +120,7 @@ def empty(**changes):
         error_rate=s.ErrorRate(None, None, None, None),
         rates=None,
         recommendation=None,
+        since=None,
         **changes,
     )
 
@@ -138,7 +141,7 @@ def everything():
         segment("north", alerts=(alert,)),
         segment("south"),
         window(),
-        no_baseline(name="fraud"),
+        no_baseline(name="fraud", voided=s.Voided("2026-02-02T00:00:00Z", 9000)),
         retrained(name="weekly"),
         self_selected(name="calls"),
         empty(name="new"),

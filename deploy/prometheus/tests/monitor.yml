@@ -95,3 +95,68 @@ tests:
           - {labels: '{alertname="SegmentsAlerting", monitor="f", severity="warning"}', value: 1}
           - labels: '{alertname="SelfSelectionMismatch", monitor="g", severity="critical"}'
             value: 1
+
+  - name: crossed limits are a warning that says since when, unless they part again soon
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x30}
+      - {series: 'cfstream_alert{job="cfstream", monitor="loans", alert="LimitsCross"}', values: 1x30}
+      - series: 'cfstream_since_timestamp_seconds{job="cfstream", monitor="loans"}'
+        values: 1209945600x30
+      - {series: 'cfstream_valid{job="cfstream", monitor="brief"}', values: 1x30}
+      - series: 'cfstream_alert{job="cfstream", monitor="brief", alert="LimitsCross"}'
+        values: 1x10 stale
+    alert_rule_test:
+      - {alertname: LimitsCross, eval_time: 14m, exp_alerts: []}
+      - alertname: LimitsCross
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels:
+              alert: LimitsCross
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: The evidence about loans contradicts itself
+              description: >-
+                Limits from the baseline and from the cases since 2008-05-05 do not overlap, so the
+                bounds are widened to take in both.
+              runbook_url: docs/runbooks.md#limitscross
+
+  - name: alerts give the dates of the figures and of a failure
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_alert{job="cfstream", monitor="loans", alert="OutcomeDrift"}', values: 1x20}
+      - {series: 'cfstream_alert{job="cfstream", monitor="loans", alert="TargetBlocked"}', values: 1x20}
+      - series: 'cfstream_since_timestamp_seconds{job="cfstream", monitor="loans"}'
+        values: 1209945600x20
+      - series: 'cfstream_void_since_timestamp_seconds{job="cfstream", monitor="loans"}'
+        values: 1225152000x20
+    alert_rule_test:
+      - alertname: OutcomeDrift
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels:
+              alert: OutcomeDrift
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: critical
+              subject: model
+            exp_annotations:
+              summary: "The bounds of loans are void: its outcomes have drifted"
+              description: >-
+                Labels no longer depend on scores as they did. The bounds are void from 2008-10-28.
+              runbook_url: docs/runbooks.md#outcomedrift
+      - alertname: TargetBlocked
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: *blocked
+            exp_annotations:
+              summary: loans cannot reach its target by waiting
+              description: >-
+                Cases that never get a label keep eta above the target for the cases since 2008-05-05.
+                More exploration or a larger baseline would help.
+              runbook_url: docs/runbooks.md#targetblocked

@@ -226,6 +226,8 @@ class Guarantee:
     """P(Y=1 | score) does not fall as the score rises."""
     retrained: bool = False
     """The distribution may change from case to case; the error rate is the deployed average."""
+    hull: bool = False
+    """Some figure's limits have crossed, so no source may narrow another."""
 
 
 def _running_count(cells: Ints, size: int) -> Floats:

@@ -14,9 +14,11 @@ class CdfBound:
     eta: float
     """Half the band's greatest width, between the knots too."""
     floor: float
-    """The part of η that no further arrival under the policy in force can remove."""
+    """A forecast of the part of η that no further arrival under the policy in force removes."""
     reachable: float
     """η without the stream's sampling error, at today's share of missing labels and resolution."""
+    overlap: float = 1.0
+    """The least at any score, as `bounds.overlap` defines it. Under 0 the band is a hull."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +43,10 @@ class Interval:
 class ErrorRateBound:
     interval: Interval
     floor: float | None = None
-    """Half the width that waiting cannot remove, where the target applies to this interval."""
+    """A forecast of the half-width that waiting leaves, where the target applies to it."""
     reachable: float | None = None
     upper_if_monotone: float | None = None
+    overlap: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,3 +63,10 @@ class RateBounds:
     """P(X < θ | Y=1)"""
     accepted_among_bad: Interval | None
     """P(X ≥ θ | Y=0)"""
+
+
+@dataclass(frozen=True, slots=True)
+class ReconciledRates:
+    rates: RateBounds
+    overlap: float = 1.0
+    """The least of the rates that do not come from a band."""

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.bounds.overlap import reconcile
 from cfstream.bounds.polytope import corners
 from cfstream.bounds.ranges import require_count, require_delta, require_share
 from cfstream.bounds.results import Interval
@@ -74,7 +75,7 @@ class SelfSelectedRisk:
     recall: Interval
     false_positive_rate: Interval
     consistent: bool
-    """False if the counts contradict the assumptions. The limits then do without them."""
+    """False if the counts contradict the assumptions. The limits then trust neither side."""
 
     @property
     def eta(self) -> float:
@@ -131,10 +132,14 @@ def self_selected_risk(
     points = _possible(rates, lower, upper, prevalence)
     consistent = len(points) > 0
     # An empty polytope means that δ's bad luck has struck or an assumption is false.
+    unaudited = points if consistent else _without(_AUDITS, rates, lower, upper, prevalence)
     for doubted in (_ASSUMED, _AUDITS, _NOT_CALLED_POSITIVE):
         if len(points) == 0:
             lower[doubted], upper[doubted] = 0.0, 1.0
             points = _possible(rates, lower, upper, None)
+    if not consistent:
+        # The audits may be what is wrong, so the hull keeps what the volunteers alone allow.
+        points = np.concatenate([points, unaudited])
 
     error = _extremes(points, _ERROR, _ONE, _estimate(rates, prevalence))
     eta = (error.upper - error.lower) / 2
@@ -153,6 +158,27 @@ def self_selected_risk(
         ),
         consistent=consistent,
     )
+
+
+def audits_overlap(
+    counts: SelfSelectedCounts, delta: float, prevalence: float | None, single_look: bool
+) -> float:
+    """How far the audits and the assumptions agree on the error rate: see `bounds.overlap`."""
+    if not counts.audits:
+        return 1.0
+    rates = _rates(counts)
+    limits = _limits(rates, delta, single_look)
+    sides = _without(_ASSUMED, rates, *limits, None), _without(_AUDITS, rates, *limits, prevalence)
+    errors = (_extremes(points, _ERROR, _ONE) for points in sides)
+    return reconcile((error.lower, error.upper) for error in errors).overlap
+
+
+def _without(
+    doubted: list[int], rates: list[_Rate], lower: Floats, upper: Floats, prevalence: float | None
+) -> Floats:
+    lower, upper = lower.copy(), upper.copy()
+    lower[doubted], upper[doubted] = 0.0, 1.0
+    return _possible(rates, lower, upper, prevalence)
 
 
 def _rates(counts: SelfSelectedCounts) -> list[_Rate]:

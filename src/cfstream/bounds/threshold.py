@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from cfstream.arrays import Floats, Ternary
 from cfstream.bounds.evidence import BaselineCounts, Cases, Cumulative, Evidence, Sample
+from cfstream.bounds.overlap import reconcile
 from cfstream.bounds.primitives import count_band
 from cfstream.bounds.ranges import require_delta, score_array
 from cfstream.bounds.reassembly import edge_of
@@ -140,9 +141,8 @@ def _mass(evidence: Evidence, label: int, knot: int, delta: float, single_look: 
         if period.explores:
             limits += from_stream(period.explored, max(knot, edge), cut, period.epsilon)
     whole = from_baseline(min(knot, cut), max(knot, cut))
-    # Limits that cross have already missed, so their order does not matter to the guarantee.
-    lower, upper = sorted([max(limits[0], whole[0]), min(limits[1], whole[1])])
-    return Interval(float(lower), float(upper))
+    lower, upper, _ = reconcile([(limits[0], limits[1]), (whole[0], whole[1])])
+    return Interval(lower, upper)
 
 
 def _size(baseline: BaselineCounts) -> float:

@@ -116,6 +116,7 @@ def _carry_over(ledger: Ledger, spec: MonitorSpec, timeline: Timeline, changed_f
     counts, old, new = ledger.counts, ledger.spec.settings, spec.settings
     if spec.fingerprint != ledger.marks.baseline:
         ledger.marks.baseline, ledger.marks.failures = spec.fingerprint, {}
+        ledger.marks.voided = {}
         counts.forget_bins()
     _renew_roster(ledger, spec)
     counts.spec = spec
@@ -142,6 +143,11 @@ def _renew_roster(ledger: Ledger, spec: MonitorSpec) -> None:
         del failures[code]
     if same_field and not counts.roster.overflowed:
         return
+    starts = ledger.marks.segments_since
+    kept = counts.roster.names if same_field else {}
+    ledger.marks.segments_since = {
+        code: starts.get(code, starts.get(WHOLE, -math.inf)) for code in kept
+    } | {WHOLE: ledger.marks.latest}
     for places in ledger.cases.everywhere():
         rows = ledger.cases.read(places)
         stale = (rows["segment"] != WHOLE) & ~counts.roster.has(rows["segment"])
@@ -215,7 +221,7 @@ def _restart(
     if spec.settings.maturity is not None:
         counts.horizon = max(ledger.mature_until, marks.latest_closed)
     marks.baseline, marks.since, marks.earliest = spec.fingerprint, since, math.inf
-    marks.failures, marks.splits = {}, {}
+    marks.failures, marks.voided, marks.splits = {}, {}, {}
     marks.has_untimed, marks.window_since = False, -math.inf
     ledger.drift = ScoreDrift()
     for places in ledger.cases.everywhere():

@@ -44,9 +44,7 @@ def applicable(scope: Scope) -> dict[str, bool]:
 def failures(ledger: Ledger, scope: Scope, shards: int) -> dict[str, str]:
     """What each failing check saw. Those on a whole monitor look at its blocks of cases too."""
     settings, has_bands = ledger.spec.settings, ledger.spec.settings.has_bands
-    delta = FALSE_ALARM / shards / (2 if settings.segment_by else 1)
-    is_whole = scope.segment == WHOLE
-    delta /= 1 if is_whole else settings.max_segments
+    delta, is_whole = _delta(scope, shards), scope.segment == WHOLE
     found: dict[str, str | None] = {}
     if scope.baseline and limits_cross(scope.evidence, delta / 2, settings.drift_tolerance):
         found[BASELINE_STALE] = "The arrivals' scores do not fit the baseline's"
@@ -55,7 +53,7 @@ def failures(ledger: Ledger, scope: Scope, shards: int) -> dict[str, str]:
     for period, cells in enumerate(scope.periods):
         if not len(cells.count):
             continue
-        share = delta / ((period + 1) * (period + 2))
+        share = _share(delta, period)
         trail = ledger.counts.trails.get(period) if is_whole else None
         blocks = None if trail is None else trail.groups(trail.kinds)
         mismatch = _exploration(scope.spec, cells, _split(ledger, scope, period), 0.9 * share)
@@ -68,6 +66,38 @@ def failures(ledger: Ledger, scope: Scope, shards: int) -> dict[str, str]:
         }
         found |= {name: message for name, message in seen.items() if message and name not in found}
     return {name: message for name, message in found.items() if message}
+
+
+def fails_on(
+    name: str, ledger: Ledger, scope: Scope, period: int, part: Trail, shards: int
+) -> bool:
+    """Whether a check fails on a period's first blocks, by the comparisons that blocks allow."""
+    delta, cells = _delta(scope, shards), scope.periods[period]
+    share, totals = _share(delta, period), part.kinds.sum(axis=0, dtype=np.float64)
+    if name == BASELINE_STALE:
+        seen = _scores_by_block(ledger, part, share / 2)
+    elif name == OUTCOME_DRIFT:
+        seen = outcome_drift(scope, period, part.groups(part.kinds), share, totals)
+    elif name == RATE_MISMATCH:
+        epsilon = cells.rule.epsilon
+        rate = explored(scope.spec, totals).contradiction(epsilon, epsilon, 0.9 * share / 2)
+        if epsilon > 0 and rate is not None:
+            return True
+        seen = _exploration_by_block(scope.spec, cells, part.groups(part.kinds), 0.1 * share)
+    else:
+        totals = sum((earlier.totals for earlier in scope.periods[:period]), totals)
+        seen = selection_mismatch(scope, delta, totals)
+    return seen is not None
+
+
+def _delta(scope: Scope, shards: int) -> float:
+    settings = scope.spec.settings
+    delta = FALSE_ALARM / shards / (2 if settings.segment_by else 1)
+    return delta if scope.segment == WHOLE else delta / settings.max_segments
+
+
+def _share(delta: float, period: int) -> float:
+    return delta / ((period + 1) * (period + 2))
 
 
 def _scores_by_block(ledger: Ledger, blocks: Trail, delta: float) -> str | None:
@@ -95,7 +125,7 @@ def _scores_by_block(ledger: Ledger, blocks: Trail, delta: float) -> str | None:
     )
 
 
-def _explored(spec: MonitorSpec, totals: Floats) -> Trials:
+def explored(spec: MonitorSpec, totals: Floats) -> Trials:
     if spec.settings.feedback == "self-selected":
         everyone = np.ones(COLUMNS, np.bool_)
         return Trials.of(
@@ -119,7 +149,7 @@ def _exploration(
         parts[f"Cases with {low} scores were"] = (far, delta / 4)
         parts[f"Cases with {high} scores were"] = (cells.totals - far, delta / 4)
     for which, (totals, share) in parts.items():
-        rate = _explored(spec, totals).contradiction(epsilon, epsilon, share)
+        rate = explored(spec, totals).contradiction(epsilon, epsilon, share)
         if rate is not None:
             return f"{which} explored at a rate of {rate:.3g}, but the policy says {epsilon:g}"
     return None
@@ -129,7 +159,7 @@ def _exploration_by_block(
     spec: MonitorSpec, cells: CellCounts, kinds: Floats, delta: float
 ) -> str | None:
     epsilon = cells.rule.epsilon
-    rate = _explored(spec, kinds).contradiction(epsilon, epsilon, in_any_block(delta))
+    rate = explored(spec, kinds).contradiction(epsilon, epsilon, in_any_block(delta))
     if epsilon == 0 or rate is None:
         return None
     return (

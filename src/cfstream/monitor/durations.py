@@ -49,6 +49,15 @@ def format_moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
+def describe_moment(moment: str) -> str:
+    """An RFC 3339 time for a sentence.
+
+    >>> describe_moment("2026-03-04T00:00:00Z"), describe_moment("2026-03-04T09:30:10Z")
+    ('2026-03-04', '2026-03-04 09:30 UTC')
+    """
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M} UTC".replace(" 00:00 UTC", "")
+
+
 def describe_duration(seconds: float) -> str:
     """A rough length of time for a sentence, such as "3 days"."""
     for unit, word in (("y", "year"), ("d", "day"), ("h", "hour"), ("m", "minute")):

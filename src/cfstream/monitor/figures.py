@@ -6,17 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from cfstream.arrays import Floats
-from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_rates, estimate_cdf
+from cfstream.bounds.certified import (
+    certify_cdf,
+    certify_error_rate,
+    estimate_cdf,
+    reconciled_rates,
+)
 from cfstream.bounds.evidence import Evidence, Guarantee
 from cfstream.bounds.generalization import nominal_error_rate
 from cfstream.bounds.results import CdfBound, Interval
 from cfstream.bounds.theorems import nominal_bound
 from cfstream.monitor import columns
+from cfstream.monitor.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.evidence import region_counts
 from cfstream.monitor.policy import Direction
 from cfstream.monitor.routing import Part, Region, Role
 from cfstream.monitor.rule import facing_label
 from cfstream.monitor.scope import Scope
+from cfstream.monitor.segments import WHOLE
 from cfstream.monitor.snapshot import (
     Arrivals,
     Band,
@@ -35,7 +42,7 @@ BAND_POINTS = 512
 
 
 def guarantee_for(scope: Scope) -> Guarantee:
-    guarantee = scope.spec.guarantee
+    guarantee = replace(scope.spec.guarantee, hull=scope.has_crossed)
     return replace(guarantee, single_look=True) if scope.is_window else guarantee
 
 
@@ -58,10 +65,13 @@ def outcomes(scope: Scope, unmatched: int) -> Outcomes:
         overrides=int(scope.totals @ (columns.ROLE == Role.OVERRIDE)),
         unmatched=unmatched,
         unused=int(mature @ (columns.HAS_LABEL & ~used)),
+        thinned=int(mature @ (used & columns.EXPLORATION & ~columns.FAIR)),
     )
 
 
-def label_report(scope: Scope, user_label: int, *, with_band: bool, is_full: bool) -> LabelReport:
+def label_report(
+    scope: Scope, user_label: int, overlaps: Overlaps, *, with_band: bool, is_full: bool
+) -> LabelReport:
     """`is_full`: the scope is a window that no further arrival makes larger."""
     settings, evidence = scope.spec.settings, scope.evidence
     label, period = facing_label(user_label, settings.accept), evidence.periods[-1]
@@ -77,6 +87,7 @@ def label_report(scope: Scope, user_label: int, *, with_band: bool, is_full: boo
         alpha, beta = k1 / (k1 + period.epsilon * k2), 0.0
     if settings.has_bands:
         bound = certify_cdf(evidence, label, guarantee_for(scope))
+        overlaps[f"the band for label {user_label}"] = bound.overlap
         reachable = bound.eta if is_full else bound.reachable
         certified = CertifiedReport(float(bound.eta), float(bound.floor), float(reachable))
         if with_band:
@@ -89,13 +100,14 @@ def label_report(scope: Scope, user_label: int, *, with_band: bool, is_full: boo
     return LabelReport(n, l, m, k1, k2, alpha, beta, theorem, certified, band, blocked)
 
 
-def error_rate(scope: Scope, *, is_full: bool) -> ErrorRate:
+def error_rate(scope: Scope, overlaps: Overlaps, *, is_full: bool) -> ErrorRate:
     settings, evidence = scope.spec.settings, scope.evidence
     nominal = _theorem_4(evidence, settings.delta)
     bound = certify_error_rate(evidence, guarantee_for(scope))
     if bound is None:
         return ErrorRate(None, None, None, _labelled_only(scope), theorem=nominal)
     interval, certified = bound.interval, None
+    overlaps[ERROR_RATE] = bound.overlap
     if not settings.has_bands and bound.floor is not None and bound.reachable is not None:
         eta = float(interval.upper - interval.lower) / 2
         certified = CertifiedReport(
@@ -112,8 +124,12 @@ def error_rate(scope: Scope, *, is_full: bool) -> ErrorRate:
     )
 
 
-def rates(scope: Scope) -> Rates:
-    found = certify_rates(scope.evidence, guarantee_for(scope))
+def rates(scope: Scope, overlaps: Overlaps) -> Rates:
+    reconciled = reconciled_rates(scope.evidence, guarantee_for(scope))
+    found = reconciled.rates
+    # A segment or a window has rates only on request, which must not change its other figures.
+    if scope.segment == WHOLE and not scope.is_window:
+        overlaps["the bad rate among declined"] = reconciled.overlap
     accepted, declined = _rate(found.bad_among_accepted), _rate(found.bad_among_declined)
     turned_away, let_in = _rate(found.declined_among_good), _rate(found.accepted_among_bad)
     if scope.spec.settings.accept == "above":

@@ -29,6 +29,7 @@ from cfstream.monitor.intake import Receipt
 from cfstream.monitor.join import as_rows, is_unmatched, join
 from cfstream.monitor.repeats import Reading
 from cfstream.monitor.rule import facing_scores
+from cfstream.monitor.snapshot import Voided
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.timeline import Timeline
 
@@ -61,6 +62,10 @@ class Marks(msgspec.Struct):
     """Where each period's exploration region is halved for its check."""
     failures: dict[int, dict[str, str]] = {}
     """The message of each failed check, by segment."""
+    voided: dict[str, Voided] = {}
+    """The date of each of the whole's failures."""
+    segments_since: dict[int, float] = {}
+    """Segments that a change of settings started late. WHOLE stands for those not listed."""
 
 
 class Ledger:

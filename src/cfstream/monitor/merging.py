@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from cfstream.errors import CfstreamError
-from cfstream.monitor import saved
+from cfstream.monitor import dating, saved
 from cfstream.monitor.ledger import Ledger, Marks
 from cfstream.monitor.saved import SavedMonitor
 from cfstream.monitor.snapshot import HistoryPoint
@@ -55,19 +55,21 @@ def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | N
         marks.unmatched += shard.marks.unmatched
         marks.earliest = min(marks.earliest, shard.marks.earliest)
         marks.latest = max(marks.latest, shard.marks.latest)
-        _add_failures(ledger, shard.marks.failures)
+        _add_failures(ledger, shard.marks)
     counts.keep_segments(counts.roster)
     ledger.drift.include([shard.drift for shard in others])
     epoch = marks.baseline, spec.settings.restart_seconds
     if earlier and epoch == (earlier.marks.baseline, earlier.restart):
         marks.splits |= earlier.marks.splits
-        _add_failures(ledger, earlier.marks.failures)
+        _add_failures(ledger, earlier.marks)
     return ledger
 
 
-def _add_failures(ledger: Ledger, more: dict[int, dict[str, str]]) -> None:
-    failures = ledger.marks.failures
-    for segment, found in more.items():
+def _add_failures(ledger: Ledger, more: Marks) -> None:
+    failures, voided = ledger.marks.failures, ledger.marks.voided
+    for name, date in more.voided.items():
+        voided[name] = min(date, voided.get(name, date), key=dating.order)
+    for segment, found in more.failures.items():
         failures[segment] = found | failures.get(segment, {})
 
 

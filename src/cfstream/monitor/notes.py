@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cfstream.monitor import columns, figures
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.ledger import Ledger
-from cfstream.monitor.routing import Role
+from cfstream.monitor.routing import Part, Role
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import Outcomes
@@ -16,13 +16,21 @@ _ENOUGH_TO_TELL = 100
 # An export of accepted cases has a few on the declined side: those that a person let through.
 _MOST_OVERRIDES = 0.1
 
+WINDOW_NOTE = (
+    "A window's bounds are valid for one look, not for watching: read again and again, they will "
+    "miss sooner or later. To follow the model over time, use the cohorts (cfstream cohorts)."
+)
+
 
 def notes(ledger: Ledger, scope: Scope) -> Iterator[str]:
     spec, marks, counts = ledger.spec, ledger.marks, ledger.counts
     settings = spec.settings
     yield from stream_warnings(scope, marks.unmatched)
     yield from spec.warnings
-    if unused := figures.outcomes(scope, marks.unmatched).unused:
+    outcomes = figures.outcomes(scope, marks.unmatched)
+    if outcomes.thinned:
+        yield _thinned(scope, outcomes.thinned)
+    if unused := outcomes.unused:
         yield (
             f"{unused:,} labels are kept out of the bounds, because neither the threshold "
             "nor the exploration coin chose their cases. If those were explored at random, set "
@@ -41,6 +49,12 @@ def notes(ledger: Ledger, scope: Scope) -> Iterator[str]:
         untimed = " Cases without a time count if they were read after restart was set."
         restart = format_moment(math.floor(marks.since))
         yield f"Counting restarted at {restart}.{untimed * marks.has_untimed}"
+    if settings.restart is not None and counts.summary.arrivals:
+        yield (
+            "If the restart date was picked after looking at the cases that follow it, or at "
+            "figures or alerts about them, these figures have no guarantee. A date that was set "
+            "in advance, or by an outside event such as a release, keeps it."
+        )
     for start, _ in counts.timeline.periods[ledger.period + 1 :][:1]:
         yield f"The policy is due to change at {format_moment(start)}, by event time."
 
@@ -71,6 +85,16 @@ def stream_warnings(scope: Scope, unmatched: int) -> Iterator[str]:
             f"{settings.missing_label}. If outcomes exist and are not being read, the bounds are "
             "wrong."
         )
+
+
+def _thinned(scope: Scope, thinned: int) -> str:
+    part = scope.spec.parts[columns.KIND]
+    labelled = columns.EXPLORATION & columns.MATURE & ((part == Part.BAD) | (part == Part.GOOD))
+    return (
+        f"{thinned:,} of {int(scope.totals @ labelled):,} explored labels are set aside, which "
+        "widens these figures. They need one chance of exploration for all cases, so likelier "
+        "cases are thinned at random to the least chance. `cfstream cohorts` uses every label."
+    )
 
 
 def _lacks_declined_cases(scope: Scope) -> bool:

@@ -28,18 +28,26 @@ class _Region(NamedTuple):
     columns: Bools
 
 
-def outcome_drift(scope: Scope, period: int, blocks: Floats | None, delta: float) -> str | None:
-    """What the first failing comparison saw. `blocks` are the period's groups of blocks."""
+def outcome_drift(
+    scope: Scope, period: int, blocks: Floats | None, delta: float, totals: Floats | None = None
+) -> str | None:
+    """What the first failing comparison saw. `blocks` are the period's groups of blocks.
+
+    `totals` stand in for the period's, to test a part of it.
+    """
     spec, cells = scope.spec, scope.periods[period]
+    is_part, totals = totals is not None, cells.totals if totals is None else totals
     first, delta = delta * _FIRST_SHARE, delta * _OTHER_SHARES
     earlier = next((each for each in scope.periods[:period][::-1] if len(each.count)), None)
+    if is_part and earlier and earlier.rule.threshold != cells.rule.threshold:
+        earlier = None  # That comparison needs the part's counts by score.
     for region in _regions(cells):
-        own = _bad(spec, cells.totals, region)
-        slack = _slack(spec, cells.totals, region)
+        own = _bad(spec, totals, region)
+        slack = _slack(spec, totals, region)
         share = first if region.end == math.inf else delta
         if seen := _against_baseline(scope, own, region, slack, share):
             return seen
-        if earlier and (seen := _against_period(spec, cells, earlier, region, delta)):
+        if earlier and (seen := _against_period(spec, cells, totals, earlier, region, delta)):
             return seen
         if blocks is not None:
             low, high = own.limits(delta)
@@ -52,6 +60,11 @@ def outcome_drift(scope: Scope, period: int, blocks: Floats | None, delta: float
                     f"against {own.least[0] / own.n[0]:.1%} overall"
                 )
     return None
+
+
+def bad_by_region(scope: Scope, period: int, kinds: Floats) -> list[Trials]:
+    """For each region that reveals labels, the bad outcomes in each row of `kinds`."""
+    return [_bad(scope.spec, kinds, region) for region in _regions(scope.periods[period])]
 
 
 def _regions(cells: CellCounts) -> Iterator[_Region]:
@@ -77,13 +90,18 @@ def _against_baseline(
 
 
 def _against_period(
-    spec: MonitorSpec, cells: CellCounts, earlier: CellCounts, region: _Region, delta: float
+    spec: MonitorSpec,
+    cells: CellCounts,
+    now: Floats,
+    earlier: CellCounts,
+    region: _Region,
+    delta: float,
 ) -> str | None:
     """The bounds pool policies, so those must agree wherever both reveal labels."""
     pair, rule, other = (cells, earlier), cells.rule, earlier.rule
     if region.end < math.inf and (other.edge, other.threshold) != (rule.edge, rule.threshold):
         return None
-    now, before = cells.totals, earlier.totals
+    before, arrivals = earlier.totals, float(now.sum())
     if other.threshold != rule.threshold:
         # Beyond the cell that holds the higher threshold, both periods have the same cells.
         cut = max(rule.threshold, other.threshold)
@@ -91,7 +109,7 @@ def _against_period(
         now, before = (each.totals_of(each.first > cut) for each in pair)
     past = _bad(spec, before, region)
     low, high = past.limits(delta)
-    slack = _slack(spec, now, region, cells.totals.sum())
+    slack = _slack(spec, now, region, arrivals)
     if (rate := _bad(spec, now, region).contradiction(low - slack, high + slack, delta)) is None:
         return None
     return (

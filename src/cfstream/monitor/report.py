@@ -1,16 +1,18 @@
 """One entry of the snapshot: figures, status, checks and alerts for one scope."""
 
+import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
 from msgspec.structs import replace
 
-from cfstream.monitor import checks, columns, figures, status, verdict
+from cfstream.monitor import agreement, checks, columns, dating, figures, status, verdict
+from cfstream.monitor.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.durations import UNITS, format_moment
 from cfstream.monitor.ledger import Ledger
-from cfstream.monitor.notes import notes
+from cfstream.monitor.notes import WINDOW_NOTE, notes
 from cfstream.monitor.policy import all_tiers
 from cfstream.monitor.routing import Role
 from cfstream.monitor.scope import Scope
@@ -23,6 +25,7 @@ from cfstream.monitor.snapshot import (
     PolicyReport,
     Recommendation,
     TierReport,
+    Voided,
 )
 
 
@@ -38,13 +41,22 @@ class Findings:
     """What is known about a monitor apart from its counts."""
 
     failures: dict[str, str]
+    dates: dict[str, Voided] = field(default_factory=dict)
+    """Of the whole monitor's failures."""
     drift_at: int | None = None
     recommendation: Recommendation | None = None
     advice: str | None = None
 
 
 def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -> MonitorReport:
-    report = _figures(ledger, scope, findings, detail)
+    overlaps: Overlaps = {}
+    report = _figures(ledger, scope, findings, detail, overlaps)
+    if (limits := agreement.of(overlaps)) == "cross" and scope.spec.settings.has_bands:
+        # Sources that contradict each other on one figure cannot be trusted to narrow the rest.
+        report = _figures(
+            ledger, dataclasses.replace(scope, has_crossed=True), findings, detail, {}
+        )
+    report = replace(report, limits=limits)
     settings, is_whole = scope.spec.settings, scope.segment == WHOLE and not scope.is_window
     target = settings.target_eta
     readings = status.readings(settings, report.labels, report.error_rate)
@@ -57,7 +69,8 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
             or report.outcomes.missing > report.outcomes.labelled
             or status.missing_labels_matter(settings, scope.evidence, target)
         )
-    if target is not None and report.status == "pending" and is_whole and detail >= Detail.FULL:
+    can_forecast = is_whole and detail >= Detail.FULL and report.limits != "cross"
+    if target is not None and report.status == "pending" and can_forecast:
         forecast = status.arrivals_to_target(scope, target)
         report = replace(report, arrivals_to_target=forecast)
     given = verdict.Circumstances(
@@ -70,17 +83,25 @@ def build_report(ledger: Ledger, scope: Scope, findings: Findings, detail: Detai
     )
 
     alerts: list[Alert] = []
-    if is_whole or (settings.segment_alerts and scope.segment != WHOLE):
+    has_alerts = is_whole or (settings.segment_alerts and scope.segment != WHOLE)
+    if has_alerts:
         own = ledger.marks.failures.get(scope.segment, {}) if not is_whole else findings.failures
-        alerts += verdict.failure_alerts(own)
+        alerts += verdict.failure_alerts(own, findings.dates if is_whole else {}, report.since)
         alerts += verdict.target_alerts(report, given)
+    remarks = list(notes(ledger, scope)) if is_whole else [WINDOW_NOTE] * scope.is_window
+    # A failed check says all that disagreeing limits would, and more surely.
+    if report.valid and (message := agreement.message(overlaps, report)):
+        if has_alerts and report.limits == "cross":
+            alerts.append(Alert("LimitsCross", message))
+        else:
+            remarks.insert(0, message)
     if findings.drift_at is not None:
         alerts.append(verdict.drift_alert(findings.drift_at))
     return replace(
         report,
         verdict=verdict.verdict(report, given),
         alerts=tuple(alerts),
-        notes=tuple(notes(ledger, scope)) if is_whole else (),
+        notes=tuple(remarks),
         recommendation=findings.recommendation if report.status == "blocked" else None,
     )
 
@@ -93,7 +114,9 @@ def arrivals_per_day(ledger: Ledger) -> float | None:
     return ledger.counts.summary.arrivals * UNITS["d"] / span
 
 
-def _figures(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -> MonitorReport:
+def _figures(
+    ledger: Ledger, scope: Scope, findings: Findings, detail: Detail, overlaps: Overlaps
+) -> MonitorReport:
     settings, is_segment = scope.spec.settings, scope.segment != WHOLE
     is_whole = not is_segment and not scope.is_window
     marks = ledger.marks
@@ -101,14 +124,19 @@ def _figures(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -
     is_full = scope.is_window and max(marks.earliest, marks.window_since) <= window_start
     with_band = detail >= (Detail.SEGMENT_BANDS if is_segment else Detail.FULL)
 
+    labels = {
+        str(y): figures.label_report(scope, y, overlaps, with_band=with_band, is_full=is_full)
+        for y in (0, 1)
+    }
     rates = self_selection = None
     if settings.feedback == "self-selected":
         found = self_selected_figures(scope, is_full=is_full)
         error_rate, rates, self_selection = found.error_rate, found.rates, found.self_selection
+        overlaps[ERROR_RATE] = found.overlap
     else:
-        error_rate = figures.error_rate(scope, is_full=is_full)
+        error_rate = figures.error_rate(scope, overlaps, is_full=is_full)
         if is_whole or with_band:
-            rates = figures.rates(scope)
+            rates = figures.rates(scope, overlaps)
     names = ledger.counts.roster.names
     return MonitorReport(
         name=settings.name,
@@ -127,14 +155,25 @@ def _figures(ledger: Ledger, scope: Scope, findings: Findings, detail: Detail) -
         checks=_checks(scope, findings, is_whole=is_whole),
         arrivals=figures.arrivals(scope),
         outcomes=figures.outcomes(scope, ledger.marks.unmatched if is_whole else 0),
-        labels={
-            str(label): figures.label_report(scope, label, with_band=with_band, is_full=is_full)
-            for label in (0, 1)
-        },
+        labels=labels,
         error_rate=error_rate,
         rates=rates,
         self_selection=self_selection,
+        since=_since(ledger, scope),
+        voided=min(findings.dates.values(), key=dating.order, default=None),
     )
+
+
+def _since(ledger: Ledger, scope: Scope) -> str | None:
+    """Where the counted cases begin. Those without a time may be older than any that has one."""
+    marks, window = ledger.marks, ledger.counts.summary.window
+    start = marks.since if marks.has_untimed or marks.earliest == math.inf else marks.earliest
+    if scope.is_window and window is not None:
+        start = max(start, window.start)
+    elif scope.segment != WHOLE:
+        late = marks.segments_since
+        start = max(start, late.get(scope.segment, late.get(WHOLE, start)))
+    return format_moment(math.floor(start)) if math.isfinite(start) else None
 
 
 def _policy(ledger: Ledger) -> PolicyReport:

@@ -3,12 +3,12 @@
 import time
 from typing import NamedTuple
 
-from cfstream.monitor import checks, status
+from cfstream.monitor import checks, dating, status
 from cfstream.monitor.ledger import Ledger
 from cfstream.monitor.report import Detail, Findings, build_report
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.segments import WHOLE
-from cfstream.monitor.snapshot import MonitorReport, Recommendation
+from cfstream.monitor.snapshot import MonitorReport, Recommendation, Voided
 
 _WINDOW = -1
 
@@ -32,6 +32,7 @@ class Reporter:
         self._checked: int | None = None
         self._may_latch = False
         self._tentative: dict[str, str] = {}
+        self._tentative_dates: dict[str, Voided] = {}
         self._advice: tuple[int, Recommendation | None, str] | None = None
 
     def scope(self) -> Scope:
@@ -47,6 +48,16 @@ class Reporter:
         self._checked = self.ledger.revision
         if latch:
             self._latch(WHOLE, self._tentative)
+        # Dating runs a check many times, so it is done when a failure appears and when it latches.
+        latched = self.ledger.marks.voided
+        known = latched if latch else self._tentative_dates | latched
+        dates = {
+            name: known.get(name) or dating.date(name, self.ledger, self.scope(), self._shards)
+            for name in self._failures()
+        }
+        self._tentative_dates = dates
+        if latch:
+            self.ledger.marks.voided = dates
 
     def advise(self, recommendation: Recommendation | None, sentence: str) -> None:
         self._advice = self.ledger.period, recommendation, sentence
@@ -56,14 +67,14 @@ class Reporter:
         # Advice against one policy says nothing about the next.
         current = self._advice is not None and self._advice[0] == ledger.period
         advice = self._advice[1:] if self._advice and current else (None, None)
-        findings = Findings(self._failures(), ledger.drift.found_at(), *advice)
+        findings = Findings(self._failures(), self._dates(), ledger.drift.found_at(), *advice)
         detail = min(detail, Detail.FULL)
         if (report := self._still_good(WHOLE, ledger.revision, findings, detail)) is None:
             report = self._make(WHOLE, self.scope(), ledger.revision, findings, detail)
         return report
 
     def window(self, detail: Detail) -> list[MonitorReport]:
-        ledger, findings = self.ledger, Findings(self._failures())
+        ledger, findings = self.ledger, Findings(self._failures(), self._dates())
         if ledger.counts.summary.window is None:
             return []
         detail = min(detail, Detail.FULL)
@@ -88,8 +99,9 @@ class Reporter:
 
     def _segment(self, code: int, detail: Detail, deadline: float) -> MonitorReport:
         ledger = self.ledger
-        version = ledger.counts.summary.segment_changes[code], ledger.period, self._may_latch
-        findings = Findings(self._failures() | ledger.marks.failures.get(code, {}))
+        changes = ledger.counts.summary.segment_changes[code]
+        version = changes, ledger.period, ledger.marks.earliest, self._may_latch
+        findings = Findings(self._failures() | ledger.marks.failures.get(code, {}), self._dates())
         if (report := self._still_good(code, version, findings, detail)) is not None:
             return report
         if code in self._kept and time.monotonic() > deadline:
@@ -100,11 +112,14 @@ class Reporter:
             found = checks.failures(ledger, scope, self._shards)
             if self._may_latch:
                 self._latch(code, found)
-            findings = Findings(found | findings.failures)
+            findings = Findings(found | findings.failures, findings.dates)
         return self._make(code, scope, version, findings, detail)
 
     def _failures(self) -> dict[str, str]:
         return self._tentative | self.ledger.marks.failures.get(WHOLE, {})
+
+    def _dates(self) -> dict[str, Voided]:
+        return self._tentative_dates | self.ledger.marks.voided
 
     def _latch(self, segment: int, found: dict[str, str]) -> None:
         if found:

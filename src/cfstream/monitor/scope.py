@@ -20,6 +20,8 @@ class Scope:
     baseline: ScoresByLabel | None
     segment: int = WHOLE
     is_window: bool = False
+    has_crossed: bool = False
+    """The limits of one of its figures cross."""
 
     @classmethod
     def of(cls, ledger: Ledger, segment: int = WHOLE) -> "Scope":

@@ -9,8 +9,9 @@ import numpy as np
 
 from cfstream.arrays import Floats
 from cfstream.bounds.audits import expected_counts, plausible_truths
+from cfstream.bounds.overlap import CROSSED
 from cfstream.bounds.results import Interval
-from cfstream.bounds.self_selection import SelfSelectedCounts, self_selected_risk
+from cfstream.bounds.self_selection import SelfSelectedCounts, audits_overlap, self_selected_risk
 from cfstream.monitor import columns
 from cfstream.monitor.routing import UNKNOWN, Role
 from cfstream.monitor.scope import Scope
@@ -33,15 +34,17 @@ class SelfSelectedFigures:
     error_rate: ErrorRate
     rates: Rates
     self_selection: SelfSelection
+    overlap: float
 
 
-def self_selected_counts(scope: Scope) -> SelfSelectedCounts:
+def self_selected_counts(scope: Scope, totals: Floats | None = None) -> SelfSelectedCounts:
     """The scope's mature cases. Every period has the same threshold, so they pool."""
+    totals = scope.totals if totals is None else totals
     # A case that may have been audited takes the worst case, as an unanswered audit does.
     in_doubt = columns.ROLE == Role.IN_DOUBT
     cell = 6 * ((columns.ROLE == Role.CHOSEN) | in_doubt) + 3 * columns.DISCLOSED
     cell += np.where(in_doubt, UNKNOWN, np.minimum(columns.LABEL, UNKNOWN))
-    table = np.bincount(cell, scope.totals * columns.MATURE, 12).reshape(2, 2, 3)
+    table = np.bincount(cell, totals * columns.MATURE, 12).reshape(2, 2, 3)
     others, audits = table.astype(np.int64)
     return SelfSelectedCounts(
         volunteered=others[:, :UNKNOWN].tolist(),
@@ -54,12 +57,8 @@ def self_selected_counts(scope: Scope) -> SelfSelectedCounts:
 def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures:
     """`is_full`: the scope is a window that no further arrival makes larger."""
     settings, counts = scope.spec.settings, self_selected_counts(scope)
-    risk = self_selected_risk(
-        counts,
-        settings.delta,
-        prevalence=_prevalence(scope),
-        single_look=settings.single_look or scope.is_window,
-    )
+    prevalence, one_look = _prevalence(scope), settings.single_look or scope.is_window
+    risk = self_selected_risk(counts, settings.delta, prevalence=prevalence, single_look=one_look)
     is_auditing = scope.periods[-1].rule.epsilon > 0
     floor, lasting = (0.0, risk.reachable) if is_auditing else (risk.floor, risk.floor)
     interval = risk.error_rate
@@ -77,6 +76,9 @@ def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures
         SelfSelection(
             int(np.sum(counts.volunteered)), int(np.sum(counts.audited)), risk.lemma_bound
         ),
+        audits_overlap(counts, settings.delta, prevalence, one_look)
+        if risk.consistent
+        else CROSSED,
     )
 
 
@@ -101,9 +103,9 @@ def self_selected_wait(scope: Scope, target: float) -> float | None:
     return waits[first] if first < len(waits) else None
 
 
-def selection_mismatch(scope: Scope, delta: float) -> str | None:
+def selection_mismatch(scope: Scope, delta: float, totals: Floats | None = None) -> str | None:
     """What contradicts the assumptions, if anything does. It ever errs with chance at most δ."""
-    counts, prevalence = self_selected_counts(scope), _prevalence(scope)
+    counts, prevalence = self_selected_counts(scope, totals), _prevalence(scope)
     if self_selected_risk(counts, delta, prevalence=prevalence).consistent:
         return None
     if prevalence is not None and self_selected_risk(counts, delta).consistent:

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 Status: TypeAlias = Literal["invalid", "met", "blocked", "stalled", "pending"]
+Agreement: TypeAlias = Literal["agree", "barely_overlap", "cross"]
 
 
 class _Record(msgspec.Struct, frozen=True):
@@ -60,6 +61,8 @@ class Outcomes(_Record, frozen=True):
     unmatched: int
     unused: int
     """Labels of cases that neither the threshold nor the coin chose, so kept out of the bounds."""
+    thinned: int = 0
+    """Of `labelled`, explored cases that thinning to the least chance sets aside."""
 
 
 class RegionTerms(_Record, frozen=True):
@@ -79,6 +82,7 @@ class TheoremReport(_Record, frozen=True):
 class CertifiedReport(_Record, frozen=True):
     eta: float
     floor: float
+    """A forecast, as `reachable` is."""
     reachable: float
 
 
@@ -156,6 +160,17 @@ class Check(_Record, frozen=True):
     voids_guarantee: bool
 
 
+class Voided(_Record, frozen=True):
+    """When the guarantee was lost, by the cases' own times and not by when a check ran."""
+
+    since: str | None
+    """The start of the block of time whose cases first fail a check."""
+    arrivals: int | None
+    """The cases up to the end of that block."""
+    changed_around: str | None = None
+    """An estimate of when the stream changed, if it shows one clear change."""
+
+
 class Recommendation(_Record, frozen=True):
     """A forecast, with no guarantee."""
 
@@ -195,6 +210,11 @@ class MonitorReport(_Record, frozen=True, kw_only=True):
     arrivals_to_target: int | None = None
     """While pending, a forecast of the further arrivals that the target needs."""
     recommendation: Recommendation | None = None
+    since: str | None = None
+    """The figures describe the average over the cases decided from this moment on."""
+    voided: Voided | None = None
+    limits: Agreement | None = None
+    """How the limits from the baseline and from each policy's cases fit together."""
 
 
 def is_whole(report: MonitorReport) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfstream.bounds.certified import certified_eta, certify_cdf, certify_error_rate
+from cfstream.bounds.certified import certify_cdf, certify_error_rate, forecast_eta
 from cfstream.bounds.evidence import Evidence, Sample
 from cfstream.bounds.results import ErrorRateBound
 from cfstream.bounds.theorems import nominal_bound
@@ -62,13 +62,13 @@ def judged_labels(settings: Settings) -> tuple[int, ...]:
 
 
 def judged_eta(evidence: Evidence, label: int, settings: Settings) -> float:
-    """The η that sets the status, for evidence that may be a forecast."""
+    """The η that sets the status, for evidence that is a forecast."""
     if not settings.has_bands:
         interval = _error_bound(evidence, settings).interval
         return float(interval.upper - interval.lower) / 2
     if settings.method == "theorem" and (counts := region_counts(evidence, label)):
         return nominal_bound(counts, settings.delta / 2).eta
-    return certified_eta(evidence, label, guarantee_of(settings))
+    return forecast_eta(evidence, label, guarantee_of(settings))
 
 
 def missing_labels_matter(settings: Settings, evidence: Evidence, target: float) -> bool:

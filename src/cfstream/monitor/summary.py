@@ -36,6 +36,11 @@ class Window:
         """It holds only later cases, because it was set up when some earlier ones were gone."""
         self._first = self._last = -math.inf
 
+    @property
+    def start(self) -> float:
+        """It covers the cases after this moment."""
+        return max((self._first - 1) * self.width, self.since)
+
     def add(self, cases: Counted, sign: int) -> None:
         period, keys, times = cases.period, cases.keys, cases.rows["time"]
         buckets, mature = np.ceil(times / self.width), cases.kinds < IMMATURE

@@ -40,6 +40,20 @@ class Trail:
         np.add.at(self.scores.reshape(-1), rows * SCORE_BINS + bins, sign)
         np.add.at(self.kinds.reshape(-1), rows * COLUMNS + columns, sign)
 
+    def first(self, count: int) -> "Trail":
+        """Its earliest blocks, to read only."""
+        part = Trail()
+        part.level, part.blocks = self.level, self.blocks[:count]
+        part.scores, part.kinds = self.scores[:count], self.kinds[:count]
+        return part
+
+    def span(self, index: int) -> tuple[float, float] | None:
+        """A block's start and end in seconds, unless its cases have no time."""
+        start = int(self.blocks[index]) << self.level
+        if start < _BEFORE_ALL_TIME // 2:
+            return None
+        return start / 1000, (start + (1 << self.level)) / 1000
+
     def groups(self, by_block: Ints) -> Floats:
         """Sums over the blocks of this level and of each higher one. The last is the sum of all."""
         return np.concatenate(list(self._levels(by_block)), dtype=np.float64)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cfstream.monitor.checks import BASELINE_STALE, OUTCOME_DRIFT, RATE_MISMATCH
-from cfstream.monitor.durations import describe_duration
+from cfstream.monitor.durations import describe_duration, describe_moment
 from cfstream.monitor.self_selected import ASSUMPTION, SELECTION_MISMATCH, blocked_message
 from cfstream.monitor.settings import Settings
-from cfstream.monitor.snapshot import Alert, MonitorReport
+from cfstream.monitor.snapshot import Alert, MonitorReport, Voided
 from cfstream.monitor.status import Reading, two_digits
 
 ASSUMPTIONS = {
@@ -21,15 +21,17 @@ ASSUMPTIONS = {
 _REMEDIES = {
     SELECTION_MISMATCH: (
         "Check that `explored` marks a truly random audit and that label 1 is the one that makes "
-        "customers call, then set restart to a date."
+        "customers call, then set restart to the present."
     ),
-    BASELINE_STALE: "Supply a new baseline, or drop it and set restart to a date after the change.",
-    OUTCOME_DRIFT: "Supply a new baseline, or set restart to a date after the change.",
+    BASELINE_STALE: "Supply a new baseline, or drop it and set restart to the present.",
+    OUTCOME_DRIFT: "Supply a new baseline, or set restart to the present.",
     RATE_MISMATCH: (
         "Mend the exploration coin or the monitor's epsilon, then set restart to the date from "
         "which they agree."
     ),
 }
+_DRIFT = (BASELINE_STALE, OUTCOME_DRIFT)
+_BACKDATING = "An earlier restart date that is picked from these figures has no guarantee."
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,18 +48,18 @@ class Circumstances:
 
 def verdict(report: MonitorReport, given: Circumstances) -> str:
     if report.status == "invalid":
-        failed = ", ".join(
-            c.name for c in report.checks if c.voids_guarantee and c.state == "failed"
-        )
-        return f"These bounds no longer hold: an assumption has failed its check ({failed})."
+        return _invalid(report)
     if report.status is None:
         error = report.error_rate
         if error.lower is None or error.upper is None:
             return "No target is set."
         lower, upper = math.floor(error.lower * 1000 + 1e-9) / 10, _up(error.upper) * 100
-        return f"The error rate lies between {lower:.1f}% and {upper:.1f}%; no target is set."
+        subject = (
+            f"The average error rate{_since(report.since)}" if report.since else "The error rate"
+        )
+        return f"{subject} lies between {lower:.1f}% and {upper:.1f}%; no target is set."
 
-    target = f"The target η = {report.target_eta:g}"
+    target = f"The target η = {report.target_eta:g}{_for_cases(report)}"
     if report.method == "theorem":
         target = f"By the nominal bound, which has no guarantee, t{target[1:]}"
     worst = max(given.readings, key=lambda reading: reading.eta)
@@ -66,8 +68,8 @@ def verdict(report: MonitorReport, given: Circumstances) -> str:
     if report.status == "blocked":
         worst = max(given.readings, key=lambda reading: reading.floor)
         return (
-            f"{target} is blocked: {_subject(worst)} cannot fall below {_up(worst.floor):.3f}, "
-            "however long you wait."
+            f"{target} is blocked: {_subject(worst)} is forecast to stay at {_up(worst.floor):.3f} "
+            "or more, however long you wait."
         )
     if report.status == "stalled":
         worst = max(given.readings, key=lambda reading: reading.reachable)
@@ -82,21 +84,30 @@ def verdict(report: MonitorReport, given: Circumstances) -> str:
 
 
 def target_alerts(report: MonitorReport, given: Circumstances) -> list[Alert]:
+    cases = f" The figures are for all cases{_since(report.since)}." if report.since else ""
     if report.status == "blocked":
-        return [Alert("TargetBlocked", _blocked(report, given))]
+        return [Alert("TargetBlocked", _blocked(report, given) + cases)]
     if report.status == "stalled" and given.missing_labels_matter:
-        return [Alert("OutcomesMissing", _outcomes_missing(report, given))]
+        return [Alert("OutcomesMissing", _outcomes_missing(report, given) + cases)]
     return []
 
 
-def failure_alerts(findings: Mapping[str, str]) -> list[Alert]:
+def failure_alerts(
+    findings: Mapping[str, str], dates: Mapping[str, Voided], since: str | None
+) -> list[Alert]:
     """A wrong ε misweighs the explored cases and can fail the other checks, so it comes first."""
     alerts = []
     for name in sorted(findings, key=lambda name: name != RATE_MISMATCH):
-        remedy = _REMEDIES[name]
+        remedy = f"{_REMEDIES[name]} {_BACKDATING}" if name in _DRIFT else _REMEDIES[name]
         if name != RATE_MISMATCH and RATE_MISMATCH in findings:
             remedy = f"{RATE_MISMATCH} may be the cause, so mend that first. {remedy}"
-        alerts.append(Alert(name, f"{findings[name]}, so the bounds have no guarantee. {remedy}"))
+        figures = f"the bounds on the average{_since(since)}" if since else "the bounds"
+        sentences = (
+            f"{findings[name]}, so {figures} have no guarantee.",
+            _dated(name, dates.get(name)),
+            remedy,
+        )
+        alerts.append(Alert(name, " ".join(filter(None, sentences))))
     return alerts
 
 
@@ -109,6 +120,40 @@ def drift_alert(arrival: int) -> Alert:
     )
 
 
+def _invalid(report: MonitorReport) -> str:
+    failed = [c.name for c in report.checks if c.voids_guarantee and c.state == "failed"]
+    voided, cause = report.voided, "an assumption has failed its check"
+    # A wrong ε can fail the other checks without any drift.
+    if set(failed) <= set(_DRIFT):
+        cause = "the population has changed"
+        if voided and voided.changed_around:
+            cause = f"the population changed around {describe_moment(voided.changed_around)}"
+        elif any(label.n for label in report.labels.values()):
+            cause += ", or the baseline never matched it"
+    when = f" from {describe_moment(voided.since)}" if voided and voided.since else ""
+    return f"These bounds no longer hold{when}: {cause} ({', '.join(failed)})."
+
+
+def _dated(name: str, date: Voided | None) -> str:
+    if date is None or not (date.since or date.arrivals):
+        return ""
+    if date.since is None:
+        return f"The first {date.arrivals:,} arrivals were enough to show it."
+    shown = f"cases had shown it by about {describe_moment(date.since)}."
+    if date.changed_around is None:
+        return f"The {shown}"
+    what = "The population" if name in _DRIFT else "The rate"
+    return f"{what} changed around {describe_moment(date.changed_around)}, and the {shown}"
+
+
+def _since(moment: str | None) -> str:
+    return f" since {describe_moment(moment)}" if moment else ""
+
+
+def _for_cases(report: MonitorReport) -> str:
+    return f" for the cases{_since(report.since)}" if report.since else ""
+
+
 def _blocked(report: MonitorReport, given: Circumstances) -> str:
     assert report.target_eta is not None
     worst = max(given.readings, key=lambda reading: reading.floor)
@@ -118,8 +163,8 @@ def _blocked(report: MonitorReport, given: Circumstances) -> str:
         )
 
     opening = (
-        f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a floor of "
-        f"{_up(worst.floor):.3f}."
+        f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a forecast "
+        f"floor of {_up(worst.floor):.3f}."
     )
     policy, tolerance = report.policy, given.settings.drift_tolerance
     if policy.epsilon and policy.explore_limit is None:
@@ -181,6 +226,8 @@ def _outcomes_missing(report: MonitorReport, given: Circumstances) -> str:
 def _stalled_by(report: MonitorReport, given: Circumstances) -> str:
     if given.missing_labels_matter:
         return "missing labels keep"
+    if report.limits == "cross":
+        return "limits that contradict each other keep"
     if report.window is not None:
         return f"a window as short as {report.window} keeps"
     if given.settings.drift_tolerance:
@@ -189,6 +236,8 @@ def _stalled_by(report: MonitorReport, given: Circumstances) -> str:
 
 
 def _wait(report: MonitorReport, given: Circumstances) -> str:
+    if report.limits == "cross":
+        return "waiting may not narrow it, because limits from different sources disagree"
     if report.arrivals_to_target is None:
         has_baseline = any(label.n for label in report.labels.values())
         if report.feedback == "censored" and report.arrivals.censored and not has_baseline:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
-from cfstream.monitor.snapshot import HistoryPoint, MonitorReport
+from cfstream.monitor.durations import parse_moment
+from cfstream.monitor.snapshot import HistoryPoint, MonitorReport, Voided
 from cfstream.publish.chart import (
     DASHED,
     Chart,
@@ -31,16 +32,16 @@ class _Timeline:
     points: Sequence[HistoryPoint]
     x: list[Position]
     dated: bool
+    voided: Voided | None
 
     @classmethod
-    def of(cls, points: Sequence[HistoryPoint]) -> "_Timeline":
+    def of(cls, points: Sequence[HistoryPoint], voided: Voided | None) -> "_Timeline":
         """By event time where that passes, and else by arrivals."""
         timed = [(point, point.time) for point in points if point.time is not None]
         if len({time for _, time in timed}) < max(2, len(points) // 2):
-            return cls(points, [point.arrivals for point in points], dated=False)
-        moments = [(_EPOCH + timedelta(seconds=time)).replace(tzinfo=None) for _, time in timed]
-        x: list[Position] = [moment.isoformat(" ", "milliseconds") for moment in moments]
-        return cls([point for point, _ in timed], x, dated=True)
+            return cls(points, [point.arrivals for point in points], dated=False, voided=voided)
+        x: list[Position] = [_position(time) for _, time in timed]
+        return cls([point for point, _ in timed], x, dated=True, voided=voided)
 
     def layout(self, y_axis: Json) -> Json:
         x_axis = axis("Event time (UTC)", type="date") if self.dated else axis("Arrivals")
@@ -49,13 +50,36 @@ class _Timeline:
         return {"xaxis": x_axis, "yaxis": y_axis, "shapes": shapes}
 
     def void_spans(self) -> list[tuple[Position, Position]]:
+        """Earlier failures as they were seen, and the present one from the date of its evidence."""
         spans = []
-        places = range(len(self.points))
+        start, first = self._void_start()
+        places = range(first)
         for void, run in groupby(places, lambda place: self.points[place].status == "invalid"):
             if void:
                 inside = list(run)
                 spans.append((self.x[max(inside[0] - 1, 0)], self.x[inside[-1]]))
+        if start is not None:
+            if spans and self.points[first - 1].status == "invalid":
+                start = spans.pop()[0]
+            spans.append((start, self.x[-1]))
         return spans
+
+    def _void_start(self) -> tuple[Position | None, int]:
+        """Where the present failure starts, and how many points come before it."""
+        voided, size = self.voided, len(self.points)
+        start: Position
+        if voided and self.dated and voided.since:
+            time = parse_moment(voided.since)
+            start, later = _position(time), [(each.time or 0) >= time for each in self.points]
+        elif voided and not self.dated and voided.arrivals:
+            start = voided.arrivals
+            # A restart counts arrivals afresh, so only the last rising stretch is this count.
+            counts = [each.arrivals for each in self.points]
+            fresh = max((n for n in range(1, size) if counts[n] < counts[n - 1]), default=0)
+            later = [n >= fresh and count >= voided.arrivals for n, count in enumerate(counts)]
+        else:
+            return None, size
+        return (start, later.index(True)) if any(later) else (None, size)
 
     def void_key(self) -> list[Key]:
         return [Key("region void", "Guarantee void")] if self.void_spans() else []
@@ -67,7 +91,9 @@ class _Timeline:
 
 def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
     """η against the target and the floor, or None until there are two points to join."""
-    timeline = _Timeline.of([point for point in history if point.eta and point.floor])
+    timeline = _Timeline.of(
+        [point for point in history if point.eta and point.floor], report.voided
+    )
     if len(set(timeline.x)) < 2:
         return None
     target = report.target_eta
@@ -79,7 +105,7 @@ def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart |
     for label, (tone, name) in enumerate(names.items()):
         traces.append(line(timeline.x, [eta[label] for eta in etas], tone))
         traces.append(line(timeline.x, [floor[label] for floor in floors], tone, **DASHED))
-        legend += [Key(f"line {tone}", f"{name} η"), Key(f"dashes {tone}", "its floor")]
+        legend += [Key(f"line {tone}", f"{name} η"), Key(f"dashes {tone}", "its forecast floor")]
     readings = []
     for place, (x, eta, floor) in enumerate(zip(timeline.x, etas, floors, strict=True)):
         lines = [
@@ -96,7 +122,9 @@ def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart |
 
 
 def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
-    timeline = _Timeline.of([point for point in history if point.error_upper is not None])
+    timeline = _Timeline.of(
+        [point for point in history if point.error_upper is not None], report.voided
+    )
     if len(set(timeline.x)) < 2:
         return None
     points = timeline.points
@@ -122,6 +150,10 @@ def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> 
     top = _top([max(point.error_upper or 0, point.labelled_only or 0) for point in points], 0)
     layout = timeline.layout(axis("Error rate", range=[0, min(top, 1.01)], tickformat=".3~%"))
     return Chart("Error rate over time", traces, layout, legend + timeline.void_key(), readings)
+
+
+def _position(time: float) -> str:
+    return (_EPOCH + timedelta(seconds=time)).replace(tzinfo=None).isoformat(" ", "milliseconds")
 
 
 def _top(heights: Sequence[float], least: float) -> float:

@@ -121,8 +121,12 @@ def _events(field: str) -> Callable[[Snapshot], Readings]:
     return lambda snapshot: [({}, _at(snapshot.events, field))] if snapshot.monitors else []
 
 
-def _as_of(snapshot: Snapshot) -> Readings:
-    return [({}, datetime.fromisoformat(snapshot.as_of).timestamp())] if snapshot.as_of else []
+def _moment(path: str) -> Callable[[object], Readings]:
+    def read(subject: object) -> Readings:
+        text = _at(subject, path)
+        return [({}, datetime.fromisoformat(text).timestamp())] if text else []
+
+    return read
 
 
 def _fields(prefix: str, record: str, **helps: str) -> tuple[Family[MonitorReport], ...]:
@@ -141,7 +145,9 @@ PROCESS: tuple[Family[Snapshot], ...] = (
         "Events left out as ineligible, unsampled or from before a restart.",
         _events("skipped"),
     ),
-    Family("as_of_timestamp_seconds", "The event time that the figures stand at.", _as_of),
+    Family(
+        "as_of_timestamp_seconds", "The event time that the figures stand at.", _moment("as_of")
+    ),
     Family("stream_connected", "1 while a stream can be read.", _by_stream("connected")),
     Family("stream_lag", "Records not yet read, estimated for a file.", _by_stream("lag")),
     Family(
@@ -158,8 +164,13 @@ SLICE: tuple[Family[MonitorReport], ...] = (
     ),
     Family(
         "cdf_error_floor",
-        "The part of eta that no amount of waiting removes under the policy in force.",
+        "Forecast of the part of eta that waiting will not remove under the policy in force.",
         _by_method("floor", "certified", "theorem"),
+    ),
+    Family(
+        "since_timestamp_seconds",
+        "The figures describe the average over the cases decided since this time.",
+        _moment("since"),
     ),
     Family("target_blocked", "1 while the floor lies above the target.", _blocked),
     *_fields(
@@ -177,6 +188,11 @@ WHOLE: tuple[Family[MonitorReport], ...] = (
     Family("monitor_info", "Always 1; the labels give a monitor's settings.", _info),
     Family("status", "1 for the monitor's status and 0 for the others.", _status),
     Family("valid", "0 once a failed assumption check has voided the guarantee.", _field("valid")),
+    Family(
+        "void_since_timestamp_seconds",
+        "The event time at which the evidence against the guarantee became enough.",
+        _moment("voided.since"),
+    ),
     Family("alert", "1 for each active alert of a monitor.", _alerts),
     Family("check_failed", "1 if an assumption check has failed, 0 if it passes.", _failed_checks),
     Family("target_eta", "The target for eta.", _field("target_eta")),
@@ -232,7 +248,7 @@ WHOLE: tuple[Family[MonitorReport], ...] = (
         "error_rate",
         "error_rate.certified",
         eta="Half the interval's width, where the target applies to the error rate.",
-        floor="The part of that half-width that no amount of waiting removes.",
+        floor="Forecast of the part of that half-width that waiting will not remove.",
         reachable="That half-width without the stream's sampling error.",
     ),
     *_fields(

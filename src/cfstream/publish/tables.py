@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from cfstream.monitor.notes import WINDOW_NOTE
 from cfstream.monitor.snapshot import Alert, CertifiedReport, MonitorReport, Snapshot, TheoremReport
 from cfstream.publish import wording
 from cfstream.publish.figures import bound, interval, percent, setting
@@ -20,11 +21,16 @@ _RATES = {
 }
 _OUTCOMES = {
     "labelled": "Labelled",
+    "thinned": "Of those, set aside by thinning",
     "missing": "Label missing",
     "immature": "Not yet mature",
     "overrides": "Overridden",
     "unmatched": "Outcome with no decision",
     "unused": "Label kept out of the bounds",
+}
+_DISAGREEMENTS = {
+    "cross": "Widened, because limits from different sources contradict each other",
+    "barely_overlap": "Perhaps too narrow, because limits from different sources barely agree",
 }
 
 
@@ -117,7 +123,9 @@ def error_rate(report: MonitorReport) -> Table:
     caption = wording.labelled_only(report) or ""
     if error.estimate is not None:
         caption += f" The estimate for all cases, with no guarantee, is {percent(error.estimate)}."
-    return Table("Error rate", (), rows, caption.strip(), list(limits.values()))
+    return Table(
+        f"Error rate{wording.since(report)}", (), rows, caption.strip(), list(limits.values())
+    )
 
 
 def _interval(span: Span) -> str:
@@ -200,9 +208,10 @@ def rates(report: MonitorReport) -> Table:
     ]
     spans = [Span(rate.lower, rate.upper, None, report.valid) for rate in defined.values()]
     header = ("", _certified(report).capitalize(), "Estimate")
+    title = f"Rates{wording.since(report)}"
     if all(rate.estimate is None for rate in defined.values()):
-        return Table("Rates", header[:2], [row[:2] for row in rows], spans=spans)
-    return Table("Rates", header, rows, "Estimates have no guarantee.", spans)
+        return Table(title, header[:2], [row[:2] for row in rows], spans=spans)
+    return Table(title, header, rows, "Estimates have no guarantee.", spans)
 
 
 def segments(group: Group, most: int | None = None) -> Table:
@@ -212,7 +221,11 @@ def segments(group: Group, most: int | None = None) -> Table:
     if left := len(group.segments) - len(shown):
         caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
     named = [(wording.segment_name(report), report) for report in shown]
-    return _slices(f"Segments by {fields}", named, group.whole, caption)
+    starts = {report.since for report in shown}
+    title = f"Segments by {fields}{wording.since(shown[0]) if len(starts) == 1 else ''}"
+    if len(starts) > 1:
+        named = [(name + wording.since(report), report) for name, report in named]
+    return _slices(title, named, group.whole, caption)
 
 
 def segment_alerts(group: Group, most: int) -> list[Alert]:
@@ -228,8 +241,8 @@ def segment_alerts(group: Group, most: int) -> list[Alert]:
 
 def windows(group: Group) -> Table:
     named = [(f"Last {report.window}", report) for report in group.windows]
-    caption = f"A window's bounds are {wording.ONE_LOOK}."
-    return _slices("Window (one look)", named, group.whole, caption)
+    since = "".join(map(wording.since, group.windows))
+    return _slices(f"Window (one look){since}", named, group.whole, WINDOW_NOTE)
 
 
 def _slices(
@@ -248,6 +261,9 @@ def _slices(
     ]
     if is_nominal(whole):
         caption += " η and the floor are nominal, with no guarantee."
+    for agreement, effect in _DISAGREEMENTS.items():
+        if names := [name for name, each in named if each.valid and each.limits == agreement]:
+            caption += f" {effect}: {', '.join(names)}."
     header = ("", "Arrivals", "η", "Floor", "Error rate", "Labelled only", "Status")
     spans = [
         Span(

@@ -29,6 +29,7 @@ def _print_monitor(out: Printer, group: tables.Group) -> None:
     out.headline(report.name, wording.status(report))
     out.paragraph(report.verdict, "bold")
     out.paragraph(wording.policy(report))
+    out.paragraph(wording.average(report))
     out.paragraph(wording.guarantee(report), "dim" if report.valid else "bold magenta")
     out.table(tables.error_rate(report))
     out.section("What is unknown", filter(None, [wording.without_baseline(report)]))

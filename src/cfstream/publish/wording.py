@@ -1,24 +1,23 @@
 """The sentences that the terminal report and the review page share."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from msgspec.structs import replace
 
+from cfstream.monitor.durations import describe_moment
 from cfstream.monitor.snapshot import MonitorReport, Snapshot, TierReport
 from cfstream.planning.results import Forecast
 from cfstream.publish.figures import counted, percent, setting
 
 ETA = (
     "η is the most by which the picture of a label's scores can be wrong, as a share of that "
-    "label's cases. The floor is the part of it that no amount of waiting removes."
+    "label's cases. The floor is a forecast of the part of it that waiting will not remove."
 )
 HALF_WIDTH = (
     "Here the target applies to the error rate: η is half the width of its interval. The floor is "
-    "the part of it that no amount of waiting removes."
+    "a forecast of the part of it that waiting will not remove."
 )
 NOMINAL = "Nominal figures put estimates into the papers' theorems and have no guarantee."
-ONE_LOOK = "valid for one look, not for watching"
 VOID = "An assumption check has failed, so none of the bounds below is guaranteed."
 
 
@@ -46,11 +45,20 @@ def events(snapshot: Snapshot) -> str:
     ):
         if count:
             parts.append(f"{count:,} {fate}")
-    return ", ".join(parts) + (f". As of {_moment(snapshot.as_of)}." if snapshot.as_of else ".")
+    return ", ".join(parts) + (
+        f". As of {describe_moment(snapshot.as_of)}." if snapshot.as_of else "."
+    )
 
 
-def _moment(text: str) -> str:
-    return f"{datetime.fromisoformat(text):%Y-%m-%d %H:%M} UTC".replace(" 00:00 UTC", "")
+def since(report: MonitorReport) -> str:
+    """To follow the name of a figure."""
+    return f" since {describe_moment(report.since)}" if report.since else ""
+
+
+def average(report: MonitorReport) -> str:
+    if report.since is None:
+        return "Figures describe the average over all cases so far, not the latest ones."
+    return f"Figures describe the average{since(report)}, not the latest cases."
 
 
 def policy(report: MonitorReport) -> str:
@@ -60,7 +68,7 @@ def policy(report: MonitorReport) -> str:
         audits = f", and {_share(rule.epsilon)} of cases are audited" if rule.epsilon else ""
         return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels{audits}."
     side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
-    since = f" In force since {_moment(rule.since)}." if rule.since else ""
+    since = f" In force since {describe_moment(rule.since)}." if rule.since else ""
     tiers = rule.tiers or [TierReport(rule.explore_limit, rule.epsilon)]
     exploration = f"explores {_explored(tiers, report)}" if rule.epsilon else "does not explore"
     return f"Accepts scores {side}, and {exploration}.{since}"

@@ -1,10 +1,10 @@
 """Bounds that need no unknown input. docs/proofs.md proves each of them."""
 
 from cfstream.bounds.certified.binomial import clopper_pearson, rate_limits, rate_log_evalue
-from cfstream.bounds.certified.cdf import certified_eta, certify_cdf
+from cfstream.bounds.certified.cdf import certified_eta, certify_cdf, forecast_eta
 from cfstream.bounds.certified.error_rate import certify_error_rate
 from cfstream.bounds.certified.estimate import estimate_cdf
-from cfstream.bounds.certified.rates import certify_rates
+from cfstream.bounds.certified.rates import certify_rates, reconciled_rates
 from cfstream.bounds.certified.staleness import limits_cross
 
 __all__ = [
@@ -14,7 +14,9 @@ __all__ = [
     "certify_rates",
     "clopper_pearson",
     "estimate_cdf",
+    "forecast_eta",
     "limits_cross",
     "rate_limits",
     "rate_log_evalue",
+    "reconciled_rates",
 ]

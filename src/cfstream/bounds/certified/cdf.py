@@ -6,6 +6,7 @@ from cfstream.bounds.certified.band import Band
 from cfstream.bounds.certified.outlook import Outlook
 from cfstream.bounds.certified.sources import Sources, gaps, widths
 from cfstream.bounds.evidence import Evidence, Guarantee
+from cfstream.bounds.overlap import CROSSED
 from cfstream.bounds.results import CdfBound
 
 
@@ -17,12 +18,12 @@ def certify_cdf(evidence: Evidence, label: int, guarantee: Guarantee) -> CdfBoun
     if guarantee.retrained:
         return CdfBound(*Band.vacuous(len(evidence.knots)), eta=0.5, floor=0.5, reachable=0.5)
     sources, gap = Sources.of(evidence, label, guarantee), gaps(evidence.knots)
-    band = _ordered(sources.band())
+    band, overlap = _reconciled(sources, guarantee)
     eta = float(widths(band, gap).max()) / 2
     outlook = Outlook(evidence, label, guarantee, sources, gap)
     floor = min(outlook.floor(), eta)
     reachable = min(max(outlook.reachable(band, floor), floor), eta)
-    return CdfBound(band.lower, band.upper, eta, floor, reachable)
+    return CdfBound(band.lower, band.upper, eta, floor, reachable, overlap)
 
 
 def certified_eta(evidence: Evidence, label: int, guarantee: Guarantee) -> float:
@@ -31,14 +32,27 @@ def certified_eta(evidence: Evidence, label: int, guarantee: Guarantee) -> float
     return float(widths(band, gaps(evidence.knots)).max()) / 2
 
 
+def forecast_eta(evidence: Evidence, label: int, guarantee: Guarantee) -> float:
+    """η for projected counts. They magnify today's noise, so limits that cross mean nothing."""
+    if guarantee.retrained:
+        return 0.5
+    band = _drawable(Sources.of(evidence, label, guarantee).band())
+    return float(widths(band, gaps(evidence.knots)).max()) / 2
+
+
 def certified_band(evidence: Evidence, label: int, guarantee: Guarantee) -> Band:
     if guarantee.retrained:
         return Band.vacuous(len(evidence.knots))
-    return _ordered(Sources.of(evidence, label, guarantee).band())
+    return _reconciled(Sources.of(evidence, label, guarantee), guarantee)[0]
 
 
-def _ordered(band: Band) -> Band:
-    """Limits that cross have already failed. Swapping them keeps the band drawable."""
+def _reconciled(sources: Sources, guarantee: Guarantee) -> tuple[Band, float]:
+    band, overlap = (sources.hull(), CROSSED) if guarantee.hull else sources.reconciled()
+    return _drawable(band), overlap
+
+
+def _drawable(band: Band) -> Band:
+    """In order despite rounding, and certain at +∞."""
     lower, upper = np.minimum(*band), np.maximum(*band)
     lower[-1] = upper[-1] = 1
     return Band(lower, upper)

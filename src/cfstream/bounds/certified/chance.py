@@ -20,6 +20,7 @@ from cfstream.bounds.certified.pooling import (
 )
 from cfstream.bounds.certified.tally import Outcomes, Tally
 from cfstream.bounds.evidence import BaselineCounts, Evidence, Guarantee
+from cfstream.bounds.overlap import Reconciled, reconcile
 
 GOOD_DECLINED = Outcomes(censored=(1,), exploration=(1,))
 _STRATIFIED_GOOD_SHARE = 0.85
@@ -31,8 +32,8 @@ def joint_baseline(evidence: Evidence) -> BaselineCounts | None:
     return None if baseline and baseline.stratified and baseline.prevalence is None else baseline
 
 
-def chance_limits(evidence: Evidence, event: Outcomes, guarantee: Guarantee) -> Limits:
-    """`event` is `GOOD_DECLINED` or `ERROR`. Limits that cross come back swapped."""
+def chance_limits(evidence: Evidence, event: Outcomes, guarantee: Guarantee) -> Reconciled:
+    """`event` is `GOOD_DECLINED` or `ERROR`."""
     baseline = joint_baseline(evidence)
     if baseline is None:
         found = _from_stream(evidence, event, guarantee)
@@ -40,9 +41,7 @@ def chance_limits(evidence: Evidence, event: Outcomes, guarantee: Guarantee) -> 
         found = _at_fixed_cutoffs(evidence, baseline, event, guarantee)
     else:
         found = _at_any_cutoffs(evidence, baseline, event, guarantee)
-    lowers, uppers = zip(*found, strict=True)
-    lower, upper = sorted((min(max(*lowers, 0.0), 1.0), min(*uppers, 1.0)))
-    return lower, upper
+    return reconcile(found, guarantee.hull)
 
 
 def chance_estimate(evidence: Evidence, event: Outcomes) -> float | None:

@@ -42,14 +42,14 @@ class Complement:
 
     def narrow(self, prior: Band) -> Band:
         size = self.edge + 1
-        limits = self._limits()
+        limits = self.limits()
         lower, upper = prior.lower.copy(), prior.upper.copy()
         lower[:size] = np.maximum(lower[:size], limits.lower)
         upper[:size] = np.minimum(upper[:size], limits.upper)
         return Band(lower, upper).monotone()
 
     def corners(self) -> Iterator["Complement"]:
-        """The extremes to which the stream's limits could collapse."""
+        """Four ends to which the stream's limits could collapse. They do not bound the rest."""
         for scores in self.scores:
             visible = 1 - float(scores[-1])
             for other in self.other:
@@ -71,7 +71,7 @@ class Complement:
     def _collapsed(self, scores: Band, own: Limits, other: Limits) -> "Complement":
         return replace(self, scores=scores, own=own, other=other)
 
-    def _limits(self) -> Band:
+    def limits(self) -> Band:
         scores = self.scores.widened(self.drift)
         c_lo, c_hi = scores.at(self.edge)
         own_lo, own_hi = self.own[0] - self.drift, self.own[1] + self.drift

@@ -5,6 +5,7 @@ from cfstream.bounds.certified.monotone import upper_if_monotone
 from cfstream.bounds.certified.retrained import average_error_rate
 from cfstream.bounds.certified.tally import ERROR
 from cfstream.bounds.evidence import Evidence, Guarantee
+from cfstream.bounds.overlap import CROSSED
 from cfstream.bounds.results import ErrorRateBound, Interval
 
 
@@ -14,10 +15,12 @@ def certify_error_rate(evidence: Evidence, guarantee: Guarantee) -> ErrorRateBou
         return average_error_rate(evidence, guarantee.delta)
     if evidence.baseline and not joint_baseline(evidence):
         return None
-    lower, upper = chance_limits(evidence, ERROR, guarantee)
+    lower, upper, overlap = chance_limits(evidence, ERROR, guarantee)
     interval = Interval.around(chance_estimate(evidence, ERROR), lower, upper)
     if evidence.baseline or not guarantee.monotone:
-        return ErrorRateBound(interval)
+        return ErrorRateBound(interval, overlap=overlap)
     # The upper end has used δ/2, and the monotone limit uses the other half.
-    tighter = min(max(upper_if_monotone(evidence, guarantee), lower), upper)
-    return ErrorRateBound(interval, upper_if_monotone=tighter)
+    tighter = upper_if_monotone(evidence, guarantee)
+    if tighter < lower or overlap == CROSSED:
+        return ErrorRateBound(interval, upper_if_monotone=upper, overlap=CROSSED)
+    return ErrorRateBound(interval, upper_if_monotone=min(tighter, upper), overlap=overlap)

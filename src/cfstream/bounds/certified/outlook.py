@@ -1,4 +1,4 @@
-"""What waiting can do for a band: its floor, and the η that it will settle at."""
+"""Forecasts of what waiting can do for a band: its floor, and the η that it will settle at."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Outlook:
     gap: Bools
 
     def floor(self) -> float:
-        """The least η left if each stream limit that can still move collapses to any value."""
+        """The least η left if each stream limit that can still move collapses to an end."""
         growing = {self.evidence.under(period.edge) for period in _growing(self.evidence.periods)}
         edge = min(growing)
         past = self._finished(growing)

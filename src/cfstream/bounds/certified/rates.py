@@ -12,25 +12,32 @@ from cfstream.bounds.certified.pooling import by_cuts, by_threshold, pool_in_for
 from cfstream.bounds.certified.retrained import average_rates
 from cfstream.bounds.certified.tally import BOTH, Outcomes, Tally
 from cfstream.bounds.evidence import Evidence, Guarantee
-from cfstream.bounds.results import Interval, RateBounds
+from cfstream.bounds.overlap import reconcile
+from cfstream.bounds.results import Interval, RateBounds, ReconciledRates
 
 _MASS_SHARE = 0.1
 """Of δ, for the chance of the condition, where a rate needs it."""
 
 
 def certify_rates(evidence: Evidence, guarantee: Guarantee) -> RateBounds:
+    return reconciled_rates(evidence, guarantee).rates
+
+
+def reconciled_rates(evidence: Evidence, guarantee: Guarantee) -> ReconciledRates:
     if guarantee.retrained:
-        return average_rates(evidence, guarantee.delta)
+        return ReconciledRates(average_rates(evidence, guarantee.delta))
     evidence = evidence.at_cuts()
-    bad = _declined_among(evidence, 0, guarantee)
+    bad, good = (_declined_among(evidence, y, guarantee) for y in (0, 1))
+    declined, overlap = _bad_among_declined(evidence, guarantee)
     explores = evidence.periods[-1].explores
-    return RateBounds(
+    rates = RateBounds(
         bad_among_accepted=_bad_among_labelled(evidence, guarantee, explored=False),
         bad_among_explored=_bad_among_labelled(evidence, guarantee, True) if explores else None,
-        bad_among_declined=_bad_among_declined(evidence, guarantee),
-        declined_among_good=_declined_among(evidence, 1, guarantee),
+        bad_among_declined=declined,
+        declined_among_good=good,
         accepted_among_bad=bad.opposite(),
     )
+    return ReconciledRates(rates, overlap)
 
 
 def _bad_among_labelled(evidence: Evidence, guarantee: Guarantee, explored: bool) -> Interval:
@@ -49,19 +56,22 @@ def _bad_among_labelled(evidence: Evidence, guarantee: Guarantee, explored: bool
     return Interval.around(bad / (bad + good) if bad + good else None, lower, upper)
 
 
-def _bad_among_declined(evidence: Evidence, guarantee: Guarantee) -> Interval:
+def _bad_among_declined(evidence: Evidence, guarantee: Guarantee) -> tuple[Interval, float]:
     pool = pool_in_force(evidence.periods, by_threshold, STREAM_ONLY)
     tally, declined = Tally.of(evidence, pool.periods), Outcomes(BOTH, BOTH)
     least, most = tally.limits(declined, _MASS_SHARE * pool.share * guarantee.delta)
     least, most = least - guarantee.drift_tolerance, min(most + guarantee.drift_tolerance, 1)
     rest = replace(guarantee, delta=(1 - _MASS_SHARE) * guarantee.delta)
-    good_lo, good_hi = chance_limits(evidence, GOOD_DECLINED, rest)
+    found = chance_limits(evidence, GOOD_DECLINED, rest)
+    # The baseline may speak of more good declined cases than the stream has declined ones.
+    good_lo, good_hi, fit = reconcile([(found.lower, found.upper), (0.0, most)])
     good, mass = chance_estimate(evidence, GOOD_DECLINED), tally.estimate(declined)
-    return Interval.around(
+    good_rate = Interval.around(
         good / mass if good is not None and mass else None,
         good_lo / most if good_lo < most else 1.0,
         good_hi / least if good_hi < least else 1.0,
-    ).opposite()
+    )
+    return good_rate.opposite(), min(found.overlap, fit)
 
 
 def _declined_among(evidence: Evidence, label: int, guarantee: Guarantee) -> Interval:

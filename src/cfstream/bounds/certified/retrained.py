@@ -2,18 +2,19 @@
 
 from cfstream.bounds.certified.tally import CENSORED, ERROR, Outcomes, Tally
 from cfstream.bounds.evidence import Evidence
+from cfstream.bounds.overlap import reconcile
 from cfstream.bounds.results import ErrorRateBound, Interval, RateBounds
 
 
 def average_error_rate(evidence: Evidence, delta: float) -> ErrorRateBound:
     tally = Tally.of(evidence, evidence.periods)
-    lower, upper = tally.limits(ERROR, delta)
+    lower, upper, overlap = reconcile([tally.limits(ERROR, delta)])
     half_width = (upper - lower) / 2
     floor = min(_least_censored_share(evidence, delta) / 2, half_width)
     least, most = tally.shares(ERROR._replace(censored=()))
     missing = most - least if tally.size > 0 else 0.0
     interval = Interval.around(_estimate(tally, ERROR), lower, upper)
-    return ErrorRateBound(interval, floor, min(floor + missing / 2, half_width))
+    return ErrorRateBound(interval, floor, min(floor + missing / 2, half_width), overlap=overlap)
 
 
 def average_rates(evidence: Evidence, delta: float) -> RateBounds:
@@ -21,7 +22,8 @@ def average_rates(evidence: Evidence, delta: float) -> RateBounds:
     tally = Tally.of(evidence, evidence.periods)
 
     def ratio(part: Outcomes, rest: Outcomes) -> Interval:
-        (a_lo, a_hi), (b_lo, b_hi) = tally.limits(part, delta / 2), tally.limits(rest, delta / 2)
+        a_lo, a_hi, _ = reconcile([tally.limits(part, delta / 2)])
+        b_lo, b_hi, _ = reconcile([tally.limits(rest, delta / 2)])
         a, b = _estimate(tally, part), _estimate(tally, rest)
         estimate = a / (a + b) if a is not None and b is not None and a + b > 0 else None
         lower = a_lo / (a_lo + b_hi) if a_lo else 0.0

@@ -10,6 +10,7 @@ from cfstream.bounds.certified.budget import BANDS, BANDS_WITHOUT_BASELINE
 from cfstream.bounds.certified.complement import Complement, complement, helped_edges
 from cfstream.bounds.certified.lifts import Lift, lifts
 from cfstream.bounds.evidence import Evidence, Guarantee
+from cfstream.bounds.overlap import CROSSED, ROUNDING
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +36,54 @@ class Sources:
 
     def band(self) -> Band:
         """All the limits at once. They cross if the data contradict the assumptions."""
-        band = self.baseline
+        return self._met()[0]
+
+    def reconciled(self) -> tuple[Band, float]:
+        """The band, or the hull if it crosses, and the least overlap at any knot."""
+        band, each = self._met()
+        width = band.upper - band.lower
+        if width.min() < -ROUNDING:
+            return self.hull(), CROSSED
+        narrowest = np.min([high - low for low, high in map(Band.monotone, each)], axis=0)
+        wide = narrowest > ROUNDING
+        return band, float((np.maximum(width[wide], 0) / narrowest[wide]).min(initial=1))
+
+    def hull(self) -> Band:
+        """At each knot, all that any source allows, among those that say anything there."""
+        size = len(self.baseline.lower)
+        lower, upper = np.full((2, size), np.nan)
+
+        def include(limits: Band, knots: slice) -> None:
+            low, high = limits.lower[knots], limits.upper[knots]
+            if np.any(low > 0) or np.any(high < 1):
+                crossed = low > high + ROUNDING
+                lower[knots] = np.fmin(lower[knots], np.where(crossed, 0, low))
+                upper[knots] = np.fmax(upper[knots], np.where(crossed, 1, high))
+
+        def so_far() -> Band:
+            return Band(np.nan_to_num(lower, nan=0), np.nan_to_num(upper, nan=1))
+
+        include(self.baseline, slice(None))
         for each in self.complements:
-            band = each.narrow(band)
+            if each.tally.size > 0:
+                include(each.limits(), slice(each.edge + 1))
         for lift in self.lifts:
-            band = band.meet(lift.limits(band).widened(self.drift))
-        return band.monotone()
+            if lift.on_s.lower.any():
+                include(lift.limits(so_far()).widened(self.drift), slice(lift.edge + 1, None))
+        # Made monotone by widening, since no source is trusted to narrow another.
+        low, high = so_far()
+        return Band(np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high))
+
+    def _met(self) -> tuple[Band, list[Band]]:
+        """The band, and what each source says alone."""
+        band, alone = self.baseline, [self.baseline]
+        for each in self.complements:
+            alone.append(each.narrow(Band.vacuous(len(band.lower))))
+            band = band.meet(alone[-1]).monotone()
+        for lift in self.lifts:
+            alone.append(lift.limits(band).widened(self.drift))
+            band = band.meet(alone[-1])
+        return band.monotone(), alone
 
 
 def gaps(knots: Floats) -> Bools:
