@@ -49,7 +49,9 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
 
         (receiver, alert), *_ = wait_for(lambda: told("TargetBlocked", "firing"), "the alert")
         assert (receiver, alert["labels"]["monitor"]) == ("cfstream-analysts", "loans")
-        assert "above the target of 0.08." in alert["annotations"]["description"]
+        assert (
+            "target of 0.08 for the cases since 2025-01-01." in alert["annotations"]["description"]
+        )
         scraped("cfstream_recommendation_epsilon")
         metrics = daemon.request("/metrics").body
         subprocess.run([program("promtool"), "check", "metrics"], input=metrics, check=True)
@@ -64,7 +66,6 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
         assert daemon.post(lender.events(25_000, days=(40, 90), epsilon=0.5)).status == 200
         scraped('cfstream_status{status="met"} == 1')
 
-        assert unanswered_dashboard_queries(prometheus, started) == []
         groups = alerting.ask(prometheus, "rules")["groups"]
         assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
         # On a busy machine a scrape can time out, and here no rule waits before it fires.
@@ -74,6 +75,10 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
         }
 
         wait_for(lambda: not manager.request("/api/v2/alerts").json(), "all to be quiet")
+        assert daemon.post(lender.events(2000, days=(90, 95), epsilon=0.1)).status == 200
+        scraped("cfstream_void_since_timestamp_seconds")
+        assert unanswered_dashboard_queries(prometheus, started) == []
+
         heard.clear()
         daemon.kill()
         (receiver, _), *_ = wait_for(lambda: told("CfstreamDown", "firing"), "the dead daemon")
@@ -89,7 +94,7 @@ def check_the_live_page(daemon):
 
 
 def unanswered_dashboard_queries(prometheus, since):
-    """Some figures exist only while blocked, so each query spans the whole story."""
+    """Some figures exist only while blocked or void, so each query spans the whole story."""
     queries = []
     for path in (ROOT / "deploy" / "grafana" / "dashboards").glob("*.json"):
         board = json.loads(path.read_text("utf-8"))

@@ -80,6 +80,14 @@ def test_cases_without_a_time_leave_the_date_unknown():
     assert "all cases so far" in printed(engine)
 
 
+def test_one_workers_cases_without_a_time_leave_the_sums_date_unknown():
+    spec = spec_of()
+    timed, mixed = (Engine([spec], shards=2) for _ in range(2))
+    feed(timed, batch_of({"score": 0.7, "time": 1}))
+    feed(mixed, batch_of({"score": 0.7}, {"score": 0.7, "time": 3}))
+    assert Engine.merged([spec], [timed.dump(), mixed.dump()]).snapshot().monitors[0].since is None
+
+
 def test_a_segment_that_starts_late_has_its_own_date():
     engine = engine_of()
     feed(engine, batch_of({"score": 0.7, "time": 0}, {"score": 0.7, "time": 5}))

@@ -55,6 +55,7 @@ def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | N
         marks.unmatched += shard.marks.unmatched
         marks.earliest = min(marks.earliest, shard.marks.earliest)
         marks.latest = max(marks.latest, shard.marks.latest)
+        marks.has_untimed |= shard.marks.has_untimed
         _add_failures(ledger, shard.marks)
     counts.keep_segments(counts.roster)
     ledger.drift.include([shard.drift for shard in others])
