@@ -8,6 +8,8 @@ from cfstream.errors import CfstreamError
 UNITS = {"y": 365 * 86_400, "w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _PART = re.compile(r"(\d{1,12}(?:\.\d{1,9})?) ?([ywdhms]) ?", re.ASCII)
 _LONGEST = 100 * UNITS["y"]
+_FIRST_SECOND = datetime(1, 1, 1, tzinfo=UTC).timestamp()
+_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 
 def parse_duration(text: str) -> float:
@@ -46,6 +48,8 @@ def parse_moment(text: str) -> float:
 
 
 def format_moment(seconds: float) -> str:
+    """A time beyond the calendar is written as its first or last second."""
+    seconds = min(max(seconds, _FIRST_SECOND), _LAST_SECOND)
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 

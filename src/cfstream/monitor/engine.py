@@ -12,11 +12,11 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor import changes, history, merging, notes, saved
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import Rows
-from cfstream.monitor.clock import Clock
+from cfstream.monitor.clock import LEAP, Clock
 from cfstream.monitor.cohorts.calendar import Span
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.durations import format_moment
-from cfstream.monitor.intake import Addresses, Receipt
+from cfstream.monitor.intake import Addresses, Receipt, within_limits
 from cfstream.monitor.ledger import Ledger
 from cfstream.monitor.report import Detail, arrivals_per_day
 from cfstream.monitor.reporter import Reporter
@@ -89,13 +89,13 @@ class Engine:
         """`salt` seeds the coins of the stream's cases without an id."""
         receipt = Receipt(rejections=list(batch.rejections))
         read = len(batch) + len(batch.rejections)
-        batch = self._addresses.screen(batch, receipt)
+        batch = self._addresses.screen(within_limits(batch, receipt), receipt)
         if len(self._reporters) == 1:
             (reporter,) = self._reporters.values()
             receipt.add(reporter.ledger.ingest(batch, stream, salt))
         else:
             self._share_out(batch, stream, salt, receipt)
-        self._clock.observe(stream, batch.time)
+        self._clock.observe(stream, batch.time, batch.digest)
         receipt.taken = read - len(receipt.rejections)
         self._count(EventCounts(read, len(receipt.rejections), receipt.duplicates, receipt.skipped))
         return receipt
@@ -105,7 +105,8 @@ class Engine:
         self.advance_to(self.clock_reading(active))
 
     def clock_reading(self, active: Collection[str]) -> float:
-        return self._clock.reading(active)
+        retentions = (spec.settings.retention_seconds for spec in self.specs)
+        return self._clock.reading(active, min([LEAP, *filter(None, retentions)]))
 
     def advance_to(self, moment: float) -> None:
         if self._clock.move_to(moment):

@@ -6,7 +6,13 @@ import numpy as np
 
 from cfstream.arrays import Bools
 from cfstream.monitor.batch import ABSENT, Batch, Rejection
+from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.settings import UNNAMED
+
+# Far enough inside the calendar that any duration can be added to a time or taken from it.
+_EARLIEST, _LATEST = parse_moment("1000-01-01"), parse_moment("9000-01-01")
+_LARGEST = 1e100
+"""Sums, differences and squares of such numbers cannot overflow."""
 
 
 @dataclass(slots=True)
@@ -33,6 +39,19 @@ class Receipt:
         return batch[~refused]
 
 
+def within_limits(batch: Batch, receipt: Receipt) -> Batch:
+    """Without the events whose values no calculation could use."""
+    batch = receipt.refuse(
+        batch,
+        (batch.time < _EARLIEST) | (batch.time >= _LATEST),
+        "its time is not within the years 1000 to 8999; where a time is unknown, leave it out",
+    )
+    for name in ("score", "amount"):
+        cause = f"its {name} is not between -{_LARGEST:g} and {_LARGEST:g}"
+        batch = receipt.refuse(batch, np.abs(getattr(batch, name)) > _LARGEST, cause)
+    return batch
+
+
 class Addresses:
     """The `monitor` field of events, read against the configured names."""
 
@@ -44,10 +63,19 @@ class Addresses:
     def screen(self, batch: Batch, receipt: Receipt) -> Batch:
         """Without the events that belong to no monitor."""
         if batch.monitor is not None:
-            for code in np.unique(batch.monitor.codes[batch.monitor.codes != ABSENT]):
-                assert batch.monitor is not None
-                if cause := self._objection(batch.monitor.names[code]):
-                    batch = receipt.refuse(batch, batch.monitor.codes == code, cause)
+            codes, names = batch.monitor.codes, batch.monitor.names
+            causes = {
+                code: cause
+                for code in np.unique(codes[codes != ABSENT]).tolist()
+                if (cause := self._objection(names[code]))
+            }
+            if causes:
+                refused = np.isin(codes, list(causes))
+                pairs = zip(batch.place[refused].tolist(), codes[refused].tolist(), strict=True)
+                receipt.rejections += [
+                    Rejection(f"{batch.origin} {place}", causes[code]) for place, code in pairs
+                ]
+                batch = batch[~refused]
         if len(self.names) > 1:
             batch = receipt.refuse(
                 batch,

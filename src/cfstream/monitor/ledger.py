@@ -20,7 +20,7 @@ from cfstream.monitor.cases import (
     pick,
     put,
 )
-from cfstream.monitor.clock import latest_of
+from cfstream.monitor.clock import credible_until, latest_of
 from cfstream.monitor.cohorts.counts import CohortCounts, CohortLayout
 from cfstream.monitor.counts import EARLIER, Counts
 from cfstream.monitor.drift import ScoreDrift
@@ -271,6 +271,9 @@ class Ledger:
         # An outcome waits for its decision as long as a decision waits for its outcome.
         parked = np.flatnonzero(~has(after, DECIDED))
         waits_from = np.maximum(after["label_time"][parked], self.marks.as_of)
+        # One that is dated in the future would outlive retention.
+        now = credible_until()
+        waits_from[waits_from > now] = self.marks.as_of if self.marks.as_of > -np.inf else now
         after["time"][parked] = np.where(waits_from > -np.inf, waits_from, np.nan)
 
         self.counts.add(before, -1)
