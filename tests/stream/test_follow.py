@@ -1,5 +1,8 @@
+import bz2
 import gzip
+import lzma
 import os
+import random
 import shutil
 import tempfile
 from pathlib import Path
@@ -135,7 +138,7 @@ def test_each_line_is_read_once_through_any_rotations_and_kills(actions, csv):
         for action in [*actions, "write"]:
             act[action]()
         assert (consumer.drain(), consumer.rejections) == (list(range(writer.count)), [])
-        assert consumer.status.caught_up
+        assert (consumer.status.caught_up, consumer.status.lost) == (True, 0)
         consumer.source.close()
 
 
@@ -201,6 +204,9 @@ def test_truncation_is_seen_even_once_the_file_has_outgrown_the_offset(log, down
         consumer.restart()
     assert consumer.drain() == list(range(12))
     assert "no rotated copy was found" in caplog.text
+    consumer.save()
+    consumer.restart()
+    assert consumer.status.lost == 1
 
 
 @pytest.mark.parametrize("down", [False, True])
@@ -336,3 +342,79 @@ def test_a_backfill_with_no_usable_event_is_an_error_and_uses_nothing_up(history
     with pytest.raises(CfstreamError, match=r"no usable event.*not a known label"):
         consumer.drain()
     assert consumer.positions == {}
+
+
+EDITS = {
+    "an early line goes": (lambda lines: lines[:4] + lines[5:], 0),
+    "a late line goes": (lambda lines: lines[:-4] + lines[-3:], 0),
+    "most lines go": (lambda lines: lines[:1] + lines[-12:], 0),
+    "a line changes": (lambda lines: [*lines[:4], lines[4].replace("\n", " \n"), *lines[5:]], 0),
+    "two lines come": (lambda lines: lines[:6] + lines[4:], 2),
+    "the last line goes": (lambda lines: lines[:-1], 1),
+}
+
+
+@pytest.mark.parametrize("how", ["replaced", "backed up", "in place", "down", "down and rotated"])
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("csv", [False, True])
+def test_an_edited_file_is_not_counted_twice(tmp_path, edit, how, csv):
+    writer, (change, lost) = Writer(tmp_path, csv), EDITS[edit]
+    writer.write(300)
+    consumer = Consumer(writer.path)
+    consumer.drain()
+    consumer.save()
+    edited = "".join(change(writer.path.read_text().splitlines(keepends=True)))
+    if how == "backed up":
+        writer.path.rename(tmp_path / "events.log.bak")
+    elif how != "in place":
+        writer.path.unlink()
+    writer.path.write_text(edited)
+    writer.write(2)
+    if "rotated" in how:
+        writer.rotate()
+        writer.write()
+    if "down" in how:
+        consumer.restart()
+    assert (consumer.drain(), consumer.status.lost) == (list(range(writer.count)), lost)
+    consumer.source.close()
+
+
+def test_a_new_file_of_the_same_few_scores_is_not_taken_for_an_edit(tmp_path):
+    path, draw = tmp_path / "events.csv", random.Random(1)
+    consumer = Consumer(path)
+    for count in (3000, 6000):
+        path.unlink(missing_ok=True)
+        path.write_text("score\n" + "".join(f"{draw.randrange(4)}\n" for _ in range(3000)))
+        assert len(consumer.drain()) == count
+    consumer.source.close()
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [(".xz", lzma), (".bz2", bz2), (".zst", None)])
+def test_other_compressions_are_read_or_count_as_a_loss(log, suffix, packer):
+    writer, consumer = log
+    for _ in range(2):
+        writer.write()
+        writer.rotate()
+    writer.write()
+    for plain in map(writer.numbered, (1, 2)):
+        packed = plain.with_name(plain.name + suffix)
+        packed.write_bytes(packer.compress(plain.read_bytes()) if packer else b"\x28\xb5\x2f\xfd")
+        shutil.copystat(plain, packed)
+        plain.unlink()
+    consumer.restart()
+    assert consumer.drain() == ([0, 1, 2, 3, 4, 5] if packer else [0, 1, 2, 5])
+    assert bool(consumer.status.lost) == (packer is None)
+
+
+def test_a_first_file_as_old_as_the_last_rotated_one_is_still_read_after_a_rotation(tmp_path):
+    writer = Writer(tmp_path)
+    writer.write()
+    writer.rotate()
+    writer.write()
+    shutil.copystat(writer.numbered(1), writer.path)
+    consumer = Consumer(writer.path)
+    writer.numbered(1).rename(writer.numbered(2))
+    writer.path.rename(writer.numbered(1))
+    writer.write()
+    assert (consumer.drain(), consumer.status.lost) == ([1, 2], 0)
+    consumer.source.close()

@@ -12,6 +12,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import parse_duration
 from cfstream.stream.secrets import read_secret
 from cfstream.stream.source import SourceSettings
+from cfstream.stream.state.id_key import IdKey
 
 _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)|\[(?P<ipv6>[\w:.%]+)\]):(?P<port>[0-9]{1,5})")
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
@@ -79,8 +80,15 @@ class ServerSettings(_WithToken, frozen=True, kw_only=True):
 class StateSettings(_Table, frozen=True, kw_only=True):
     directory: Path
     checkpoint_every: str = "10s"
+    id_key_env: str | None = None
+    id_key_file: Path | None = None
+
+    def id_key(self) -> IdKey:
+        return IdKey(read_secret("id_key", self.id_key_env, self.id_key_file))
 
     def __post_init__(self) -> None:
+        if self.id_key_env is not None and self.id_key_file is not None:
+            raise CfstreamError("give id_key_env or id_key_file, not both")
         if duration_of("checkpoint_every", self.checkpoint_every) < 0.1:
             raise CfstreamError("checkpoint_every must be at least 0.1s")
 

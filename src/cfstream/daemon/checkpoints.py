@@ -60,7 +60,7 @@ class Checkpoints:
 
     def save_if_changed(self, rewrite: bool = False) -> None:
         """A failure raises an alert, and the daemon carries on from memory."""
-        if self._saved_version == self._ledger.version and not rewrite:
+        if self._saved_version == self._ledger.version and not rewrite and self._store.is_whole:
             self._vitals.checkpoint_saved()
             return
         try:

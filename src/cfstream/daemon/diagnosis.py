@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
 from cfstream.config import Config
 from cfstream.config.load import placed
-from cfstream.config.tables import HttpSourceSettings
+from cfstream.config.tables import HttpSourceSettings, StateSettings
 from cfstream.convert import quoted
 from cfstream.daemon.preparation import Preparation
 from cfstream.daemon.reader import POLL_SECONDS, Assignment
@@ -74,7 +73,7 @@ def diagnose(config: Config, seconds: float) -> Iterator[Finding]:
     elif config.state is None and not config.scales_out:
         yield Finding("warning", "there is no [state], so nothing survives a restart")
     if config.state is not None:
-        yield _state(config.state.directory, specs)
+        yield _state(config.state, specs)
     for index, settings in enumerate(config.sources):
         assignment = Assignment(settings, engine.attributes, index)
         if isinstance(settings, HttpSourceSettings):
@@ -97,15 +96,17 @@ def _monitor(spec: MonitorSpec) -> Finding:
     )
 
 
-def _state(directory: Path, specs: Sequence[MonitorSpec]) -> Finding:
+def _state(settings: StateSettings, specs: Sequence[MonitorSpec]) -> Finding:
+    directory = settings.directory
     try:
         with placed("[state]"):
             nearest = next(path for path in (directory, *directory.parents) if path.exists())
             if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
                 raise CfstreamError(f"{nearest} is not a directory that this user can write to")
-            checkpoint = read_checkpoint(directory)
+            id_key, checkpoint = settings.id_key(), read_checkpoint(directory)
             if checkpoint is None:
                 return Finding("ok", f"[state]: nothing is saved in {directory} yet")
+            id_key.require(checkpoint.id_key)
             Engine.restore(specs, checkpoint.engine, (), adopt=True)
     except CfstreamError as error:
         return Finding("error", str(error))

@@ -7,8 +7,10 @@ from typing import Final, NamedTuple
 
 import msgspec
 
+from cfstream.daemon.set_aside import SetAside
 from cfstream.daemon.streams import Streams
 from cfstream.daemon.turns import Turns
+from cfstream.daemon.unmatched import unmatched_alerts
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch
@@ -16,6 +18,7 @@ from cfstream.monitor.engine import Detail, Engine, MonitorSpec, Receipt
 from cfstream.monitor.snapshot import Snapshot
 from cfstream.stream.journal import Entry
 from cfstream.stream.source import Delivery, Position
+from cfstream.stream.state.id_key import IdKey
 
 _LONGEST_REUSE: Final = 10.0
 _LONGEST_HISTORY_GAP: Final = 60.0
@@ -42,6 +45,9 @@ class Ledger:
         """Rises whenever there is something new to save."""
         self.is_sound = True
         """False once a bug has stopped a change half-way. Such state must not be saved."""
+        self.id_key = IdKey(None)
+        self.set_aside: SetAside | None = None
+        self._last_taken: tuple[Batch, str] | None = None
         self._turns = turns
         self._vitals = vitals
         self._snapshots: dict[Detail, _Made] = {}
@@ -50,7 +56,7 @@ class Ledger:
         self._history_version = 0
 
     def take_delivery(self, delivery: Delivery, salt: int) -> Receipt:
-        receipt = self._ingest(delivery.batch, delivery.stream, salt)
+        receipt = self._ingest(self.id_key.apply(delivery.batch), delivery.stream, salt)
         self.positions[delivery.stream] = delivery.position
         return receipt
 
@@ -110,15 +116,19 @@ class Ledger:
             return recent
         start = time.thread_time()
         self.engine.check(latch=self.streams.caught_up)
-        snapshot = msgspec.structs.replace(
-            self.engine.snapshot(detail),
-            streams=self.streams.reports(),
-            alerts=self.streams.alerts(),
-        )
+        snapshot, alerts = self.engine.snapshot(detail), self.streams.alerts()
+        # The decisions may be in what a source has yet to read.
+        if self.streams.caught_up:
+            alerts += tuple(unmatched_alerts(snapshot))
+        snapshot = msgspec.structs.replace(snapshot, streams=self.streams.reports(), alerts=alerts)
         self._snapshots[detail] = _Made(snapshot, time.monotonic(), time.thread_time() - start)
         return snapshot
 
     def _ingest(self, batch: Batch, stream: str, salt: int) -> Receipt:
+        if self.set_aside is not None:
+            batch = self.set_aside.screen(batch)
+        if len(batch):
+            self._last_taken = batch, stream
         with self._all_or_unsound():
             receipt = self.engine.ingest(batch, stream, salt)
         self.streams.saw(stream, batch)
@@ -132,5 +142,7 @@ class Ledger:
         try:
             yield
         except BaseException:
-            self.is_sound = False
+            was_sound, self.is_sound = self.is_sound, False
+            if was_sound and self.set_aside is not None and self._last_taken is not None:
+                self.set_aside.blame(self.engine, *self._last_taken)
             raise

@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from itertools import chain, islice
+from pathlib import Path
 
 from cfstream.config import Config
 from cfstream.config.load import placed
@@ -17,6 +18,7 @@ from cfstream.daemon.intake import Intake, RefusedError
 from cfstream.daemon.ledger import Ledger
 from cfstream.daemon.reader import Assignment, Reader
 from cfstream.daemon.rejections import RejectionReporter
+from cfstream.daemon.set_aside import CAUSE, SetAside
 from cfstream.daemon.streams import Streams
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
@@ -27,8 +29,10 @@ from cfstream.monitor.engine import Detail, Engine, MonitorSpec, Receipt
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import Snapshot
 from cfstream.stream.decoding import JsonDecoder
+from cfstream.stream.follow import first_position
 from cfstream.stream.journal import Entry, Journal
 from cfstream.stream.source import Position, StreamStatus
+from cfstream.stream.state.marks import Mark
 from cfstream.stream.state.store import Store
 
 
@@ -43,6 +47,8 @@ class Pipeline:
         self._http: Assignment | None = None
         self._journal: Journal | None = None
         self._checkpoints: Checkpoints | None = None
+        self._acknowledged: Mark | None = None
+        self._published: Mark | None = None
         self._readers: dict[int, Reader] = {}
         self._threads: list[threading.Thread] = []
         self._on_stop = ExitStack()
@@ -54,10 +60,10 @@ class Pipeline:
     def start(self, specs: Sequence[MonitorSpec], adopt: bool) -> None:
         if self._config.state is None:
             logs.warning("no_state", "The config has no [state], so nothing survives a restart")
-            self._open_ledger(Engine(specs))
+            self._open_ledger(Engine(specs), {})
         else:
             with placed("[state]"):
-                store = Store(self._config.state.directory)
+                store = Store(self._config.state.directory, self._config.state.id_key())
                 self._on_stop.callback(store.close)
                 self._restore(store, specs, adopt)
         self._on_stop.callback(self._stop_reading)
@@ -83,7 +89,9 @@ class Pipeline:
         if (recent := self._ledger.recent_snapshot(detail)) is not None:
             return recent
         with self._turns.query():
-            return self._ledger.snapshot(detail)
+            snapshot = self._ledger.snapshot(detail)
+            self._note_published(snapshot.events.read)
+            return snapshot
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
@@ -92,6 +100,13 @@ class Pipeline:
 
     def stop(self) -> None:
         self._on_stop.close()
+
+    def _note_published(self, events: int) -> None:
+        vitals = self._vitals
+        if self._ledger.streams.caught_up:
+            vitals.recount_until = min(vitals.recount_until, events)
+        if self._published is not None:
+            self._published.set(max(events, vitals.recount_until))
 
     def _restore(self, store: Store, specs: Sequence[MonitorSpec], adopt: bool) -> None:
         saved = store.saved
@@ -104,13 +119,13 @@ class Pipeline:
                 "the journal holds events that were posted under the previous policy: start once "
                 "with the previous config, then change it and reload"
             )
-        ledger = self._open_ledger(store.restore(specs, adopt))
+        ledger = self._open_ledger(store.restore(specs, adopt), saved.positions if saved else {})
         if saved is not None:
-            ledger.positions.update(saved.positions)
             ledger.journalled = saved.journal
-        with self._turns.change():
-            for entry in chain(first, entries):
-                ledger.take_entry(entry)
+        ledger.id_key, ledger.set_aside = store.id_key, SetAside(store)
+        self._replay(chain(first, entries), store.directory)
+        self._published = Mark(store.directory / "published")
+        self._vitals.recount_until = self._published.value
         self._checkpoints = Checkpoints(store, journal, ledger, self._turns, self._vitals)
         self._checkpoints.save()
         if saved is not None:
@@ -121,11 +136,31 @@ class Pipeline:
                 journal_entries=ledger.journalled - saved.journal,
             )
 
-    def _open_ledger(self, engine: Engine) -> Ledger:
+    def _replay(self, entries: Iterable[Entry], directory: Path) -> None:
+        with self._turns.change():
+            for entry in entries:
+                for receipt in self._ledger.take_entry(entry):
+                    unreported = [one for one in receipt.rejections if one.cause == CAUSE]
+                    self._rejections.report(entry.stream, unreported)
+        mark = self._acknowledged = Mark(directory / "acknowledged")
+        if (first_missing := self._ledger.journalled + 1) <= mark.value:
+            raise CfstreamError(
+                f"{directory} is damaged: the journal lacks entries {first_missing} to "
+                f"{mark.value}, which hold posts that were answered with 200. Nothing was changed. "
+                f"Put the journal files back, or delete {mark.path} to go on without those posts"
+            )
+
+    def _open_ledger(self, engine: Engine, positions: Mapping[str, Position]) -> Ledger:
         ledger = self._ledger = Ledger(
             engine, Streams(self._config.sources), self._turns, self._vitals
         )
         self._assign_sources()
+        ledger.positions.update(positions)
+        for reader in self._readers.values():
+            settings = reader.assignment.settings
+            with placed(reader.assignment.place):
+                if settings.name not in positions and (first := first_position(settings)):
+                    ledger.positions[settings.name] = first
         ledger.clock_is_held = any(one.assignment.is_backfill for one in self._readers.values())
         if self._http is not None:
             name = self._http.settings.name
@@ -163,6 +198,7 @@ class Pipeline:
     def _take(self, batches: Sequence[Batch]) -> Sequence[Receipt]:
         assert self._http is not None
         stream, salt = self._http.settings.name, self._http.index
+        batches = [self._ledger.id_key.apply(batch) for batch in batches]
         entry = Entry(0, stream, salt, batches)
         if self._journal is not None:
             try:
@@ -171,6 +207,8 @@ class Pipeline:
                 problem = f"the journal cannot be written: {error.strerror}"
                 self._report_http(problem)
                 raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, problem) from error
+        if self._acknowledged is not None:
+            self._acknowledged.set(entry.number)
         with self._turns.change():
             self._ledger.streams.update(stream, [StreamStatus(stream, True, caught_up=True)])
             receipts = self._ledger.take_entry(entry)

@@ -99,7 +99,9 @@ class Routes:
         def render() -> bytes:
             if not self._vitals.ready:
                 return generate_latest(self._vitals)
-            return render_metrics(self._views.snapshot(Detail.METRICS), self._vitals)
+            snapshot = self._views.snapshot(Detail.METRICS)
+            has_recounted = snapshot.events.read >= self._vitals.recount_until
+            return render_metrics(snapshot, self._vitals, counters=has_recounted)
 
         with self._turns.urgently():
             return await _send(request, render, CONTENT_TYPE)

@@ -83,10 +83,7 @@ class Streams:
             )
             alerts.append(Alert("SourceDown", message))
         if lossy:
-            message = (
-                f"Up to {sum(one.lost for one in lossy):,} records of {_named(lossy)} were removed "
-                "before cfstream read them. The figures leave them out."
-            )
+            message = f"{_loss(lossy)} before cfstream read them. The figures leave them out."
             alerts.append(Alert("RecordsLost", message))
         return tuple(alerts)
 
@@ -104,6 +101,12 @@ def _named(statuses: Sequence[StreamStatus]) -> str:
     return f"{statuses[0].stream}{others}"
 
 
+def _loss(statuses: Sequence[StreamStatus]) -> str:
+    if any(one.may_have_lost_more for one in statuses):
+        return f"An unknown number of records of {_named(statuses)} may have been removed or edited"
+    return f"Up to {sum(one.lost for one in statuses):,} records of {_named(statuses)} were removed"
+
+
 def _log_change(before: StreamStatus | None, status: StreamStatus) -> None:
     stream = status.stream
     before = before or StreamStatus(stream, connected=False, caught_up=False)
@@ -115,5 +118,5 @@ def _log_change(before: StreamStatus | None, status: StreamStatus) -> None:
         message = f"{stream} cannot be read: {status.problem or 'not connected'}"
         logs.warning("stream_down", message, stream=stream)
     if status.lost > before.lost:
-        message = f"Up to {status.lost:,} records of {stream} were removed before they were read"
+        message = f"{_loss([status])} before they were read"
         logs.error("records_lost", message, stream=stream, lost=status.lost)

@@ -29,6 +29,8 @@ class Vitals:
     queue_capacity: int | None = None
     throttled: int = 0
     failed_notifications: dict[str, int] = field(default_factory=dict)
+    recount_until: int = 0
+    """Events that were published before a crash. Lower counters would read as a reset."""
     failure: BaseException | None = None
 
     def fail(self, error: BaseException) -> None:

@@ -14,10 +14,11 @@ from cfstream.publish.series import PROCESS, SLICE, WHOLE, Family, Readings, Sub
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def render_metrics(snapshot: Snapshot, *collectors: Collector) -> bytes:
+def render_metrics(snapshot: Snapshot, *collectors: Collector, counters: bool = True) -> bytes:
     """The text that /metrics serves: the snapshot's series, then those of other collectors."""
     registry = CollectorRegistry()
-    for collector in (SnapshotCollector(snapshot), *collectors):
+    own = SnapshotCollector(snapshot)
+    for collector in (own if counters else _Gauges(own), *collectors):
         registry.register(collector)
     return generate_latest(registry)
 
@@ -38,6 +39,17 @@ class SnapshotCollector(Collector):
         yield from _metrics("cfstream_", [_ALERTING_SEGMENTS], [({}, segments)])
         yield from _metrics("cfstream_segment_", SLICE, _identified(segments))
         yield from _metrics("cfstream_window_", SLICE, _identified(windows))
+
+
+class _Gauges(Collector):
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+
+    def collect(self) -> Iterator[Metric]:
+        """Lost records are no rate, and their alert must not wait."""
+        for metric in self._collector.collect():
+            if metric.type != "counter" or metric.name == "cfstream_stream_lost_records":
+                yield metric
 
 
 def _metrics(

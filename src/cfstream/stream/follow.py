@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.following.backfill import Backfill
-from cfstream.stream.following.follower import Follower
+from cfstream.stream.following.follower import Follower, first_bookmark
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.source import Delivery, Position, SourceSettings, StreamStatus
 
@@ -17,6 +17,13 @@ class FileSourceSettings(SourceSettings, tag="file", frozen=True, kw_only=True):
     path: Path
     backfill: bool = False
     """Read the file once, in any supported format, and then be finished."""
+
+
+def first_position(settings: SourceSettings) -> Position | None:
+    """Where a new source will start, if that must be saved before it is read."""
+    if isinstance(settings, FileSourceSettings) and not settings.backfill:
+        return first_bookmark(Path(settings.path)).position()
+    return None
 
 
 class FileSource:

@@ -51,6 +51,8 @@ class StreamStatus:
     lost: int = 0
     problem: str | None = None
     """Why it is not connected."""
+    may_have_lost_more: bool = False
+    """`lost` is no upper limit, since nothing tells how many records were there."""
 
 
 class Source(Protocol):

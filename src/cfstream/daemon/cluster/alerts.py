@@ -2,16 +2,12 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final
 
 from cfstream.daemon.cluster.checkpoint import Summary
+from cfstream.daemon.unmatched import has_too_many_unmatched
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.snapshot import Alert, MonitorReport
 from cfstream.stream.source import StreamStatus
-
-UNMATCHED_SHARE: Final = 0.25
-"""Two ways of hashing keys send at least half of all outcomes to the wrong partition."""
-FEWEST_UNMATCHED: Final = 100
 
 
 def statuses(summaries: Mapping[int, Summary], patience: float) -> list[StreamStatus]:
@@ -48,17 +44,10 @@ def out_of_step(summaries: Mapping[int, Summary], shards: int, moment: float | N
 def unmatched_outcomes(
     reports: Sequence[MonitorReport], specs: Sequence[MonitorSpec], outcomes_read: int
 ) -> Iterator[Alert]:
-    """A monitor's outcomes are at most its cases, and at most its sample of all that were read.
-
-    The first is far too many where most cases are silent or immature, and the second where
-    most outcomes are for other monitors.
-    """
     samples = {spec.settings.name: spec.settings.sample for spec in specs}
     for report in reports:
         outcomes = report.outcomes
-        cases = outcomes.unmatched + outcomes.labelled + outcomes.unused + outcomes.immature
-        total = min(cases, outcomes_read * samples.get(report.name, 1.0))
-        if outcomes.unmatched >= max(FEWEST_UNMATCHED, UNMATCHED_SHARE * total):
+        if has_too_many_unmatched(report, outcomes_read * samples.get(report.name, 1.0)):
             yield Alert(
                 "OutcomesUnmatched",
                 f'{outcomes.unmatched:,} outcomes of monitor "{report.name}" found no decision on '

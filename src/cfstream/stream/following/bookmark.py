@@ -21,6 +21,10 @@ class Bookmark(msgspec.Struct, frozen=True):
     """Digests of the starts of the last files finished, whose copies must not be read again."""
     header: str = ""
     """The last CSV separator and names, for a file that is truncated and goes on without them."""
+    lost: int = 0
+    """At least 1 for each time that lines may have gone unread."""
+    awaited: int = 0
+    """The length of `head`, where the first start saw a file that is yet to be read."""
 
     # The file being read. The offset is 0 until one of its lines has been delivered.
     offset: int = 0
@@ -29,6 +33,8 @@ class Bookmark(msgspec.Struct, frozen=True):
     head: str = ""
     tail: str = ""
     """Digests of the first and the last bytes before the offset."""
+    recent: str = ""
+    """Digests of the last lines, in pairs, by which to find the place in an edited file."""
 
     @classmethod
     def of(cls, position: Position) -> "Bookmark":
@@ -41,4 +47,8 @@ class Bookmark(msgspec.Struct, frozen=True):
 
     def after_file(self, head: str, modified: int = 0) -> "Bookmark":
         done = [*self.done.split(), head][-_REMEMBERED_FILES:]
-        return Bookmark(since=max(self.since, modified), done=" ".join(done), header=self.header)
+        since = max(self.since, modified)
+        return Bookmark(since=since, done=" ".join(done), header=self.header, lost=self.lost)
+
+    def after_loss(self, lines: int = 1) -> "Bookmark":
+        return msgspec.structs.replace(self, lost=self.lost + lines)

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import lzma
 import os
 import time
 from collections.abc import Collection, Iterable
@@ -17,6 +18,7 @@ from cfstream.monitor.batch import Batch
 from cfstream.stream.decoding.layout import refuse_foreign
 from cfstream.stream.files import CHUNK_BYTES
 from cfstream.stream.following.bookmark import Bookmark
+from cfstream.stream.following.edits import relocated
 from cfstream.stream.following.generation import (
     Generation,
     Reading,
@@ -27,6 +29,7 @@ from cfstream.stream.following.generation import (
 from cfstream.stream.following.rotation import (
     HEAD,
     READ_FAULTS,
+    UNREADABLE,
     digest,
     inode_of,
     open_generation,
@@ -46,6 +49,29 @@ _RETRY_SECONDS = 1.0
 
 class _BlockedError(Exception):
     """A file cannot be read as events. It is left unread, so that mending it loses nothing."""
+
+
+def first_bookmark(path: Path) -> Bookmark:
+    """The start of the file that is there now, however often it is rotated before it is read."""
+    head, modified = b"", None
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                head, modified = file.read(HEAD), os.fstat(file.fileno()).st_mtime_ns
+    try:
+        earlier = rotated_files(path)
+    except OSError as error:
+        raise CfstreamError(f"{path.parent}: {error.strerror}") from None
+    bookmark = Bookmark(since=earlier[-1].modified + 1 if earlier else 0)
+    if head and modified is not None and modified < bookmark.since:
+        # Its age does not set it apart from these files, so their content must.
+        bookmark = Bookmark(since=modified)
+        for rotated in earlier:
+            if rotated.modified >= modified:
+                with suppress(*READ_FAULTS), open_generation(rotated.path, path) as other:
+                    if not (start := read_at(other, 0, HEAD)).startswith(head):
+                        bookmark = bookmark.after_file(digest(start))
+    return msgspec.structs.replace(bookmark, awaited=len(head), head=digest(head) if head else "")
 
 
 class Follower:
@@ -69,12 +95,8 @@ class Follower:
             raise CfstreamError(f"{self._path} is not an ordinary file, so it cannot be followed")
         if position:
             self._bookmark = self._delivered = Bookmark.of(position)
-            return
-        try:
-            earlier = rotated_files(self._path)
-        except OSError as error:
-            raise CfstreamError(f"{self._path.parent}: {error.strerror}") from None
-        self._bookmark = Bookmark(since=earlier[-1].modified + 1 if earlier else 0)
+        else:
+            self._bookmark = first_bookmark(self._path)
 
     def read(self) -> list[Delivery]:
         self.is_busy = False
@@ -97,8 +119,15 @@ class Follower:
 
     def status(self) -> StreamStatus:
         lag = 0 if self._caught_up else self._current.lag() if self._current else None
-        connected = self._problem is None
-        return StreamStatus(self._stream, connected, self._caught_up, lag, problem=self._problem)
+        return StreamStatus(
+            self._stream,
+            connected=self._problem is None,
+            caught_up=self._caught_up,
+            lag=lag,
+            lost=self._bookmark.lost,
+            problem=self._problem,
+            may_have_lost_more=True,
+        )
 
     def close(self) -> None:
         if self._current:
@@ -125,7 +154,7 @@ class Follower:
             return []
         self.is_busy = True
         deliveries = []
-        if current.stat().st_nlink or not self._was_saved_again():
+        if not self._was_replaced_by_a_copy(current):
             deliveries = self._deliver(current.decode(b"", final=True))
             self._bookmark = current.finished()
         self.close()
@@ -156,10 +185,34 @@ class Follower:
             for file in rotated_files(self._path)
         )
 
-    def _was_saved_again(self) -> bool:
-        """Editors and rsync replace a file with a longer copy of itself."""
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
+    def _was_replaced_by_a_copy(self, current: Generation) -> bool:
+        """Editors, sed and rsync save a new file, and delete the old one or keep it as a backup."""
+        stat, rotated = current.stat(), rotated_files(self._path)
+        if not self._bookmark.offset or any(file.inode == stat.st_ino for file in rotated):
+            return False
+        if not stat.st_nlink and self._holds(self._path):
+            return True
+        later = (file.path for file in rotated if file.modified >= self._bookmark.since)
+        return not any(map(self._holds, later)) and self._relocate()
+
+    def _holds(self, path: Path) -> bool:
+        with suppress(*READ_FAULTS), open_generation(path, self._path) as file:
             return holds(file, self._bookmark)
+        return False
+
+    def _relocate(self) -> bool:
+        """Move the bookmark to an edited copy of its file, if there is one."""
+        since, done = self._bookmark.since, self._bookmark.done.split()
+        unread = [file.path for file in rotated_files(self._path) if file.modified >= since]
+        for path in filter(Path.is_file, (*unread, self._path)):
+            with suppress(*READ_FAULTS), open_generation(path, self._path) as file:
+                if digest(read_at(file, 0, HEAD)) in done and path != self._path:
+                    continue
+                if moved := relocated(file, self._bookmark):
+                    message = "%s was edited. What was counted stays; reading goes on at line %d"
+                    log.warning(message, path, moved.line)
+                    self._bookmark = moved
+                    return True
         return False
 
     def _find_again(self) -> Generation | None:
@@ -169,7 +222,7 @@ class Follower:
                 continue
             with ExitStack() as stack:
                 file = stack.enter_context(open_generation(path, self._path))
-                with suppress(EOFError, gzip.BadGzipFile):
+                with suppress(EOFError, gzip.BadGzipFile, lzma.LZMAError):
                     if holds(file, self._bookmark) and (found := self._start(file, final=True)):
                         stack.pop_all()
                         self._missing_since = None
@@ -179,13 +232,14 @@ class Follower:
             # Perhaps a volume is not mounted yet; giving up the place would read it all twice.
             self._problem, self._caught_up = f"{self._path} does not exist", True
         elif time.monotonic() - self._missing_since >= GRACE_SECONDS:
-            log.warning(
-                "%s was truncated or replaced, and no rotated copy was found; "
-                "whatever followed line %d of the old content was not read",
-                self._path,
-                self._bookmark.line - 1,
-            )
-            self._bookmark = self._bookmark.after_file(self._bookmark.head)
+            if not self._relocate():
+                log.warning(
+                    "%s was truncated or replaced, and no rotated copy was found; "
+                    "whatever followed line %d of the old content was not read",
+                    self._path,
+                    self._bookmark.line - 1,
+                )
+                self._bookmark = self._bookmark.after_file(self._bookmark.head).after_loss()
             self._missing_since, self.is_busy = None, True
         return None
 
@@ -215,6 +269,12 @@ class Follower:
         for rotated in rotated_files(self._path):
             if rotated.modified < self._bookmark.since:
                 continue
+            if rotated.path.suffix in UNREADABLE:
+                if rotated.modified > self._bookmark.since:
+                    log.warning("%s was not read: rotate with gzip, bzip2 or xz", rotated.path)
+                    lossy = self._bookmark.after_loss()
+                    self._bookmark = msgspec.structs.replace(lossy, since=rotated.modified)
+                continue
             with ExitStack() as stack:
                 file = stack.enter_context(open_generation(rotated.path, self._path))
                 if os.fstat(file.fileno()).st_ino != rotated.inode:
@@ -243,8 +303,17 @@ class Follower:
                 # It may be only a title so far, but a wrong header should not pass in silence.
                 self._reading.layout(head, self._bookmark, final=True)
         except CfstreamError as error:
+            # Mending the file changes its start, which is no loss.
+            self._bookmark = msgspec.structs.replace(self._bookmark, awaited=0)
             raise _BlockedError(f"{file.name}: {error}") from None
-        return Generation(file, head, layout, self._reading, self._bookmark) if layout else None
+        if layout is None:
+            return None
+        if awaited := self._bookmark.awaited:
+            self._bookmark = msgspec.structs.replace(self._bookmark, awaited=0)
+            if digest(head[:awaited]) != self._bookmark.head:
+                log.warning("What %s held at the first start was gone when it was read", self._path)
+                self._bookmark = self._bookmark.after_loss()
+        return Generation(file, head, layout, self._reading, self._bookmark)
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, _BlockedError):

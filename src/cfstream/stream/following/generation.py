@@ -18,6 +18,7 @@ from cfstream.stream.decoding.table import MAX_LINE_BYTES, wanted_names
 from cfstream.stream.decoding.text_events import TextDecoder
 from cfstream.stream.files import CHUNK_BYTES
 from cfstream.stream.following.bookmark import Bookmark
+from cfstream.stream.following.edits import RECENT_BYTES, recent_of
 from cfstream.stream.following.rotation import HEAD, TAIL, digest, read_at
 from cfstream.stream.formats import InputFormat
 
@@ -77,7 +78,7 @@ class Generation:
         self._head = head[:HEAD]
         self._end = self._decoder.offset
         # The bytes just before `_end`, far enough back to cover any line that is waiting.
-        self._window = read_at(file, max(self._end - TAIL, 0), min(self._end, TAIL))
+        self._window = read_at(file, max(self._end - RECENT_BYTES, 0), min(self._end, RECENT_BYTES))
 
     @property
     def header(self) -> str:
@@ -106,7 +107,7 @@ class Generation:
         if chunk:
             if self._end <= len(self._head) < HEAD:
                 self._head = (self._head + chunk[len(self._head) - self._end :])[:HEAD]
-            self._window = self._window[-(MAX_LINE_BYTES + 2 * TAIL) :] + chunk
+            self._window = self._window[-(MAX_LINE_BYTES + 2 * RECENT_BYTES) :] + chunk
             self._end += len(chunk)
         return chunk
 
@@ -122,6 +123,7 @@ class Generation:
                     line=self._decoder.line,
                     head=digest(self._head[:offset]),
                     tail=digest(self._window[max(stop - TAIL, 0) : stop]),
+                    recent=recent_of(self._window[max(stop - RECENT_BYTES, 0) : stop]),
                 ),
             )
 

@@ -1,6 +1,8 @@
 """Finding where rotation has put a file, and which files came after it."""
 
+import bz2
 import gzip
+import lzma
 import os
 import re
 import zlib
@@ -12,7 +14,19 @@ from xxhash import xxh3_64_hexdigest
 
 HEAD: Final = 4096
 TAIL: Final = 1024
-READ_FAULTS: Final = (OSError, EOFError, zlib.error)
+READ_FAULTS: Final = (OSError, EOFError, zlib.error, lzma.LZMAError)
+
+
+class _Xz(lzma.LZMAFile):
+    name = ""
+
+
+class _Bzip2(bz2.BZ2File):
+    name = ""
+
+
+_OPENERS: Final = {".gz": gzip.GzipFile, ".xz": _Xz, ".lzma": _Xz, ".bz2": _Bzip2}
+UNREADABLE: Final = (".zst", ".zstd", ".lz4", ".lz", ".lzo", ".br", ".zip", ".7z", ".Z")
 
 
 class Rotated(NamedTuple):
@@ -41,11 +55,12 @@ def _names(files: list[Rotated]) -> set[tuple[Path, int]]:
 def _list_rotated(path: Path) -> list[Rotated] | None:
     stamp = r"[._-]([0-9][0-9T._:-]*Z?)"
     name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
-    pattern = re.compile(rf"(?:{name}{stamp}|{stem}{stamp}{suffix})(?:\.gz)?")
+    packed = "|".join(map(re.escape, (*_OPENERS, *UNREADABLE)))
+    pattern = re.compile(rf"(?:{name}{stamp}|{stem}{stamp}{suffix})({packed})?")
     names = set(_names_beside(path))
     files = []
     for found in filter(None, map(pattern.fullmatch, names)):
-        if found[0].endswith(".gz") and found[0].removesuffix(".gz") in names:
+        if found[3] and found[0].removesuffix(found[3]) in names:
             continue  # It is still being compressed.
         sibling, number = path.with_name(found[0]), found[1] or found[2]
         if not sibling.is_file():
@@ -85,8 +100,10 @@ def inode_of(path: Path) -> int | None:
 
 
 def open_generation(path: Path, live: Path) -> IO[bytes]:
-    if path.suffix == ".gz" and path != live:
-        return cast(IO[bytes], gzip.open(path))
+    if path.suffix in _OPENERS and path != live:
+        file = _OPENERS[path.suffix](path)
+        file.name = str(path)
+        return cast(IO[bytes], file)
     return path.open("rb", buffering=0)
 
 

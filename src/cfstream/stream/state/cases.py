@@ -40,6 +40,12 @@ class CaseLog(msgspec.Struct, frozen=True):
     def has_outgrown(self, open_cases: int) -> bool:
         return self.rows > 2 * open_cases + _SPARE_ROWS
 
+    def is_whole(self, directory: Path) -> bool:
+        try:
+            return self.path(directory).stat().st_size >= self.size
+        except FileNotFoundError:
+            return not self.size
+
     def read(self, directory: Path) -> Iterator[Chunk]:
         if not self.size:
             return

@@ -30,6 +30,8 @@ class Checkpoint(msgspec.Struct, frozen=True):
     positions: dict[str, dict[str, int | str]]
     journal: int
     """How many of the journal's entries the counts include."""
+    id_key: str = ""
+    """The fingerprint of the key under which ids are digested, if there is one."""
 
     def has_other_policy(self, specs: Sequence[MonitorSpec]) -> bool:
         """Whether a monitor's undated policy has changed since."""
@@ -55,6 +57,10 @@ def policies_of(specs: Sequence[MonitorSpec]) -> dict[str, int]:
 
 def write_checkpoint(directory: Path, checkpoint: Checkpoint) -> None:
     replace_file(directory / _NAME, _PREFIX.pack(_MAGIC, FORMAT_VERSION) + frame(checkpoint))
+
+
+def has_checkpoint(directory: Path) -> bool:
+    return (directory / _NAME).exists()
 
 
 def read_checkpoint(directory: Path) -> Checkpoint | None:

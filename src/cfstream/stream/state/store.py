@@ -13,22 +13,27 @@ from cfstream.stream.state.cases import CaseLog, Chunk
 from cfstream.stream.state.checkpoint import (
     Checkpoint,
     digest_of,
+    has_checkpoint,
     policies_of,
     read_checkpoint,
     write_checkpoint,
 )
 from cfstream.stream.state.frames import private, sync
+from cfstream.stream.state.id_key import IdKey
 
 
 class Store:
     """Saving has two steps: `capture` needs the engine to stand still, and `commit` does not."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, id_key: IdKey | None = None) -> None:
         self.directory = directory
+        self.id_key = id_key or IdKey(None)
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = _lock(directory)
         try:
             self.saved = read_checkpoint(directory)
+            if self.saved is not None:
+                self.id_key.require(self.saved.id_key)
         except BaseException:
             self.close()
             raise
@@ -44,6 +49,14 @@ class Store:
             self.rewrite_next_time()
         return engine
 
+    @property
+    def is_whole(self) -> bool:
+        """False once a file of the last checkpoint has been deleted or cut short."""
+        try:
+            return has_checkpoint(self.directory) and self._log.is_whole(self.directory)
+        except OSError:
+            return False
+
     def rewrite_next_time(self) -> None:
         """The engine's cases have changed in a way that its changed marks may not show."""
         self._log_is_behind = True
@@ -57,6 +70,7 @@ class Store:
     ) -> Checkpoint:
         """Write the cases that changed, or all of them to a new log when that is due."""
         rewrite = self._log_is_behind or self._log.has_outgrown(engine.open_cases)
+        rewrite |= not self._log.is_whole(self.directory)
         log = self._log
         if rewrite:
             self._last_generation += 1
@@ -83,6 +97,7 @@ class Store:
             cases=log,
             positions={stream: dict(position) for stream, position in positions.items()},
             journal=journal,
+            id_key=self.id_key.fingerprint,
         )
 
     def commit(self, checkpoint: Checkpoint) -> None:
