@@ -36,7 +36,10 @@ inhibit_rules:
 receivers:
   - name: cfstream-analysts
     # slack_configs:
-    #   - {api_url_file: /etc/alertmanager/slack-url, channel: "#model-risk", send_resolved: true}
+    #   - api_url_file: /etc/alertmanager/slack-url
+    #     channel: "#model-risk"
+    #     send_resolved: true
+    #     text: "{{ range .Alerts }}{{ .Annotations.summary }}. {{ .Annotations.description }}\n{{ end }}"
   - name: cfstream-on-call
     # webhook_configs:
     #   - {url: "https://pager.example.com/hook", send_resolved: true}

@@ -56,7 +56,9 @@ def moment(metric: str, where: str, by: str = "") -> str:
 
 
 def per_second(counter: str, where: str, by: str) -> str:
-    return f"max by ({by}) (rate(cfstream_{counter}_total{{{where}}}[$__rate_interval]))"
+    """A count can step back a little, which rate() would take for a reset and a huge rise."""
+    slope = f"deriv(cfstream_{counter}_total{{{where}}}[$__rate_interval])"
+    return f"max by ({by}) (clamp_min({slope}, 0))"
 
 
 def fleet() -> build.Dashboard:

@@ -199,6 +199,6 @@ groups:
         for: 15m
         labels: {service: cfstream, subject: daemon, severity: warning}
         annotations:
-          summary: "Many outcomes of {{ $labels.job }} find no decision on their partition"
-          description: The producers of decisions and of outcomes may hash their keys differently.
+          summary: "Many outcomes of {{ $labels.job }} find no decision"
+          description: Decisions and outcomes may spell their ids differently, or be on different partitions.
           runbook_url: docs/runbooks.md#outcomesunmatched

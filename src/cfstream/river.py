@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from river import base
-from river.metrics.base import ClassificationMetric
+from river.metrics.base import ClassificationMetric, Metrics
 
 from cfstream.api import Monitor
 from cfstream.bounds.certified import certify_error_rate
@@ -172,6 +172,9 @@ class ErrorBound(ClassificationMetric):
         self._won_trials[case.label] -= self._wins_trial(case, y_pred)
         self._cases[case] -= 1
 
+    def __add__(self, other: ClassificationMetric) -> Metrics:
+        return _WithCoin(super().__add__(other))
+
     def get(self) -> float:
         return self.interval.upper
 
@@ -239,6 +242,32 @@ class ErrorBound(ClassificationMetric):
             disclosed_fair=disclosed.changed(lambda counts: counts * (rule.epsilon or 1)),
         )
         return Evidence(ends[kept], None, (period,))
+
+
+class _WithCoin(Metrics):
+    """Several metrics, of which each ErrorBound hears of the coin, and the rest of labels only."""
+
+    def update(
+        self, y_true: Any, y_pred: Prediction, w: float = 1.0, *, explored: bool | None = None
+    ) -> None:
+        self._each("update", y_true, y_pred, w, explored)
+
+    def revert(
+        self, y_true: Any, y_pred: Prediction, w: float = 1.0, *, explored: bool | None = None
+    ) -> None:
+        self._each("revert", y_true, y_pred, w, explored)
+
+    def _each(
+        self, verb: str, y_true: Any, y_pred: Prediction, w: float, explored: bool | None
+    ) -> None:
+        if not isinstance(y_pred, Mapping):
+            y_pred = {False: 1 - y_pred, True: y_pred}
+        for metric in self:
+            if isinstance(metric, ErrorBound):
+                getattr(metric, verb)(y_true, y_pred, w, explored=explored)
+            elif y_true is not None and y_pred:
+                guess = max(y_pred, key=y_pred.__getitem__) if metric.requires_labels else y_pred
+                getattr(metric, verb)(y_true, guess, w)
 
 
 def _score(prediction: Prediction) -> float:

@@ -203,3 +203,16 @@ def test_a_daemon_announces_once_across_a_restart(serve, receiver, tmp_path, mon
     second.daemon.reload()
     wait_for(lambda: len(receiver.messages) > 1)
     assert receiver.statuses() == ["blocked", "pending"]
+
+
+def test_a_strict_receiver_gets_only_the_text(serve, receiver):
+    client = serve(more=f'[webhook]\nurl = "{receiver.url}"\ntext_only = true')
+    client.post([{"id": number, "label": 1} for number in range(100)])
+    message = wait_for(lambda: receiver.messages)[0]
+    assert (list(message), "OutcomesUnmatched" in message["text"]) == (["text"], True)
+
+
+def test_google_chat_gets_only_the_text_unasked(start, receiver, monkeypatch):
+    monkeypatch.setattr("cfstream.publish.webhook._GOOGLE_CHAT", "127.0.0.1")
+    start()(snapshot("blocked"))
+    assert [list(message) for message in receiver.messages] == [["text"]]

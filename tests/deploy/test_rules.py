@@ -1,5 +1,6 @@
 """The alert rules, their runbooks and the Alertmanager route."""
 
+import json
 import re
 import subprocess
 
@@ -7,6 +8,8 @@ import pytest
 import yaml
 
 from cfstream.monitor.verdict import ASSUMPTIONS
+from tests.support import alerting
+from tests.support.daemon import wait_for
 from tests.support.needs import ROOT, program
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
@@ -73,3 +76,19 @@ def test_model_alerts_go_to_analysts_and_daemon_alerts_to_the_person_on_call():
         pairs = [f"{name}={value}" for name, value in labels]
         routed = run("amtool", "config", "routes", "test", f"--config.file={ALERTMANAGER}", *pairs)
         assert routed.strip() == receivers[dict(labels)["subject"]]
+
+
+def test_the_sample_slack_receiver_says_what_is_wrong(tmp_path):
+    sample = re.search(r"    # slack_configs:\n(?:    #.*\n)+", ALERTMANAGER.read_text("utf-8"))[0]
+    integrations = yaml.safe_load(sample.replace("    # ", ""))
+    integrations["slack_configs"][0]["api_url_file"] = str(tmp_path / "url")
+    alert = {
+        "labels": {"alertname": "TargetBlocked", "service": "cfstream", "subject": "model"},
+        "annotations": {"summary": "It is blocked", "description": "Explore more."},
+    }
+    with alerting.receiver() as (hook, heard):
+        (tmp_path / "url").write_text(hook)
+        with alerting.alertmanager(tmp_path, hook, **integrations) as manager:
+            as_json = {"Content-Type": "application/json"}
+            manager.request("/api/v2/alerts", json.dumps([alert]).encode(), as_json)
+            assert wait_for(lambda: heard)[0] == ("#model-risk", "It is blocked. Explore more.\n")

@@ -58,7 +58,8 @@ def test_retention_closes_cases_and_keeps_their_counts():
     assert "retention has closed" in rejection.cause
     report = feed(engine, batch_of({"id": 19, "label": 1}, {"id": 20, "label": 1}))
     assert (report.outcomes.labelled, report.outcomes.unmatched) == (1, 2)
-    assert feed(engine, daily([50])).open_cases == 1
+    assert feed(engine, daily([50])).open_cases == 12
+    assert feed(engine, daily(range(46, 50))).open_cases == 5
 
 
 def test_a_window_ends_at_maturity_and_takes_late_labels():

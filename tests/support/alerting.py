@@ -16,13 +16,16 @@ from tests.support.needs import ROOT, program
 
 @contextmanager
 def receiver():
-    """Its URL, and a list that gains (receiver's name, alert) for each notification."""
+    """Its URL, and a list that gains (receiver's name, alert), or (channel, text) from Slack."""
     heard = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            heard.extend((message["receiver"], alert) for alert in message["alerts"])
+            heard.extend((message["receiver"], alert) for alert in message.get("alerts", ()))
+            heard.extend(
+                (message["channel"], one["text"]) for one in message.get("attachments", ())
+            )
             self.send_response(200)
             self.end_headers()
 
@@ -37,11 +40,11 @@ def receiver():
             server.shutdown()
 
 
-def alertmanager(folder, hook):
+def alertmanager(folder, hook, **integrations):
     config = _shipped("alertmanager/alertmanager.yml")
     config["route"]["routes"][0] |= {"group_wait": "0s", "group_interval": "1s"}
     for each in config["receivers"]:
-        each["webhook_configs"] = [{"url": hook}]
+        each |= integrations or {"webhook_configs": [{"url": hook}]}
     return _server(
         program("prometheus-alertmanager", "alertmanager"),
         folder / "alertmanager.yml",

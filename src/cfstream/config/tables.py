@@ -15,6 +15,7 @@ from cfstream.stream.source import SourceSettings
 from cfstream.stream.state.id_key import IdKey
 
 _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)|\[(?P<ipv6>[\w:.%]+)\]):(?P<port>[0-9]{1,5})")
+_HOST = re.compile(r"[\w.-]+|\*", re.ASCII)
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
@@ -48,12 +49,31 @@ class ServerSettings(_WithToken, frozen=True, kw_only=True):
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     """Not needed where the certificate's file holds the key too."""
+    allowed_hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.address()
         if self.tls_key is not None and self.tls_certificate is None:
             raise CfstreamError("tls_key needs tls_certificate")
+        for host in self.allowed_hosts:
+            if not _HOST.fullmatch(host):
+                raise CfstreamError(
+                    'allowed_hosts takes names without a scheme or a port, such as "cfstream.'
+                    f'example.com", or "*" for any, not {quoted(host)}'
+                )
+
+    @property
+    def has_token(self) -> bool:
+        return self.token_env is not None or self.token_file is not None
+
+    def host_names(self) -> frozenset[str] | None:
+        """What a request may call the server, beside an address and localhost. None for any."""
+        host = self.address()[0]
+        relies_on_loopback = _is_loopback(host) and not self.has_token
+        if "*" in self.allowed_hosts or not (self.allowed_hosts or relies_on_loopback):
+            return None
+        return frozenset(name.lower().rstrip(".") for name in (host, *self.allowed_hosts))
 
     def address(self) -> tuple[str, int]:
         match = _ADDRESS.fullmatch(self.listen)
@@ -97,6 +117,8 @@ class WebhookSettings(_WithToken, frozen=True, kw_only=True):
     url: str | None = None
     url_env: str | None = None
     url_file: Path | None = None
+    text_only: bool = False
+    """For a receiver that refuses fields that it does not know."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,6 @@
 """The HTTP source, from a request's body to its answer."""
 
-import gzip
-import io
+import re
 import threading
 import zlib
 from collections import deque
@@ -22,6 +21,8 @@ MAX_BODY_LINES: Final = 500_000
 
 _PIECE_BYTES: Final = 2**20
 _GROUP_BYTES: Final = 4 * 2**20
+_ZIPPED_PIECE_BYTES: Final = 2**10
+_NOT_PADDING: Final = re.compile(rb"[^\0]")
 
 
 class RefusedError(Exception):
@@ -148,8 +149,8 @@ def _plain_body(post: _Post) -> bytes:
     body = post.body
     if post.gzipped:
         try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
-        except (OSError, EOFError, zlib.error):
+            body = _gunzip(body)
+        except (EOFError, zlib.error):
             raise RefusedError(HTTPStatus.BAD_REQUEST, "the body is not valid gzip") from None
     if len(body) > MAX_BODY_BYTES:
         raise too_large()
@@ -158,6 +159,21 @@ def _plain_body(post: _Post) -> bytes:
     if body.count(b"\n") > MAX_BODY_LINES:
         raise too_large()
     return body
+
+
+def _gunzip(zipped: bytes) -> bytes:
+    """The gzip module takes far longer over each member, and each byte of padding."""
+    plain, at, members = bytearray(), 0, 0
+    while found := _NOT_PADDING.search(zipped, at):
+        member, at, members = zlib.decompressobj(16 + zlib.MAX_WBITS), found.start(), members + 1
+        while not member.eof:
+            if not (piece := zipped[at : at + _ZIPPED_PIECE_BYTES]):
+                raise EOFError
+            plain += member.decompress(piece)
+            at += len(piece) - len(member.unused_data)
+            if len(plain) > MAX_BODY_BYTES or members > MAX_BODY_LINES:
+                raise too_large()
+    return bytes(plain)
 
 
 def _stopping() -> RefusedError:

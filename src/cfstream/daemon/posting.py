@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import chain, islice
 from typing import Final
@@ -19,8 +20,17 @@ QUEUE_BYTES: Final = 4 * MAX_BODY_BYTES
 _LEAST_CHARGE: Final = 2**16
 """Of the queue, for each request, so that small requests are bounded in number too."""
 _BODY_SECONDS: Final = 60.0
+_STALL_SECONDS: Final = 10.0
+_YIELD_AFTER_SECONDS: Final = 1.0
 _OPENING_SECONDS: Final = 5.0
 _LISTED_ERRORS: Final = 20
+
+
+@dataclass(slots=True, eq=False)
+class _Upload:
+    charged: int = 0
+    heard: float = 0.0
+    was_displaced: bool = False
 
 
 class Posting:
@@ -30,35 +40,71 @@ class Posting:
         self._intake = intake
         self._vitals = vitals
         self._queued = 0
+        self._arriving: dict[_Upload, asyncio.Timeout] = {}
         vitals.queued_bytes, vitals.queue_capacity = 0, QUEUE_BYTES
 
     async def handle(self, request: web.Request) -> web.Response:
         gzipped = _is_gzipped(request)
         if (request.content_length or 0) > MAX_BODY_BYTES:
             raise too_large()
-        charged = self._charge(_LEAST_CHARGE)
+        upload = _Upload()
         try:
+            self._charge(upload, _LEAST_CHARGE)
             await self._await_opening()
-            body = bytearray()
-            async with asyncio.timeout(_BODY_SECONDS):
+            body = await self._receive(request, upload)
+            return _answer(await asyncio.wrap_future(self._intake.submit(body, gzipped)))
+        finally:
+            self._set_charge(upload, 0)
+
+    async def _receive(self, request: web.Request, upload: _Upload) -> bytes:
+        now = asyncio.get_running_loop().time
+        body, upload.heard, deadline = bytearray(), now(), now() + _BODY_SECONDS
+        try:
+            async with asyncio.timeout(_STALL_SECONDS) as self._arriving[upload]:
                 async for chunk in request.content.iter_any():
+                    if upload.was_displaced:
+                        break
                     body += chunk
                     if len(body) > MAX_BODY_BYTES:
                         raise too_large()
-                    charged += self._charge(max(len(body) - charged, 0))
-            return _answer(await asyncio.wrap_future(self._intake.submit(bytes(body), gzipped)))
-        except (TimeoutError, ConnectionError, web.RequestPayloadError):
-            raise RefusedError(
-                HTTPStatus.REQUEST_TIMEOUT, f"the body did not arrive within {_BODY_SECONDS:.0f} s"
-            ) from None
+                    self._charge(upload, max(len(body), upload.charged))
+                    upload.heard = now()
+                    self._arriving[upload].reschedule(min(now() + _STALL_SECONDS, deadline))
+        except (TimeoutError, OSError, web.RequestPayloadError):
+            if not upload.was_displaced:
+                raise RefusedError(
+                    HTTPStatus.REQUEST_TIMEOUT,
+                    f"the body stalled for {_STALL_SECONDS:.0f} s, or took over "
+                    f"{_BODY_SECONDS:.0f} s to arrive",
+                ) from None
         finally:
-            self._charge(-charged)
+            self._arriving.pop(upload, None)
+        if upload.was_displaced:
+            raise _queue_is_full()
+        return bytes(body)
 
-    def _charge(self, size: int) -> int:
-        if self._queued + size > QUEUE_BYTES:
-            raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, "too many events are waiting")
-        self._queued = self._vitals.queued_bytes = self._queued + size
-        return size
+    def _charge(self, upload: _Upload, size: int) -> None:
+        """In a full queue, unfinished bodies make way if they have stalled or are larger."""
+        while self._queued - upload.charged + size > QUEUE_BYTES:
+            now = asyncio.get_running_loop().time()
+            yielding = [
+                other
+                for other in self._arriving
+                if other is not upload
+                and (other.charged > size or now - other.heard >= _YIELD_AFTER_SECONDS)
+            ]
+            if not yielding:
+                raise _queue_is_full()
+            other = min(yielding, key=lambda one: one.heard)
+            other.was_displaced = True
+            self._set_charge(other, 0)
+            if not (timeout := self._arriving.pop(other)).expired():
+                timeout.reschedule(now)
+        self._set_charge(upload, size)
+
+    def _set_charge(self, upload: _Upload, size: int) -> None:
+        self._queued = self._vitals.queued_bytes = self._queued - upload.charged + size
+        upload.charged = size
 
     async def _await_opening(self) -> None:
         deadline = time.monotonic() + _OPENING_SECONDS
@@ -74,6 +120,10 @@ class Posting:
 def json_answer(body: object, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
     """With a line end, for those who read it in a terminal."""
     return web.json_response(text=json.dumps(body) + "\n", status=status)
+
+
+def _queue_is_full() -> RefusedError:
+    return RefusedError(HTTPStatus.TOO_MANY_REQUESTS, "too many events are waiting")
 
 
 def _is_gzipped(request: web.Request) -> bool:

@@ -24,7 +24,9 @@ class Preparation:
         webhook = None
         if config.webhook is not None:
             with placed("[webhook]"):
-                webhook = Webhook(config.webhook.target(), config.webhook.token())
+                webhook = Webhook(
+                    config.webhook.target(), config.webhook.token(), config.webhook.text_only
+                )
         return cls(config, config.specs(), Security.of(config.server), webhook)
 
 
@@ -32,6 +34,13 @@ def refuse_what_needs_a_restart(old: Config, new: Config) -> None:
     before, after = _fixed_while_running(old), _fixed_while_running(new)
     if changed := [name for name in before if before[name] != after[name]]:
         raise CfstreamError(f"a change to {' and to '.join(changed)} needs a restart")
+    # A line that is lost from the config must not let everyone in.
+    if old.server.has_token and not new.server.has_token:
+        raise CfstreamError(
+            "[server] has lost token_file or token_env. Put it back, or restart to do without"
+        )
+    if old.server.allowed_hosts and not new.server.allowed_hosts and not new.server.host_names():
+        raise CfstreamError('[server] has lost allowed_hosts. Put it back, or set it to ["*"]')
 
 
 def _fixed_while_running(config: Config) -> dict[str, object]:

@@ -14,6 +14,7 @@ from prometheus_client import generate_latest
 
 from cfstream.daemon.intake import Intake, RefusedError
 from cfstream.daemon.posting import Posting, json_answer
+from cfstream.daemon.security import is_cross_site
 from cfstream.daemon.server import Server
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.views import Views
@@ -73,6 +74,12 @@ class Routes:
         return response
 
     def _authorise(self, request: web.Request) -> None:
+        if not self._server.security.serves(request.headers.get("Host", "")):
+            raise RefusedError(
+                HTTPStatus.FORBIDDEN, "this host name is not in [server] allowed_hosts"
+            )
+        if is_cross_site(request.method, request.headers):
+            raise RefusedError(HTTPStatus.FORBIDDEN, "another site's page may not use cfstream")
         # A browser resends a Basic password by itself, so it must not be good for a POST.
         offered, reading = request.headers.get("Authorization", ""), request.method != "POST"
         if not self._server.security.admits(offered, from_browser=reading):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import ssl
 import threading
 from typing import Final
@@ -9,6 +10,7 @@ from typing import Final
 from aiohttp import web
 
 from cfstream.config.tables import ServerSettings
+from cfstream.daemon.connections import Connections
 from cfstream.daemon.security import Security
 from cfstream.errors import CfstreamError
 
@@ -20,6 +22,8 @@ class Server:
         self.security = security
         """Replace it, and new requests and connections use the new token and certificate."""
         self._settings = settings
+        self._connections = Connections()
+        self._listening: list[asyncio.Task[None]] = []
 
     def start(self, application: web.Application) -> str:
         """Returns the URL at which it listens."""
@@ -28,6 +32,7 @@ class Server:
             target=self._loop.run_forever, name="cfstream server", daemon=True
         )
         self._thread.start()
+        application.middlewares.insert(0, self._connections.watch)
         # Bodies are unzipped by the intake, which bounds their size.
         self._runner = web.AppRunner(
             application, access_log=None, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
@@ -51,11 +56,26 @@ class Server:
         if tls is not None:
             tls.sni_callback = self._use_latest_certificate
         await self._runner.setup()
-        await web.TCPSite(self._runner, *self._settings.address(), ssl_context=tls).start()
-        host, port = self._runner.addresses[0][:2]
+        protocol = self._runner.server
+        assert protocol is not None
+        # asyncio binds each address of the host, but would accept without limit.
+        bound = await self._loop.create_server(
+            protocol, *self._settings.address(), start_serving=False
+        )
+        listeners = [one.dup() for one in bound.sockets]
+        bound.close()
+        for listener in listeners:
+            listener.listen(socket.SOMAXCONN)
+            listener.setblocking(False)
+            serving = self._connections.serve(listener, protocol, tls)
+            self._listening.append(asyncio.create_task(serving))
+        host, port = listeners[0].getsockname()[:2]
         return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
     async def _close(self) -> None:
+        for task in self._listening:
+            task.cancel()
+        await asyncio.gather(*self._listening, return_exceptions=True)
         await self._runner.cleanup()
         await self._loop.shutdown_default_executor()
 

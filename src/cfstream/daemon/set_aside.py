@@ -114,5 +114,6 @@ def _digests(batch: Batch) -> Digests:
     rows = np.zeros(len(batch), [(name, field.absent.dtype) for name, field in FIELDS.items()])
     for name in FIELDS:
         rows[name] = getattr(batch, name)
-    whole = rows.view(np.dtype((np.void, rows.itemsize))).tolist()
-    return np.fromiter(map(xxh3_64_intdigest, whole), np.uint64, len(batch))
+    data, size = rows.tobytes(), rows.itemsize
+    digests = (xxh3_64_intdigest(data[at : at + size]) for at in range(0, len(data), size))
+    return np.fromiter(digests, np.uint64, len(batch))

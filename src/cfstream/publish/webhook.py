@@ -17,6 +17,9 @@ from cfstream.monitor.snapshot import Alert, MonitorReport, Snapshot, Status, is
 
 TIMEOUT_SECONDS: Final = 5.0
 
+_GOOGLE_CHAT: Final = "chat.googleapis.com"
+"""It refuses a message with a field that it does not know."""
+
 
 class Subject(msgspec.Struct, frozen=True):
     """What can change state. The daemon itself has no monitor."""
@@ -127,8 +130,9 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class Webhook:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, text_only: bool = False) -> None:
         parts = urlsplit(url)
+        self._text_only = text_only or parts.hostname == _GOOGLE_CHAT
         login, _, host = parts.netloc.rpartition("@")
         self._url = parts._replace(netloc=host).geturl()
         self._headers = {"Content-Type": "application/json", "User-Agent": "cfstream"}
@@ -140,7 +144,8 @@ class Webhook:
 
     def send(self, message: Message) -> None:
         headers = self._headers | {"Idempotency-Key": message.id}
-        request = urllib.request.Request(self._url, msgspec.json.encode(message), headers)
+        body = msgspec.json.encode({"text": message.text} if self._text_only else message)
+        request = urllib.request.Request(self._url, body, headers)
         try:
             urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
         except urllib.error.HTTPError as error:
