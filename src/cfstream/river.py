@@ -173,7 +173,7 @@ class ErrorBound(ClassificationMetric):
         self._cases[case] -= 1
 
     def __add__(self, other: ClassificationMetric) -> Metrics:
-        return _WithCoin(super().__add__(other))
+        return _WithCoin(super().__add__(other))  # type: ignore[no-untyped-call]
 
     def get(self) -> float:
         return self.interval.upper

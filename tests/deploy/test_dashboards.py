@@ -31,7 +31,9 @@ def test_each_panel_is_described_and_follows_the_variables(board):
         assert panel["datasource"]["uid"] == "${datasource}"
         for query in (target["expr"] for target in panel["targets"]):
             assert all(f'"${name}"' in query for name in variables[1:])
-            assert query.count("rate(") == query.count("[$__rate_interval]")
+            slopes = query.count("rate(") + query.count("deriv(")
+            assert slopes == query.count("[$__rate_interval]")
+            assert "rate(cfstream_" not in query, "these counters can step back"
 
 
 def test_panels_fill_the_grid_without_overlap(board):
