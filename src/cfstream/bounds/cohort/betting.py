@@ -20,11 +20,11 @@ ZEROS, ONES, PENDING = slice(2, 8, 3), slice(3, 8, 3), slice(4, 8, 3)
 MASSES: Final = 8
 
 _FLIPPED = [0, 1, 3, 2, 4, 6, 5, 7]
-_CLIP = 0.75
+_CLIP = 0.9
 # h rises with t, so a cap on t only weakens a bet, and it keeps exp finite.
 _GREATEST_STEP = 50.0
 _FIXED_BETS = np.repeat(2.0 ** np.arange(-17, 3), 7)
-_FIXED_CENTRES = np.tile([0.01, 0.08, 0.27, 0.5, 0.73, 0.92, 0.99], 20)
+_FIXED_CENTRES = np.tile([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995], 20)
 _NEWTON_STEPS = 4
 _BET_SCALES = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
 

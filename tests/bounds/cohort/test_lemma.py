@@ -1,0 +1,93 @@
+"""Every outcome of a few coins, with its exact chance."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import hypergeom
+
+from cfstream.bounds.cohort import betting
+from cfstream.bounds.cohort.hypergeometric import least_count
+
+COINS = 5
+chances = st.lists(st.floats(0.01, 0.99), min_size=COINS, max_size=COINS).map(np.array)
+values = st.lists(st.floats(-30, 30), min_size=COINS, max_size=COINS).map(np.array)
+labels = st.lists(st.integers(0, 1), min_size=COINS, max_size=COINS).map(np.array)
+
+
+def outcomes(chance):
+    for coins in map(np.array, product((0, 1), repeat=len(chance))):
+        yield coins, np.where(coins, chance, 1 - chance).prod()
+
+
+def masses(coins, label, light=0.0, pending=False):
+    rows = np.zeros((len(coins), betting.MASSES))
+    rows[:, betting.CASES] = 1
+    split = np.stack(np.broadcast_arrays(1 - light + 0 * coins, light), axis=1)
+    late = np.broadcast_to(pending, len(coins))
+    for columns, which in (
+        (betting.ZEROS, ~late & (label == 0)),
+        (betting.ONES, ~late & (label == 1)),
+        (betting.PENDING, late),
+    ):
+        rows[:, columns] = split * (coins * which)[:, None]
+    return rows
+
+
+def wealth(rows, stakes, centre, heavy, light, label):
+    return np.exp((rows * betting.terms(stakes, centre, heavy, light)).sum() - stakes @ label)
+
+
+@given(chances, values, labels, st.floats(0.001, 1), st.floats(0, 1))
+def test_a_bets_wealth_has_mean_one(chance, value, label, bet, centre):
+    weight = 1 / chance
+    mean = sum(
+        odds * wealth(masses(coins, label), bet * value, centre, weight, weight, label)
+        for coins, odds in outcomes(chance)
+    )
+    assert mean == pytest.approx(1, rel=1e-9)
+
+
+@given(values, labels, st.floats(0.001, 1), st.floats(0, 1))
+def test_the_mean_is_one_when_each_chance_follows_the_coins_before_it(value, label, bet, centre):
+    mean = 0.0
+    for coins in map(np.array, product((0, 1), repeat=COINS)):
+        seen = np.concatenate([[0], np.cumsum(coins * label)[:-1]])
+        chance = 0.7 / (1 + 3 * seen)
+        odds, weight = np.where(coins, chance, 1 - chance).prod(), 1 / chance
+        mean += odds * wealth(masses(coins, label), bet * value, centre, weight, weight, label)
+    assert mean == pytest.approx(1, rel=1e-9)
+
+
+@given(chances, values, labels, labels, st.floats(0.001, 1), st.floats(0, 1))
+def test_split_chances_and_late_labels_only_lower_the_wealth(chance, value, label, late, bet, m):
+    heavy, light = 1.4 / chance, np.maximum(0.8 / chance, 1)
+    share = (heavy - 1 / chance) / (heavy - light)
+    for coins, _ in outcomes(chance):
+        # Both clip at the stratum's least chance, and the first takes each case's own weight.
+        exact = wealth(masses(coins, label, 1.0), bet * value, m, heavy, 1 / chance, label)
+        rows = masses(coins, label, share, late == 1)
+        assert wealth(rows, bet * value, m, heavy, light, label) <= exact * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("ones", range(0, 11, 2))
+def test_the_fixed_list_misses_no_more_than_it_may_at_any_look(ones):
+    chance, miss = np.resize([0.3, 0.6], 10), 0.3
+    label, missed = (np.arange(10) < ones).astype(int), 0.0
+    for coins, odds in outcomes(chance):
+        by_stratum = masses(coins, label)[:, None, :] * np.resize(np.eye(2), (10, 2))[:, :, None]
+        weight = 1 / chance[:2]
+        limits = betting.fixed_list_limit(np.cumsum(by_stratum, axis=0), weight, weight, miss)
+        missed += odds * (limits > np.cumsum(label)).any()
+    assert missed <= miss
+
+
+@given(st.integers(1, 3000), st.data(), st.sampled_from([1e-6, 0.025, 0.3]))
+def test_the_hypergeometric_limit_is_the_exact_one(cases, data, miss):
+    drawn = data.draw(st.integers(0, cases))
+    found = data.draw(st.integers(0, drawn))
+    tails = hypergeom.sf(found - 1, cases, np.arange(cases + 1), drawn)
+    allowed = [np.flatnonzero(tails > miss * slack)[0] for slack in (1 - 1e-9, 1 + 1e-9)]
+    assert allowed[0] <= least_count(cases, drawn, found, miss) <= allowed[1]
