@@ -5,16 +5,18 @@ are the fixed grid's, cut again at baseline scores and at a policy's edges, so t
 at all of those. The fixed grid is part of the state's format: changing it needs a migration.
 """
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfstream.arrays import Floats, Ints
 
 CELL_BITS = 23
 MOST_BASELINE_CUTS = 65_536
 _COARSE_STRIDE = 64
-_DROPPED_BITS = 13
+_LEAST_OCTAVE, _OCTAVES = -14, 28
+_WORTH_A_TABLE = 512
 
 
 @cache
@@ -51,19 +53,14 @@ class Grid:
         """A monitor without bands needs little but its cuts, and may have hundreds of policies."""
         self.baseline_cuts = baseline_cuts
         fixed = _fixed_points()[:: _COARSE_STRIDE if coarse else 1]
-        self._points = _fenced(np.union1d(fixed, baseline_cuts) if len(baseline_cuts) else fixed)
+        points = np.union1d(fixed, baseline_cuts) if len(baseline_cuts) else fixed
+        self._points = Points(points, bits=10 if coarse else 14)
 
     def cells(self, scores: Floats, cuts: Floats) -> Ints:
-        # Searching in order keeps the points in cache, which more than pays for the sort.
-        order = np.argsort(scores)
-        ordered = scores[order]
-        cells = np.empty(len(scores), np.int64)
         # Both numberings rise with the score, so their sum numbers the cells that they share.
-        in_order = _cell(self._points, ordered)
-        for side in ("left", "right"):
-            for passed in np.searchsorted(ordered, cuts, side).tolist():
-                in_order[passed:] += 1
-        cells[order] = in_order
+        cells = self._points.cells(scores)
+        for cut in cuts.tolist():
+            cells += (scores >= cut).view(np.int8) + (scores > cut).view(np.int8)
         return cells
 
     def spans(self, cells: Ints, cuts: Floats) -> tuple[Floats, Floats]:
@@ -71,30 +68,28 @@ class Grid:
         at_cuts = self.cells(cuts, cuts)
         among_cuts = np.searchsorted(at_cuts, cells, "left")
         among_cuts += np.searchsorted(at_cuts, cells, "right")
-        first, last = _span(self._points, cells - among_cuts)
+        first, last = self._points.spans(cells - among_cuts)
         first_by_cuts, last_by_cuts = _span(_fenced(cuts), among_cuts)
         return np.maximum(first, first_by_cuts), np.minimum(last, last_by_cuts)
 
 
 class Points:
-    """Up to 32,767 points, among which a table finds a value faster than a search does."""
+    """Sorted points, among which a table on a value's leading `bits` finds it without a search."""
 
-    def __init__(self, points: Floats) -> None:
-        self._fenced = _fenced(points)
-        counts = np.bincount(_bucket(points), minlength=1 << (32 - _DROPPED_BITS))
-        # The second half of the buckets holds the negative values, from zero down.
-        positive, negative = np.split(counts, 2)
-        rising = np.concatenate([negative[::-1], positive])
-        negative, positive = np.split(np.cumsum(rising) - rising + 1, 2)
-        self._first_above = np.concatenate([positive, negative[::-1]]).astype(np.int16)
+    def __init__(self, points: Floats, bits: int = 10) -> None:
+        self._fenced, self._bits = _fenced(points), bits
 
     def cells(self, values: Floats) -> Ints:
-        above = self._first_above.take(_bucket(values)).astype(np.int64)
-        above += self._fenced.take(above) < values
+        """Even numbers are gaps, and odd numbers are points."""
+        if len(values) < _WORTH_A_TABLE:
+            above = np.searchsorted(self._fenced, values)
+        else:
+            above = self._first_above.take(self._buckets(values)).astype(np.int64)
+            above += self._fenced.take(above) < values
         nearest = self._fenced.take(above)
         if len(crowded := np.flatnonzero(nearest < values)):
             above[crowded] = np.searchsorted(self._fenced, values[crowded])
-            nearest = self._fenced.take(above)
+            nearest[crowded] = self._fenced[above[crowded]]
         cells: Ints = 2 * above - 2 + (nearest == values)
         return cells
 
@@ -102,23 +97,31 @@ class Points:
         """The least and the greatest float in each cell."""
         return _span(self._fenced, cells)
 
+    @cached_property
+    def _first_above(self) -> NDArray[np.int32]:
+        """For each bucket, the first point that does not lie in a lower one."""
+        counts = np.bincount(
+            self._buckets(self._fenced[1:-1]), minlength=2 * _OCTAVES << self._bits
+        )
+        positive, negative = np.split(counts, 2)
+        rising = np.concatenate([negative[::-1], positive])
+        negative, positive = np.split(np.cumsum(rising) - rising + 1, 2)
+        return np.concatenate([positive, negative[::-1]]).astype(np.int32)
 
-def _bucket(values: Floats) -> Ints:
-    """The leading bits of each value as a float32, whose rounding keeps their order."""
-    with np.errstate(over="ignore"):
-        rounded = values.astype(np.float32) + np.float32(0)
-    return (rounded.view(np.uint32) >> _DROPPED_BITS).astype(np.int64)
+    def _buckets(self, values: Floats) -> Ints:
+        """They rise with the magnitude, and those of negative values come after the others."""
+        size = _OCTAVES << self._bits
+        buckets = np.abs(values).view(np.int64)
+        buckets >>= 52 - self._bits
+        buckets -= (1023 + _LEAST_OCTAVE) << self._bits
+        np.clip(buckets, 0, size - 1, out=buckets)
+        if (negative := values < 0).any():
+            buckets += negative * size
+        return buckets
 
 
 def _fenced(points: Floats) -> Floats:
     return np.concatenate([[-np.inf], points, [np.inf]])
-
-
-def _cell(fenced: Floats, scores: Floats) -> Ints:
-    """Even numbers are gaps, and odd numbers are points."""
-    above = np.searchsorted(fenced, scores)
-    cells: Ints = 2 * (above - 1) + (fenced[above] == scores)
-    return cells
 
 
 def _span(fenced: Floats, cells: Ints) -> tuple[Floats, Floats]:

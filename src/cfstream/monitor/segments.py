@@ -6,6 +6,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from cfstream.arrays import Ints
 from cfstream.monitor.batch import Categories
 from cfstream.monitor.settings import LONGEST_NAME
 from cfstream.monitor.spec import MonitorSpec
@@ -63,6 +64,10 @@ class Roster:
             self._sorted_codes[self._sorted_codes.searchsorted(codes)] == codes
         )
         return found
+
+    def positions(self, codes: NDArray[np.integer]) -> tuple[Ints, Ints]:
+        """Where each code would stand among the roster's, and those, rising, with one to spare."""
+        return self._sorted_codes.searchsorted(codes), self._sorted_codes
 
     def _rank(self, name: str) -> tuple[int, str]:
         return -sum(map(len, self._spec.segment_scores.get(name, ()))), name

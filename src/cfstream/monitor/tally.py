@@ -62,7 +62,8 @@ class Tally:
                 backlog.clear()
         if self._sums:
             keys, amounts = map(np.concatenate, zip(*self._sums, strict=True))
-            order = np.argsort(keys)
+            # They mostly come as sorted runs, which a stable sort merges quickly.
+            order = np.argsort(keys, kind="stable")
             keys = keys[order]
             starts = np.flatnonzero(np.diff(keys, prepend=-1))
             self._absorb(keys[starts], np.add.reduceat(amounts[order], starts))

@@ -39,6 +39,12 @@ def test_a_time_lies_in_the_period_that_its_local_date_names(length, zone, quart
         assert calendar.span(name) == (calendar.start(number), calendar.start(number + 1))
 
 
+@pytest.mark.parametrize("zone", ZONES)
+def test_many_times_close_together_get_the_periods_that_each_gets_alone(zone):
+    calendar, times = Calendar("day", zone), 1_541_250_000 + 600.0 * np.arange(400)
+    assert calendar.numbers(times).tolist() == [calendar.number(time) for time in times]
+
+
 @pytest.mark.parametrize("length", LENGTHS)
 def test_any_time_at_all_has_a_period_with_a_name_and_an_end(length):
     calendar = Calendar(length, "Pacific/Kiritimati")
@@ -76,7 +82,7 @@ finite = st.floats(allow_nan=False, allow_infinity=False)
 def test_the_table_finds_the_cell_that_a_search_finds(points, values):
     points = np.unique(points)
     near = [np.nextafter(points, end * np.finfo(float).max) for end in (-1, 1)]
-    values = np.concatenate([values, points, *near])
+    values = np.resize(np.concatenate([values, points, *near]), 600)
     cells = Points(points).cells(values)
     assert (
         cells == np.searchsorted(points, values) + np.searchsorted(points, values, "right")
@@ -85,9 +91,8 @@ def test_the_table_finds_the_cell_that_a_search_finds(points, values):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30).map(np.array))
 def test_a_chances_stratum_and_share_keep_its_inverse_to_nine_digits(chances):
-    strata, inside, light = axes.strata_of(chances)
-    shares = np.zeros(len(chances))
-    shares[inside] = light / axes.UNIT
+    strata, light = axes.strata_of(chances)
+    shares = light / axes.UNIT
     assert ((strata == axes.NO_CHANCE) == (chances < 1e-9)).all()
     assert ((strata == axes.CERTAIN) == (chances == 1)).all()
     coin = (chances >= 1e-9) & (chances < 1)

@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfstream.arrays import Floats, Ints
 from cfstream.monitor.grid import Points
@@ -45,15 +44,21 @@ def off_grid(cuts: tuple[float, ...]) -> tuple[float, ...]:
     return tuple(np.setdiff1d(cuts, _fixed_scores(fine=False)).tolist())
 
 
-def strata_of(chances: Floats) -> tuple[NDArray[np.uint8], Ints, Ints]:
-    """Each chance's stratum; then those above their stratum's least, and their light shares."""
+def strata_of(chances: Floats) -> tuple[Ints, Ints]:
+    """Each chance's stratum, and the share of it, in UNITs, that takes the light weight."""
     cells = _chance_points().cells(chances)
-    strata = ((cells + 1) >> 1).astype(np.uint8)
-    strata[strata >= len(LEAST_CHANCES)] = CERTAIN
-    inside = np.flatnonzero((cells & 1 == 0) & (strata != NO_CHANCE) & (strata != CERTAIN))
-    heavy, light = HEAVY[strata[inside] - 1], LIGHT[strata[inside] - 1]
-    shares = np.rint((heavy - 1 / chances[inside]) / (heavy - light) * UNIT).astype(np.int64)
-    return strata, inside, shares
+    strata, heavy, scale = _by_chance_cell()
+    weights = 1 / np.maximum(chances, LEAST_CHANCES[0])
+    return strata.take(cells), ((heavy.take(cells) - weights) * scale.take(cells) + 0.5).astype(
+        np.int64
+    )
+
+
+@cache
+def _by_chance_cell() -> tuple[Ints, Floats, Floats]:
+    strata = (np.arange(2 * len(LEAST_CHANCES) + 1) + 1) // 2
+    heavy, scale = (np.r_[0, each, 0][strata] for each in (HEAVY, UNIT / (HEAVY - LIGHT)))
+    return np.where(strata < len(LEAST_CHANCES), strata, CERTAIN), heavy, scale
 
 
 @cache

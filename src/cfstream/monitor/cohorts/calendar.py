@@ -27,6 +27,7 @@ _PER_YEAR = {"day": 366, "week": 53, "month": 12, "quarter": 4, "year": 1}
 # A year short of what `datetime` holds at either end, so that every period has a start and an end.
 _DAYS = (date(3, 1, 1) - _EPOCH).days, (date(9997, 12, 31) - _EPOCH).days
 _MOST_LISTED_DAYS = 4096
+_FEW_TIMES, _FEW_PERIODS = 256, 4
 _NAMES: dict[Length, re.Pattern[str]] = {
     "year": re.compile(r"([0-9]{4})"),
     "quarter": re.compile(r"([0-9]{4})-Q([1-4])"),
@@ -58,6 +59,13 @@ class Calendar:
 
     def numbers(self, times: Floats, written_days: Floats | None = None) -> Ints:
         """Each time's period. A date that was written without a time stays on its day."""
+        if written_days is None and len(times) > _FEW_TIMES:
+            first, last = self.numbers(np.array([times.min(), times.max()])).tolist()
+            if first != UNDATED and last - first < _FEW_PERIODS:
+                numbers = np.full(len(times), first)
+                for later in range(first + 1, last + 1):
+                    numbers += times >= self.start(later)
+                return numbers
         undated = np.isnan(times)
         if undated.all():
             return np.full(len(times), UNDATED)

@@ -32,7 +32,7 @@ SCORES: Final = "scores"
 """The sum of the scores from 0 to 1, by cell."""
 LOW_BITS: Final = 30
 
-_BACKLOG = 1 << 12
+_BACKLOG = 1 << 16
 
 
 class Cuts(NamedTuple):
