@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import socket
+import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from urllib.parse import urlsplit
@@ -13,10 +14,12 @@ from urllib.parse import urlsplit
 import pytest
 
 from cfstream.daemon import connections, intake, logs, posting
+from cfstream.daemon.views import Views
 from tests.daemon.test_security import TLS, issue_certificate
 from tests.support.daemon import wait_for
 
 UPLOAD = b"POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n"
+PAGE = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
 GZIP = {"Content-Encoding": "gzip"}
 
 
@@ -124,3 +127,29 @@ def test_a_repeated_line_is_left_out_and_then_counted():
         "980 more lines of asyncio were left out",
         "a minute later",
     ]
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MOST_CONNECTIONS", 8), ("MOST_READERS", 3)])
+def test_requests_that_await_an_answer_leave_room_for_probes(serve, dial, monkeypatch, limit, size):
+    monkeypatch.setattr(connections, limit, size)
+    go_on = threading.Event()
+    monkeypatch.setattr(Views, "page", lambda _: go_on.wait(60) and ("", ""))
+    client = serve()
+    try:
+        for _ in range(20):
+            dial(client, PAGE)
+        assert (client.request("/").status, client.request("/-/healthy").status) == (429, 200)
+    finally:
+        go_on.set()
+
+
+def test_only_a_few_unread_answers_are_kept(serve, dial, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_READERS", 2)
+    monkeypatch.setattr(Views, "page", lambda _: ("x" * 2**24, ""))
+    client, answers = serve(), []
+    for _ in range(3):
+        answers.append(http.client.HTTPResponse(dial(client, PAGE)))
+        answers[-1].begin()
+    assert len(answers[1].read()) == len(answers[2].read()) == 2**24
+    with answers[0], pytest.raises(http.client.IncompleteRead):
+        answers[0].read()

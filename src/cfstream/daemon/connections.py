@@ -3,19 +3,24 @@
 import asyncio
 import contextlib
 import resource
+import select
 import socket
 import ssl
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any, Final
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from cfstream.daemon import logs
+from cfstream.daemon.intake import RefusedError
 
 HEADER_SECONDS: Final = 10.0
 MOST_CONNECTIONS: Final = 2048
+MOST_READERS: Final = 64
+"""Answers of one route that are being made, and answers that their clients are slow to take."""
 
 _QUIET_SECONDS: Final = 0.25
 """A connection that was heard from more recently is not closed to make room."""
@@ -34,6 +39,14 @@ class _Connection(socket.socket):
     @property
     def awaits_answer(self) -> bool:
         return self.request is not None and self.request.content.is_eof()
+
+    @property
+    def is_backed_up(self) -> bool:
+        if self.fileno() < 0:
+            return False
+        poll = select.poll()
+        poll.register(self, select.POLLOUT)
+        return not poll.poll(0)
 
     def recv(self, *given: Any) -> bytes:
         self._hear()
@@ -72,6 +85,8 @@ class Connections:
         unlimited = files == resource.RLIM_INFINITY
         self._limit = MOST_CONNECTIONS if unlimited else min(MOST_CONNECTIONS, files // 2)
         self._open: dict[int, _Connection] = {}
+        self._busy: set[_Connection] = set()
+        self._answered: list[_Connection] = []
         self._handshakes: set[asyncio.Task[None]] = set()
 
     @web.middleware
@@ -81,11 +96,16 @@ class Connections:
         if raw is None or (connection := self._open.get(raw.fileno())) is None:
             return await handler(request)
         connection.stop_timer()
+        if not request.path.startswith("/-/"):
+            self._refuse_if_busy(request)
         connection.request = request
+        self._busy.add(connection)
         try:
             return await handler(request)
         finally:
+            self._busy.discard(connection)
             connection.request, connection.heard = None, time.monotonic()
+            self._drop_unread_answers(connection)
 
     async def serve(
         self,
@@ -108,6 +128,22 @@ class Connections:
             for handshake in self._handshakes:
                 handshake.cancel()
             await asyncio.gather(*self._handshakes, return_exceptions=True)
+
+    def _refuse_if_busy(self, request: web.Request) -> None:
+        """Requests that await an answer cannot be closed, so they must leave room for probes."""
+        if len(self._busy) < min(MOST_READERS, self._limit // 2):
+            return
+        waiting = [one.request.path for one in self._busy if one.request and one.awaits_answer]
+        is_crowded = request.method != "POST" and waiting.count(request.path) >= MOST_READERS
+        if is_crowded or len(waiting) >= self._limit * 3 // 4:
+            raise RefusedError(HTTPStatus.TOO_MANY_REQUESTS, "too many requests are waiting")
+
+    def _drop_unread_answers(self, latest: _Connection) -> None:
+        """Each holds its whole body in memory."""
+        unread = [one for one in self._answered if one is not latest and one.is_backed_up]
+        if len(unread) >= MOST_READERS:
+            unread.pop(0).hang_up()
+        self._answered = [*unread, latest]
 
     async def _accept(self, listener: socket.socket) -> _Connection:
         while True:

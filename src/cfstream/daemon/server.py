@@ -32,7 +32,7 @@ class Server:
             target=self._loop.run_forever, name="cfstream server", daemon=True
         )
         self._thread.start()
-        application.middlewares.insert(0, self._connections.watch)
+        application.middlewares.append(self._connections.watch)
         # Bodies are unzipped by the intake, which bounds their size.
         self._runner = web.AppRunner(
             application, access_log=None, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
