@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test fuzz lint clean
 
 demo: .venv/installed
 	$(BIN)/cfstream demo
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadgroup
+
+fuzz: .venv/installed-dev
+	$(BIN)/python scripts/fuzz.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

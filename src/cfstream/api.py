@@ -71,9 +71,11 @@ class Monitor:
     def update_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:
         """Take many, or a pandas DataFrame. Returns the place and cause of each rejected one."""
         problems: list[str] = []
+        # A later frame may go on with a count of seconds that an earlier one began.
+        whole = hasattr(events, "to_dict") and not self._seen
         remaining = iter(events.to_dict("records") if hasattr(events, "to_dict") else events)
         while records := list(islice(remaining, _BATCH)):
-            problems += map(str, self._engine.ingest(self._decoded(records)).rejections)
+            problems += map(str, self._engine.ingest(self._decoded(records, whole)).rejections)
         return [problem.replace(NO_ZONE, _GIVE_A_ZONE) for problem in problems]
 
     def snapshot(self, as_of: datetime | date | str | None = None) -> Snapshot:
@@ -141,10 +143,11 @@ class Monitor:
             self._engine.advance_to(parse_moment(str(as_of)))
         self._engine.check()
 
-    def _decoded(self, records: Sequence[Mapping[str, Any]]) -> Batch:
+    def _decoded(self, records: Sequence[Mapping[str, Any]], whole: bool) -> Batch:
         places = np.arange(self._seen + 1, self._seen + len(records) + 1)
+        batch = self._decoder.records(records, "event", places, whole)
         self._seen += len(records)
-        return self._decoder.records(records, "event", places)
+        return batch
 
 
 def _record(event: Mapping[str, Any], fields: dict[str, Any]) -> dict[str, Any]:

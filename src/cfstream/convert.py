@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from msgspec import inspect
 
+from cfstream.arrays import one_as_written
 from cfstream.errors import CfstreamError
 
 _Table = TypeVar("_Table")
@@ -50,7 +51,7 @@ def convert(
     for problem in _problems(table, inspect.type_info(kind), "", also):
         raise CfstreamError(f"{place}: {problem}")
     try:
-        return msgspec.convert(table, kind, dec_hook=resolve, strict=strict)
+        return msgspec.convert(_as_written(table), kind, dec_hook=resolve, strict=strict)
     except msgspec.ValidationError as error:
         raise CfstreamError(f"{place}: {_in_plain_words(str(error))}") from None
 
@@ -88,6 +89,15 @@ def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
 
 def not_a_choice(key: str, value: object, choices: Collection[object]) -> str:
     return f"{key} must be {' or '.join(map(quoted, choices))}, not {quoted(value)}"
+
+
+def _as_written(value: Any) -> Any:
+    """A cut-off follows the same rule for float32 as the scores that are compared with it."""
+    if isinstance(value, dict):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    return one_as_written(value) if type(value) is float else value
 
 
 def _problems(

@@ -33,7 +33,8 @@ class Model:
         if "score" in event:
             self.decisions.setdefault(event["id"], []).append(event)
         if "label" in event:
-            offer = event["time"], event["label"]
+            on_decision = "score" in event
+            offer = event["time"] - on_decision, on_decision, event["label"]
             self.labels[event["id"]] = max(offer, self.labels.get(event["id"], offer))
 
     def case(self, decisions):
@@ -67,7 +68,7 @@ class Model:
             chosen = disclosed or (tossed and case["explored"])
             roles = (Role.DECLINED, Role.CHOSEN) if chosen else (Role.PASSED, Role.OVERRIDE)
             role = Role.IN_DOUBT if tossed and case["in_doubt"] else roles[case["accepted"]]
-            label = self.labels[id][1] ^ (not above) if id in self.labels else UNKNOWN
+            label = self.labels[id][-1] ^ (not above) if id in self.labels else UNKNOWN
             score = case["score"] if above else -case["score"]
             rule = policy["threshold"], policy["epsilon"]
             found[rule, score, role, label, mature] += 1

@@ -50,7 +50,7 @@ def test_ties_at_the_cut_offs(accept, limit, score, propensity):
 
 
 def test_a_float32_score_is_decided_as_the_monitor_will_see_it():
-    assert not Policy(0.7).decide("a", np.float32(0.7)).accepted
+    assert Policy(0.7).decide("a", np.float32(0.7)).accepted
 
 
 def test_tiers_run_from_the_threshold_outward():

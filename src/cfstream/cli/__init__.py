@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when it runs, so that --help is quick."""
 
 import importlib
+import logging
 import os
 import sys
 
@@ -53,3 +54,6 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="cfstream")
 def main() -> None:
     """Error bounds for a production classifier whose labels are censored."""
+    # The readers log their doubts. Only the daemon sets up a log of its own.
+    if logging.lastResort:
+        logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))

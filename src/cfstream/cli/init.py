@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cfstream.cli.input_options import input_options
+from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.settings import Settings
@@ -27,11 +27,11 @@ _EVENTS_TRIED = 10 * SAMPLE_ROWS
 @click.argument("files", nargs=-1, type=_FILE, metavar="SAMPLE...")
 @click.option("--baseline", type=_FILE, help="A fully labelled random sample, if you have one.")
 @click.option("--name", help="The monitor's name.")
-@click.option("--threshold", type=float, help="The cut-off.")
+@click.option("--threshold", type=NUMBER, help="The cut-off.")
 @click.option("--accept", type=click.Choice(["above", "below"]), help="Which side is accepted.")
-@click.option("--target-eta", type=float, help="The error bound that you need.")
-@click.option("--epsilon", type=float, help="The chance that a declined case is let through.")
-@click.option("--explore-limit", type=float, help="The score that exploration reaches to.")
+@click.option("--target-eta", type=NUMBER, help="The error bound that you need.")
+@click.option("--epsilon", type=NUMBER, help="The chance that a declined case is let through.")
+@click.option("--explore-limit", type=NUMBER, help="The score that exploration reaches to.")
 @click.option("--maturity", help="How long an outcome takes, such as 90d.")
 @click.option("--missing-label", type=click.IntRange(0, 1), help="What silence means.")
 @click.option("--segment-by", help="A field whose values are also monitored separately.")

@@ -2,16 +2,28 @@
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, Final
 
 import click
 import msgspec
 
 from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.numbers import readings
 from cfstream.stream.formats import FIELDS, TIME_FORMATS, InputFormat
 
 _PLAIN = ("separator", "decimal", "encoding", "date_order", "time_format", "time_zone")
-_REPEATED = ("true_values", "false_values")
+_REPEATED = ("true_values", "false_values", "no_score")
+
+
+class _Number(click.types.FloatParamType):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if isinstance(value, str) and value.endswith("%") and "." in (found := readings(value)):
+            return found["."]
+        return super().convert(value, param, ctx)
+
+
+NUMBER: Final = _Number()
+"""A flag's number, which may be written 12.5% as in a file."""
 
 
 def _pairs(keys: Collection[str], example: str) -> Callable[..., dict[str, list[str]]]:
@@ -53,6 +65,13 @@ _OPTIONS = (
         help="Your word for true in accepted, explored or eligible, such as Approved.",
     ),
     click.option("--false-value", "false_values", multiple=True, help="Your word for false."),
+    click.option(
+        "--no-score",
+        type=float,
+        multiple=True,
+        metavar="CODE",
+        help="A number that means no score, such as 9999. Such cases are left out.",
+    ),
     click.option("--separator", help='The character between CSV cells, or "tab".'),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--encoding", help="The text encoding, if not Unicode or Windows-1252."),

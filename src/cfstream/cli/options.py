@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cfstream.cli.input_options import input_options
+from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.config import MonitorConfig, load_config
 from cfstream.convert import convert
 from cfstream.errors import CfstreamError
@@ -66,11 +66,11 @@ def _duration(name: str, text: str) -> Callable[..., Any]:
 _FILE = click.Path(path_type=Path)
 _OPTIONS = (
     click.option("--config", type=_FILE, help="Take the monitors and their settings from here."),
-    click.option("--threshold", type=float, help="The cut-off θ. Required without --config."),
+    click.option("--threshold", type=NUMBER, help="The cut-off θ. Required without --config."),
     click.option("--baseline", type=_FILE, help="A fully labelled, held-out random sample."),
-    click.option("--target-eta", type=float, help="The widest error bound that you can accept."),
-    click.option("--epsilon", type=float, help="The chance that a declined case is explored."),
-    click.option("--explore-limit", type=float, help="The score at which exploration stops."),
+    click.option("--target-eta", type=NUMBER, help="The widest error bound that you can accept."),
+    click.option("--epsilon", type=NUMBER, help="The chance that a declined case is explored."),
+    click.option("--explore-limit", type=NUMBER, help="The score at which exploration stops."),
     click.option(
         "--tier",
         "tiers",
@@ -87,7 +87,7 @@ _OPTIONS = (
         help="A dated change of threshold, epsilon or explore_limit. Repeat for more.",
     ),
     click.option("--accept", type=click.Choice(["above", "below"]), help="below for risk scores."),
-    click.option("--delta", type=float, help="The chance that a bound fails.  [default: 0.05]"),
+    click.option("--delta", type=NUMBER, help="The chance that a bound fails.  [default: 0.05]"),
     click.option(
         "--method", type=click.Choice(["certified", "theorem"]), help="What sets the status."
     ),
@@ -99,9 +99,9 @@ _OPTIONS = (
     _flag("--monotone", "Declare that label 1's rate rises with the score."),
     _flag("--retrained", "The model changes over time; bound the deployed average."),
     _flag("--stratified-baseline", "Each label of the baseline was sampled separately."),
-    click.option("--prevalence", type=float, help="The share of label 1, where data cannot say."),
+    click.option("--prevalence", type=NUMBER, help="The share of label 1, where data cannot say."),
     click.option(
-        "--drift-tolerance", type=float, help="The drift to allow in any CDF or label mass."
+        "--drift-tolerance", type=NUMBER, help="The drift to allow in any CDF or label mass."
     ),
     _flag("--labels-complete", "Every explored case comes with its label."),
     click.option("--missing-label", type=click.IntRange(0, 1), help="What silence means."),
@@ -112,7 +112,7 @@ _OPTIONS = (
     click.option("--segment-by", metavar="FIELD", help="Also monitor each value of this field."),
     click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
     _flag("--segment-alerts", "Raise alerts for segments too."),
-    click.option("--sample", type=float, help="Keep only this share of the cases."),
+    click.option("--sample", type=NUMBER, help="Keep only this share of the cases."),
     click.option(
         "--cohort",
         type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),

@@ -61,6 +61,7 @@ def replay_files(
 
     first_rejection: Rejection | None = None
     next_point, charted = _FIRST_POINT, 0
+    lowest, highest = math.inf, -math.inf
     with _progress(console, files) as progress, ExitStack() as stack:
         readers = [
             stack.enter_context(
@@ -69,6 +70,8 @@ def replay_files(
             for file in files
         ]
         for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
+            lowest = float(np.fmin.reduce(batch.score, initial=lowest))
+            highest = float(np.fmax.reduce(batch.score, initial=highest))
             is_charted = with_history and (engine.has_cases or _has_decisions(batch))
             for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected
@@ -94,6 +97,12 @@ def replay_files(
             "that has anything to do with their scores or labels, the bounds are wrong",
         )
     for spec in engine.specs:
+        if lowest < highest and not lowest <= spec.settings.threshold <= highest:
+            _warn(
+                console,
+                f"the threshold {spec.settings.threshold:g} lies beyond every score: they run from "
+                f"{lowest:g} to {highest:g}. Check that both are on one scale; 12.5% is 0.125",
+            )
         for warning in engine.stream_warnings(spec.settings.name):
             _warn(console, warning)
     if with_history:

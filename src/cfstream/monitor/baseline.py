@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import xxhash
 from numpy.typing import ArrayLike
 
-from cfstream.arrays import Floats, Ternary
+from cfstream.arrays import Floats, Ternary, as_written
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import ABSENT, Categories
 from cfstream.monitor.settings import Settings
@@ -44,7 +44,8 @@ class Baseline:
             scores = labels = np.empty((0, 0))
         if scores.ndim != 1 or labels.ndim != 1:
             raise CfstreamError("baseline must be a file, or a pair of scores and labels")
-        return cls(scores, np.where(np.isin(labels, (0, 1)), labels, ABSENT).astype(np.int8))
+        labels = np.where(np.isin(labels, (0, 1)), labels, ABSENT)
+        return cls(as_written(scores), labels.astype(np.int8))
 
     def to_builtins(self) -> dict[str, Any]:
         columns = {
@@ -58,7 +59,7 @@ class Baseline:
             name: Categories(np.array(codes, np.int32), names)
             for name, (codes, names) in kept["attributes"].items()
         }
-        return replace(cls.of((kept["score"], kept["label"])), attributes=columns)
+        return cls(np.array(kept["score"], np.float64), np.array(kept["label"], np.int8), columns)
 
     def fingerprint(self) -> str:
         """The same for the same cases in any order."""

@@ -32,6 +32,8 @@ ROW: Final = np.dtype(
         ("label", "i1"),
         # What repeated decisions said of the coin, in the terms of repeats.py. Else 0.
         ("said", "u1"),
+        # What several labels or scores have left behind, in the terms of conflicts.py. Else 0.
+        ("heard", "u1"),
     ]
 )
 """The fields of every layout. Scores and labels are the user's own. No flags means no case.

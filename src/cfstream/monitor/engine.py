@@ -75,7 +75,12 @@ class Engine:
 
     @property
     def events(self) -> EventCounts:
-        return self._events
+        marks = [ledger.marks for ledger in self._ledgers.values()]
+        return msgspec.structs.replace(
+            self._events,
+            conflicting_scores=sum(one.conflicting_scores for one in marks),
+            conflicting_labels=sum(one.conflicting_labels for one in marks),
+        )
 
     @property
     def has_cases(self) -> bool:
@@ -128,7 +133,7 @@ class Engine:
             )
             reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
         as_of = None if self.as_of is None else format_moment(self.as_of)
-        return Snapshot(as_of=as_of, events=self._events, monitors=tuple(reports))
+        return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
 
     def report(self, name: str) -> MonitorReport:
         """One whole monitor's status and bounds, without the work of its segments and window."""
@@ -159,7 +164,7 @@ class Engine:
         return self.scope(name).evidence
 
     def stream_warnings(self, name: str) -> list[str]:
-        return list(notes.stream_warnings(self.scope(name), self._ledgers[name].marks.unmatched))
+        return list(notes.stream_warnings(self.scope(name), self._ledgers[name].marks))
 
     def arrivals_per_day(self, name: str) -> float | None:
         return arrivals_per_day(self._ledgers[name])

@@ -1,6 +1,8 @@
 """Ids as 64-bit digests, so that state never holds the ids themselves."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
 from numbers import Integral
 from typing import Any
 from uuid import UUID
@@ -13,6 +15,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import NO_ID
 
 _EMPTY = xxh3_64_intdigest(b"")
+_MOST_DIGITS = 100
 
 
 def id_text(id: object) -> str:
@@ -27,11 +30,24 @@ def id_text(id: object) -> str:
         return str(id)
     if isinstance(id, Integral) and not isinstance(id, bool):
         return str(int(id))
-    if isinstance(id, float) and id.is_integer():
-        if abs(id) >= 2**53:
+    if isinstance(id, float | np.floating) and id.is_integer():
+        if abs(int(id)) >= 2 ** (np.finfo(type(id)).nmant + 1):
             raise CfstreamError("id is a float so large that it has lost digits; send it as text")
         return str(int(id))
+    if isinstance(id, Decimal) and id.is_finite() and id.adjusted() < _MOST_DIGITS:
+        if id == id.to_integral_value():
+            return str(int(id))
+    elif isinstance(id, bytes | bytearray | memoryview):
+        return _binary_text(bytes(id))
     raise CfstreamError("id is neither text nor a whole number")
+
+
+def _binary_text(id: bytes) -> str:
+    """As the same id would be exported to a text file."""
+    with suppress(UnicodeDecodeError):
+        if (text := id.decode()).isprintable():
+            return text
+    return str(UUID(bytes=id)) if len(id) == 16 else id.hex()
 
 
 def digest_ids(ids: Iterable[object]) -> Digests:

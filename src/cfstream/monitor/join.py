@@ -1,6 +1,6 @@
 """Folding events into cases, so that neither their order nor their repetition matters.
 
-Of two labels the later wins, and then label 1. repeats.py makes one decision of several.
+repeats.py makes one decision of several, and conflicts.py one label.
 """
 
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ from cfstream.monitor.cases import (
     put,
     stacked,
 )
+from cfstream.monitor.conflicts import OTHER_SCORES, settle_labels
 from cfstream.monitor.fields import FIELDS
 from cfstream.monitor.repeats import Reading, settle
 
@@ -83,12 +84,8 @@ def join(before: Rows, events: Rows, case_of: Ints, reading: Reading) -> Joined:
         decided = np.concatenate([decided, np.setdiff1d(repeated, stayed, assume_unique=True)])
     flags[case_of[has(events, INELIGIBLE)]] |= INELIGIBLE
 
-    labelled, winners = _latest_labels(before, events, case_of)
-    cases["label"] = np.where(has(before, LABELLED), before["label"], ABSENT)
-    cases["label_time"] = before["label_time"]
-    for name in ("label", "label_time"):
-        cases[name][labelled] = events[name][winners]
-    flags[labelled] |= LABELLED
+    _join_labels(cases, before, events, case_of)
+    flags[case_of[has(events, LABELLED)]] |= LABELLED
 
     for label, seen in enumerate(OUTCOME_SEEN):
         flags[case_of[~is_decision & (events["label"] == label)]] |= seen
@@ -117,14 +114,20 @@ def _offers(before: Rows, events: Rows, case_of: Ints, flag: int) -> tuple[Ints,
     return offers[~contested], offers[contested], np.flatnonzero(held & (offered > 0))
 
 
-def _latest_labels(before: Rows, events: Rows, case_of: Ints) -> tuple[Ints, Ints]:
-    """The cases in which an event's label takes over, and that event."""
-    winners, rivals, holders = _offers(before, events, case_of, LABELLED)
+def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints) -> None:
+    cases["label"] = np.where(has(before, LABELLED), before["label"], ABSENT)
+    cases["label_time"] = before["label_time"]
+    cases["heard"] |= before["heard"]
+    offers, rivals, holders = _offers(before, events, case_of, LABELLED)
+    for name in ("label", "label_time"):
+        cases[name][case_of[offers]] = events[name][offers]
     if len(rivals):
-        # Holders come first, and the sort is stable, so an exact repeat changes nothing.
-        labels = stacked(pick(before, holders), pick(events, rivals))
-        rival_case = np.concatenate([holders, case_of[rivals]])
-        order = np.lexsort((-labels["label"], -labels["label_time"], rival_case))
-        first = order[np.diff(rival_case[order], prepend=-1) != 0]
-        winners = np.concatenate([winners, rivals[first[first >= len(holders)] - len(holders)]])
-    return case_of[winners], winners
+        offered = pick(events, rivals)
+        seen = np.array(OUTCOME_SEEN, np.uint16)[offered["label"]]
+        offered["flags"] |= seen * ~has(offered, DECIDED)
+        settled = settle_labels(
+            stacked(pick(before, holders), offered), np.concatenate([holders, case_of[rivals]])
+        )
+        where = settled.cases
+        cases["label"][where], cases["label_time"][where] = settled.label, settled.label_time
+        cases["heard"][where] = cases["heard"][where] & OTHER_SCORES | settled.heard

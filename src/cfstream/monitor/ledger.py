@@ -22,6 +22,7 @@ from cfstream.monitor.cases import (
 )
 from cfstream.monitor.clock import credible_until, latest_of
 from cfstream.monitor.cohorts.counts import CohortCounts, CohortLayout
+from cfstream.monitor.conflicts import count_conflicts
 from cfstream.monitor.counts import EARLIER, Counts
 from cfstream.monitor.drift import ScoreDrift
 from cfstream.monitor.durations import format_moment
@@ -66,6 +67,8 @@ class Marks(msgspec.Struct):
     """The date of each of the whole's failures."""
     segments_since: dict[int, float] = {}
     """Segments that a change of settings started late. WHOLE stands for those not listed."""
+    conflicting_scores: int = 0
+    conflicting_labels: int = 0
 
 
 class Ledger:
@@ -208,7 +211,8 @@ class Ledger:
                 batch,
                 (batch.time <= self.marks.closed_until) & ~np.isnan(batch.score),
                 f"it was decided by {format_moment(self.marks.closed_until)}, which retention has "
-                "closed, so it cannot be told from a repeat",
+                "closed, so it cannot be told from a repeat; if the file has its newest cases "
+                "first, sort it by time or leave retention out",
             )
         return batch
 
@@ -256,6 +260,7 @@ class Ledger:
         if not (places[1:] > places[:-1]).all():
             places, case_of = np.unique(places, return_inverse=True)
         before = self.cases.read(places)
+        before["heard"] *= before["flags"] != 0  # A closed case's row is used again.
         settings = self.spec.settings
         reading = Reading(settings.accept, settings.feedback == "censored", self._is_disclosed)
         joined = join(before, events, case_of, reading)
@@ -280,6 +285,9 @@ class Ledger:
         self.counts.add(after)
         self.cases.write(places, after)
         self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
+        (scores, labels), known = count_conflicts(after), count_conflicts(before)
+        self.marks.conflicting_scores += scores - known[0]
+        self.marks.conflicting_labels += labels - known[1]
         return joined.duplicates, ~has(before, DECIDED)[case_of]
 
     def _is_disclosed(self, rows: Rows) -> Bools:

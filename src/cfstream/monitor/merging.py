@@ -53,6 +53,8 @@ def merge(spec: MonitorSpec, shards: Sequence[SavedMonitor], earlier: Memory | N
         counts.roster.overflowed |= shard.segments_overflowed
         marks.closed_until = min(marks.closed_until, shard.marks.closed_until)
         marks.unmatched += shard.marks.unmatched
+        marks.conflicting_scores += shard.marks.conflicting_scores
+        marks.conflicting_labels += shard.marks.conflicting_labels
         marks.earliest = min(marks.earliest, shard.marks.earliest)
         marks.latest = max(marks.latest, shard.marks.latest)
         marks.has_untimed |= shard.marks.has_untimed

@@ -1,11 +1,13 @@
 """What a reader should know about a whole monitor's figures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from cfstream.arrays import Bools
+from cfstream.convert import quoted
 from cfstream.monitor import columns, figures
 from cfstream.monitor.durations import format_moment
-from cfstream.monitor.ledger import Ledger
+from cfstream.monitor.ledger import Ledger, Marks
 from cfstream.monitor.routing import Part, Role
 from cfstream.monitor.scope import Scope
 from cfstream.monitor.settings import Settings
@@ -13,6 +15,7 @@ from cfstream.monitor.snapshot import Outcomes
 
 _WORRYING_SHARE = 0.01
 _ENOUGH_TO_TELL = 100
+_TOO_MANY_FOR_CHANCE = 15
 # An export of accepted cases has a few on the declined side: those that a person let through.
 _MOST_OVERRIDES = 0.1
 
@@ -25,7 +28,7 @@ WINDOW_NOTE = (
 def notes(ledger: Ledger, scope: Scope) -> Iterator[str]:
     spec, marks, counts = ledger.spec, ledger.marks, ledger.counts
     settings = spec.settings
-    yield from stream_warnings(scope, marks.unmatched)
+    yield from stream_warnings(scope, marks)
     yield from spec.warnings
     outcomes = figures.outcomes(scope, marks.unmatched)
     if outcomes.thinned:
@@ -43,6 +46,11 @@ def notes(ledger: Ledger, scope: Scope) -> Iterator[str]:
         )
     if settings.segment_by and scope.totals.any() and not counts.roster.names:
         yield f'No decision has had a "{settings.segment_by}" field to segment by.'
+    if alike := _alike(counts.roster.names.values()):
+        yield (
+            f"{', '.join(map(quoted, alike))} differ only in letter case or spacing, and are "
+            f'{len(alike)} segments. If they are one, spell "{settings.segment_by}" in one way.'
+        )
     if settings.sample < 1:
         yield f"All counts are of a sample of {settings.sample * 100:g}% of the cases."
     if marks.since > -math.inf:
@@ -59,13 +67,15 @@ def notes(ledger: Ledger, scope: Scope) -> Iterator[str]:
         yield f"The policy is due to change at {format_moment(start)}, by event time."
 
 
-def stream_warnings(scope: Scope, unmatched: int) -> Iterator[str]:
+def stream_warnings(scope: Scope, marks: Marks) -> Iterator[str]:
     """Signs that the events are not what the settings take them for."""
-    settings, outcomes = scope.spec.settings, figures.outcomes(scope, unmatched)
+    settings, outcomes = scope.spec.settings, figures.outcomes(scope, marks.unmatched)
+    yield from _conflicts(marks)
     if outcomes.unmatched > _WORRYING_SHARE * (outcomes.labelled + outcomes.missing):
         yield _unmatched(settings, outcomes)
     if settings.feedback != "censored":
         return
+    yield from _doubts_about_labels(scope, outcomes)
     if _lacks_declined_cases(scope):
         yield (
             "No declined case has been seen, so the events look like accepted cases only. Log "
@@ -85,6 +95,55 @@ def stream_warnings(scope: Scope, unmatched: int) -> Iterator[str]:
             f"{settings.missing_label}. If outcomes exist and are not being read, the bounds are "
             "wrong."
         )
+
+
+def _conflicts(marks: Marks) -> Iterator[str]:
+    def ids(count: int) -> str:
+        return "1 id repeats" if count == 1 else f"{count:,} ids repeat"
+
+    if marks.conflicting_scores:
+        yield (
+            f"{ids(marks.conflicting_scores)} with another score. An id counts once, as its "
+            "earliest decision, which is right if the case was scored again. Otherwise cases are "
+            "lost: the ids may start again in each file, name a customer and not a case, or have "
+            'lost their last digits in a spreadsheet. Name a better id, or none (--field id="").'
+        )
+    if marks.conflicting_labels:
+        yield (
+            f"{ids(marks.conflicting_labels)} with another label. An outcome overrules a label on "
+            "the decision, and otherwise the later one counts. If these are not corrections, "
+            "check that the id names one case, and the same one in every file."
+        )
+
+
+def _doubts_about_labels(scope: Scope, outcomes: Outcomes) -> Iterator[str]:
+    def labels(side: Bools) -> dict[int, int]:
+        counts = {k: int(scope.totals @ (side & (k == columns.LABEL))) for k in (0, 1)}
+        return {label: count for label, count in counts.items() if count}
+
+    accepted, declined = labels(columns.DISCLOSED), labels(~columns.DISCLOSED)
+    if len(accepted) != 1 or sum(accepted.values()) < _TOO_MANY_FOR_CHANCE:
+        return
+    if len(declined) == 1 and accepted.keys() != declined.keys():
+        if sum(declined.values()) >= _TOO_MANY_FOR_CHANCE:
+            yield (
+                "The labels equal the decisions: every case above the threshold has one label, "
+                "and every case below it the other. If the label is the model's prediction or the "
+                "decision, the bounds are wrong. Name the real outcome (--field label=NAME)."
+            )
+    elif outcomes.missing and 0 in accepted and scope.spec.settings.missing_label is None:
+        yield (
+            "Every label of an accepted case is the bad one. If the outcomes list only bad cases, "
+            "such as chargebacks or defaults, set missing_label to the good label, and maturity."
+        )
+
+
+def _alike(names: Iterable[str]) -> list[str]:
+    """The first group of names that a person would take for one."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault("".join(name.casefold().split()), []).append(name)
+    return next((group for group in groups.values() if len(group) > 1), [])
 
 
 def _thinned(scope: Scope, thinned: int) -> str:

@@ -57,7 +57,9 @@ def outcome_drift(
             if rate is not None:
                 return (
                     f"In one stretch of arrivals {rate:.1%} of {region.cases} turned out bad, "
-                    f"against {own.least[0] / own.n[0]:.1%} overall"
+                    f"against {own.least[0] / own.n[0]:.1%} overall. A file that is sorted by "
+                    "outcome looks like this: if yours is, put it in order of decision, or give "
+                    "each decision its time, before you try anything else"
                 )
     return None
 

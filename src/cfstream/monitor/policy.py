@@ -4,10 +4,12 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
+import numpy as np
 
+from cfstream.arrays import one_as_written
 from cfstream.errors import CfstreamError
 from cfstream.monitor.ids import id_text
 
@@ -71,7 +73,10 @@ class Policy:
     salt: str | bytes = field(default="", repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tiers", tuple(self.tiers))
+        tiers = (Tier(limit=_plain(one.limit), epsilon=_plain(one.epsilon)) for one in self.tiers)
+        object.__setattr__(self, "tiers", tuple(tiers))
+        for name in ("threshold", "epsilon", "explore_limit"):
+            object.__setattr__(self, name, _plain(getattr(self, name)))
         if self.accept not in ("above", "below"):
             raise CfstreamError(f'accept must be "above" or "below", not {self.accept!r}')
         if not math.isfinite(self.threshold):
@@ -88,9 +93,8 @@ class Policy:
 
     def decide(self, id: str | int, score: float) -> Decision:
         """Accept, explore or decline one case. `propensity` is its chance of being accepted."""
-        # A float32 would be compared in its own precision, and the monitor sees it as a float64.
         try:
-            score = float(score)
+            score = one_as_written(float(score))
         except (TypeError, ValueError):
             raise CfstreamError(f"score must be one number, not {score!r:.40}") from None
         if not math.isfinite(score):
@@ -131,6 +135,11 @@ class Policy:
                     f'since accept is "{self.accept}"'
                 )
             inner, inner_name = limit, "the limit before it"
+
+
+def _plain(number: Any) -> Any:
+    """As the monitor will have it. numpy would compare a float32 in its own precision."""
+    return one_as_written(float(number)) if isinstance(number, float | np.floating) else number
 
 
 def all_tiers(policy: Policy) -> Sequence[Tier]:

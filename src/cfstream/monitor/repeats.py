@@ -32,6 +32,7 @@ from cfstream.monitor.cases import (
     has,
     pick,
 )
+from cfstream.monitor.conflicts import OTHER_SCORES
 from cfstream.monitor.fields import ABSENT
 from cfstream.monitor.policy import Direction
 from cfstream.monitor.rule import facing_scores
@@ -85,6 +86,7 @@ def settle(decisions: Rows, case_of: Ints, reading: Reading) -> tuple[Ints, Rows
 
     settled = pick(rows, starts)
     settled["flags"] = rivals.union(rows["flags"] * rivals.earliest) & DATE_FLAGS | DECIDED
+    settled["heard"] = rivals.union(rows["heard"] | ~rivals.same_score * np.uint8(OTHER_SCORES))
     _settle_details(settled, rivals)
     _settle_coin(settled, rivals, reading)
     return case_of[starts], settled

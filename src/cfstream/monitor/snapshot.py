@@ -27,6 +27,10 @@ class EventCounts(_Record, frozen=True):
     duplicates: int = 0
     skipped: int = 0
     """Ineligible, left out by `sample`, or decided before a restart."""
+    conflicting_scores: int = 0
+    """Ids that came with more than one score."""
+    conflicting_labels: int = 0
+    """Ids that came with both labels."""
 
 
 class TierReport(_Record, frozen=True):

@@ -141,6 +141,14 @@ PROCESS: tuple[Family[Snapshot], ...] = (
     Family("events_rejected_total", "Events refused as malformed.", _events("rejected")),
     Family("events_duplicate_total", "Events seen before.", _events("duplicates")),
     Family(
+        "conflicting_scores_total",
+        "Ids that came with more than one score.",
+        _events("conflicting_scores"),
+    ),
+    Family(
+        "conflicting_labels_total", "Ids that came with both labels.", _events("conflicting_labels")
+    ),
+    Family(
         "events_skipped_total",
         "Events left out as ineligible, unsampled or from before a restart.",
         _events("skipped"),

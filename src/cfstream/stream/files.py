@@ -6,7 +6,6 @@ import io
 import lzma
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zlib
@@ -70,6 +69,7 @@ def _parquet_events(
 ) -> Iterator[Batch]:
     with source.seekable() as file:
         size, told = file.seek(0, os.SEEK_END), source.consumed
+        progress = None if source.is_compressed else progress
         for batch, share in read_parquet(file, source.name, input_format, attributes):
             if progress and int(size * share) > told:
                 progress(int(size * share) - told)
@@ -85,18 +85,22 @@ class Input:
         self._file = file
         self._raw = _Counted(file, progress)
         magic = self._raw.ahead
-        self.is_parquet = magic.startswith(b"PAR1")
         unpack = next((way for mark, way in _COMPRESSIONS.items() if re.match(mark, magic)), None)
         self.is_compressed = unpack is not None
         self._data: IO[bytes] = unpack(self._raw) if unpack else cast(IO[bytes], self._raw)
+        self._ahead = b""
+        if unpack:
+            magic = self._ahead = self.read(4)
+        self.is_parquet = magic.startswith(b"PAR1")
 
     @property
     def consumed(self) -> int:
         return self._raw.consumed
 
     def read(self, size: int) -> bytes:
+        ahead, self._ahead = self._ahead[:size], self._ahead[size:]
         try:
-            return self._data.read(size)
+            return ahead + self._data.read(size - len(ahead))
         except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
             if getattr(error, "errno", None):
                 raise
@@ -104,12 +108,13 @@ class Input:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """The file itself, or a temporary copy of a pipe."""
-        if self._file.seekable():
+        """The file itself, or a temporary copy of a pipe or of what is compressed."""
+        if self._file.seekable() and not self.is_compressed:
             yield self._file
             return
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(self._raw, copy)
+            while chunk := self.read(CHUNK_BYTES):
+                copy.write(chunk)
             yield copy
 
 

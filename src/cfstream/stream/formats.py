@@ -37,6 +37,8 @@ class FieldNames(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     amount: Names | None = None
     eligible: Names | None = None
     monitor: Names | None = None
+    date: Names | None = None
+    """The day, where `time` holds only the time of day."""
 
     def __post_init__(self) -> None:
         owners: dict[str, str] = {}
@@ -92,6 +94,8 @@ class InputFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None
     time_zone: str | None = None
+    no_score: float | tuple[float, ...] = ()
+    """Codes that stand in the place of a score, such as 9999."""
 
     def __post_init__(self) -> None:
         _refuse_overlap("true_values and false_values", self.true_values, self.false_values)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cfstream.stream.decoding.csv_header import Header
 from cfstream.stream.decoding.numbers import readings
+from cfstream.stream.decoding.summaries import is_footer, summary_rows
 from cfstream.stream.decoding.table import Cells, Table, first_present, rows_of
 
 MAX_RECORD_LINES: Final = 100
@@ -39,6 +40,9 @@ class CsvRows:
         """Whole lines as a table, and how many at the end must wait for a quote to close."""
         causes: dict[int, str] = {}
         cells, waiting = self._cells(text, causes, final)
+        id_at = next(iter(self._header.positions.get("id", ())), None)
+        summaries = summary_rows(cells, self._width, id_at, text)
+        causes |= dict.fromkeys(summaries, "")
         keep = np.ones(len(cells) // self._width, np.bool_)
         keep[list(causes)] = False
         chosen, kept = keep.tolist() if causes else None, np.flatnonzero(keep)
@@ -56,7 +60,8 @@ class CsvRows:
             for key, found in self._header.positions.items()
         }
         unreadable = [(first_line + row, cause) for row, cause in causes.items() if cause]
-        return Table(columns, kept + first_line, unreadable, True, is_filler), waiting
+        totals = [first_line + row for row in summaries]
+        return Table(columns, kept + first_line, unreadable, True, is_filler, totals), waiting
 
     def _cells(self, text: str, causes: dict[int, str], final: bool) -> tuple[list[str], int]:
         """A header's width of cells for each line. One with a cause holds its place with blanks."""
@@ -114,6 +119,8 @@ class CsvRows:
             causes[row] = ""
         elif len(cells) >= self._named_width and not "".join(cells[self._width :]).strip():
             return (cells + [""] * self._width)[: self._width]
+        elif len(cells) < self._width and is_footer(cells):
+            causes[row] = ""
         else:
             causes[row] = f"the header has {self._width} cells, but this row has {len(cells)}"
             if self._separator == "," and len(cells) > self._width:
@@ -121,9 +128,13 @@ class CsvRows:
         return [""] * self._width
 
     def _is_filler(self, cells: list[str]) -> bool:
-        """An empty row, a rule, or the header again, as where exports were joined end to end."""
+        """An empty row, a rule, a footer, or the header again, as where exports were joined."""
         names = [cell.strip('\ufeff" \t#') for cell in cells]
-        return bool(_NO_CONTENT.fullmatch("".join(cells))) or names == self._names
+        return (
+            bool(_NO_CONTENT.fullmatch("".join(cells)))
+            or names == self._names
+            or (not "".join(cells[1:]).strip() and is_footer(cells))
+        )
 
     def _quoted_rows(self, lines: list[str], final: bool) -> list[_Row]:
         """A row for each line that is settled. A record's further lines give empty rows."""

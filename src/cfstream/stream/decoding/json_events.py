@@ -43,9 +43,13 @@ class JsonDecoder:
         return self._assembler.batch(table, origin)
 
     def records(
-        self, records: Sequence[Mapping[str, Any]], origin: str, places: Sequence[int] | Ints
+        self,
+        records: Sequence[Mapping[str, Any]],
+        origin: str,
+        places: Sequence[int] | Ints,
+        whole: bool = False,
     ) -> Batch:
-        """Mappings, whose times may also be dates and datetimes."""
+        """Mappings, whose times may also be dates and datetimes. `whole` is for a frame."""
         place = np.asarray(places, np.int64)
         unreadable = []
         if set(map(type, records)) != {dict}:
@@ -57,7 +61,7 @@ class JsonDecoder:
             key: first_present([_column(records, path[0], path[1:]) for path in paths])
             for key, paths in self._wanted.among(keys).items()
         }
-        return self._assembler.batch(Table(columns, place, unreadable), origin)
+        return self._assembler.batch(Table(columns, place, unreadable), origin, whole=whole)
 
 
 def _column(records: Sequence[Mapping[str, Any]], outer: str, rest: tuple[str, ...]) -> list[Any]:

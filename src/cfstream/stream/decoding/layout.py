@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Final
 
+import msgspec
+
 from cfstream.errors import CfstreamError
 from cfstream.stream.decoding.csv_header import SEPARATORS, Header, split_line
 from cfstream.stream.decoding.lines import Text, lenient_text
@@ -29,6 +31,12 @@ _FOREIGN = {
     b"PAR1": "Parquet, so it cannot be followed; set backfill = true to read it once",
 }
 _ONE_DOCUMENT = re.compile(r"\s*(\[\s*(\{.*|\]\s*)?|\{\s*)", re.DOTALL)
+_TABLE_START = re.compile(
+    r'\s*\{\s*"(columns"\s*:\s*\[.*"data"|schema"\s*:\s*\{\s*"fields".*"pandas_version")'
+)
+_NUMBERED_START = re.compile(r'\s*\{\s*("[^"]*"\s*:\s*\{\s*"\d+"|"\d+"\s*:\s*\{)')
+_HAS_A_NUMBER = re.compile(r'(^|[,;\t|])"?[-\d.]+"?([,;\t|]|$)')
+_MAX_HEADER_LINES = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +57,7 @@ class Layout:
         text = Text.of(head, input_format.encoding)
         wanted = wanted_names(input_format, attributes)
         full = len(head) >= HEAD_BYTES
-        top = list(islice(first_lines(head, text, final or full), MAX_TITLE_LINES))
+        top = top_lines(head, text, final or full)
         lines = [line for _, _, line in top]
         refuse_one_document(lines)
         no_more = final or full or len(top) == MAX_TITLE_LINES
@@ -71,10 +79,12 @@ class Layout:
     ) -> "Layout | None":
         """A title can look like a header, so the header is the last before a row that fits it."""
         found, header = None, None
-        for number, end, line in lines:
+        for index, (number, end, line) in enumerate(lines):
             if header is None and line.lstrip().startswith("{"):
                 return cls(text, None, text.start, 1)
             if later := Header.find(line, wanted, separator):
+                names = with_row_names(later, line, [row for _, _, row in lines[index + 1 :]])
+                later = Header.of(later.separator, names, wanted)
                 found, header = cls(text, later, end, number + 1), later
             elif header and len(split_line(line, header.separator)) == len(header.names):
                 return found
@@ -94,6 +104,55 @@ def refuse_one_document(lines: Sequence[str]) -> None:
             "this is JSON, but not JSON Lines, which has one event on each line; "
             "convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`"
         )
+    if len(lines) == 1 and _is_a_whole_table(lines[0]):
+        raise CfstreamError(
+            "this is a whole table as one JSON object, as pandas writes by default; "
+            'save it with to_json(orient="records", lines=True), or as CSV'
+        )
+
+
+def _is_a_whole_table(line: str) -> bool:
+    if _TABLE_START.match(line):
+        return True
+    if not _NUMBERED_START.match(line):
+        return False
+    try:
+        return len(msgspec.json.decode(line, type=dict[str, dict[str, msgspec.Raw]])) > 1
+    except (msgspec.DecodeError, RecursionError):
+        return len(line) == MAX_LINE_BYTES
+
+
+def with_row_names(header: Header, line: str, rows: Sequence[str]) -> list[str]:
+    """The header's names, after a blank one if R has numbered the rows in a column without."""
+    names, split = list(header.names), [split_line(row, header.separator) for row in rows]
+    if not rows or any(len(cells) != len(names) + 1 for cells in split[: max(1, len(rows) - 1)]):
+        return names
+    if len({cells[0] for cells in split if cells and cells[0].isdigit()}) < len(rows):
+        return names
+    # An empty last cell is a separator too many, and a comma may be a number's decimal mark.
+    is_quoted = all(text.startswith('"') for text in (line, *rows))
+    scores = {
+        cell for at in header.positions.get("score", ()) for c in split for cell in c[at : at + 1]
+    }
+    is_sure = header.separator != "," or (is_quoted and scores != {"0"})
+    return ["", *names] if is_sure and any(cells[-1] for cells in split) else names
+
+
+def top_lines(head: bytes, text: Text, final: bool) -> list[tuple[int, int, str]]:
+    """The first lines, among which a header with line breaks in its cells counts as one."""
+    top = list(islice(first_lines(head, text, final), MAX_TITLE_LINES + _MAX_HEADER_LINES))
+    for start, (_, _, line) in enumerate(top):
+        if line.lstrip().startswith("{") or _HAS_A_NUMBER.search(line):
+            break
+        if line.count('"') % 2:
+            for stop in range(start + 1, min(len(top), start + _MAX_HEADER_LINES)):
+                line += " " + top[stop][2]
+                if line.count('"') % 2 == 0:
+                    if not _HAS_A_NUMBER.search(line):
+                        top[start : stop + 1] = [(*top[stop][:2], line)]
+                    break
+            break
+    return top[:MAX_TITLE_LINES]
 
 
 def is_like_data(names: Sequence[str]) -> bool:
@@ -139,7 +198,12 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
     if is_like_data(names):
         return f"there is no header; add a first line that names the columns, such as {looked_for}"
     listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
+    only_ids = ""
+    if any(Header.of(",", [name], wanted).positions.get("id") for name in names):
+        only_ids = (
+            ". If it lists only bad cases, such as chargebacks, add a column with their label"
+        )
     return (
         f"no column is named {looked_for}; the header seems to be {listing}. Name your columns "
-        "in [input.fields] (--field score=NAME), or let `cfstream init` find them"
+        "in [input.fields] (--field score=NAME), or let `cfstream init` find them" + only_ids
     )

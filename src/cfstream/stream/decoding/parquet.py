@@ -26,13 +26,13 @@ def read_parquet(
     assembler, done = None, 0
     for rows in parquet_batches(parquet, outer):
         columns = {
-            key: first_present([parquet_cells(rows.column(path[0]), path[1:]) for path in found])
+            key: first_present([parquet_cells(parquet, rows, path, key == "id") for path in found])
             for key, found in paths.items()
         }
         assembler = assembler or Assembler(settled(input_format, columns), frozenset(attributes))
         table = Table(columns, np.arange(done + 1, done + rows.num_rows + 1))
         done += rows.num_rows
-        yield assembler.batch(table, f"{name} row"), done / parquet.metadata.num_rows
+        yield assembler.batch(table, f"{name} row", whole=True), done / parquet.metadata.num_rows
 
 
 def open_parquet(file: IO[bytes]) -> Any:
@@ -42,7 +42,9 @@ def open_parquet(file: IO[bytes]) -> Any:
         raise CfstreamError("reading Parquet needs `pip install 'cfstream[parquet]'`") from None
     try:
         # Without a buffer, pyarrow reads each column of a row group whole.
-        return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(
+            file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
     except (pyarrow.ArrowException, OSError) as error:
         raise CfstreamError(f"this Parquet file is damaged or cut short: {error}") from None
 
@@ -56,18 +58,29 @@ def parquet_batches(parquet: Any, columns: list[str] | None) -> Iterator[Any]:
         raise CfstreamError(f"this Parquet file is damaged: {error}") from None
 
 
-def parquet_cells(array: Any, rest: Path) -> Cells:
-    """A column's cells at a path within it, with times as text."""
+def parquet_cells(parquet: Any, rows: Any, path: Path, is_id: bool = False) -> Cells:
+    """The cells at a path within these rows of the file, with times as text."""
     import pyarrow
 
+    array, rest = rows.column(path[0]), path[1:]
     while rest and pyarrow.types.is_struct(array.type) and rest[0] in array.type.names:
         array, rest = array.flatten()[array.type.get_field_index(rest[0])], rest[1:]
-    if pyarrow.types.is_timestamp(array.type) and array.type.tz:
+    if pyarrow.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pyarrow.types.is_timestamp(array.type) and (array.type.tz or _is_int96(parquet, path)):
         array = array.cast(pyarrow.timestamp(array.type.unit, "UTC"))
     if pyarrow.types.is_timestamp(array.type) or pyarrow.types.is_date(array.type):
         array = array.cast(pyarrow.string())
     elif pyarrow.types.is_float32(array.type):
-        # Through text, so that a stored 0.7 is not just below a threshold of 0.7.
+        if is_id:
+            return list(array.to_numpy(zero_copy_only=False))  # The type tells of lost digits.
+        # Through text, so that it equals the same column saved as CSV.
         array = array.cast(pyarrow.string()).cast(pyarrow.float64())
     cells: Cells = array.to_pylist()
     return [dig(cell, rest) for cell in cells] if rest else cells
+
+
+def _is_int96(parquet: Any, path: Path) -> bool:
+    """Spark, Hive and Impala write times in this type, which names no zone and means UTC."""
+    name = ".".join(path)
+    return any(one.physical_type == "INT96" and one.path == name for one in parquet.schema)

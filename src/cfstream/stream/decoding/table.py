@@ -44,6 +44,8 @@ class Table:
     """Every cell is text, as in CSV, so padding and marks such as NULL mean nothing."""
     is_filler: Callable[[int], bool] = lambda row: False
     """Whether a row that is no event was never meant as one, such as a repeated header."""
+    summaries: Sequence[int] = ()
+    """The places of the totals and averages that were passed over."""
 
 
 def wanted_names(input_format: InputFormat, attributes: Collection[str]) -> dict[str, list[str]]:

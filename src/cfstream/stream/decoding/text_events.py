@@ -1,12 +1,15 @@
 """Events from the bytes of a CSV or JSON Lines file, fed in pieces of any size."""
 
-from collections.abc import Collection, Iterator
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from cfstream.monitor.batch import Batch
-from cfstream.stream.decoding.conventions import refuse_serial_days, settled
+from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.csv_rows import MAX_RECORD_LINES, CsvRows
+from cfstream.stream.decoding.doubts import doubts, is_named_like_an_id
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.layout import Layout
@@ -15,11 +18,14 @@ from cfstream.stream.decoding.numbers import EITHER
 from cfstream.stream.decoding.table import (
     MAX_LINE_BYTES,
     TOO_LONG,
+    Cells,
     Table,
     count_lines,
     wanted_names,
 )
 from cfstream.stream.formats import InputFormat
+
+log = logging.getLogger(__name__)
 
 _MAX_BATCH_LINES = 1 << 15
 _MAX_BATCH_CELLS = 1 << 21
@@ -42,18 +48,32 @@ class TextDecoder:
         self._decimal = EITHER if header and header.separator == ";" else None
         width = len(header.names) if header else 1
         self._batch_lines = min(_MAX_BATCH_LINES, _MAX_BATCH_CELLS // width + MAX_RECORD_LINES)
+        self._is_whole = False
         self._pending = b""
         self._dropped = 0
         """Bytes of an over-long line that were let go while waiting for its end."""
 
     def settle(self, head: bytes) -> None:
-        """Adopt the decimal mark and date order that the start of the file proves."""
+        """For a file that is read whole: adopt the spellings that its start proves."""
         sample = head[self._layout.offset :]
         end = self._batch_end(sample, len(sample) < MAX_LINE_BYTES)
         columns = self._table(sample[:end], final=True)[0].columns if end else {}
-        if self._layout.header:
-            refuse_serial_days(self._format, columns.get("time", []))
-        self._assembler = Assembler(settled(self._format, columns), self._attributes)
+        self._is_whole = True
+        found = settled(self._format, columns)
+        self._assembler = Assembler(found, self._attributes)
+        for doubt in doubts(columns, self._other_ids(sample[:end]), found):
+            log.warning("%s: %s", self._origin.removesuffix(" line"), doubt)
+
+    def _other_ids(self, raw: bytes) -> Mapping[str, Cells]:
+        header = self._layout.header
+        if header is None or self._format.fields.id is not None:
+            return {}
+        places = {name: [at] for at, name in enumerate(header.names) if is_named_like_an_id(name)}
+        if not places or not raw:
+            return {}
+        rows = CsvRows(replace(header, positions={**header.positions, **places}))
+        table, _ = rows.table(lenient_text(self._layout.text.to_utf8(raw)), 1, final=True)
+        return {name: table.columns[name] for name in places}
 
     def feed(self, data: bytes, final: bool = False) -> Iterator[Batch]:
         """The events that `data` completes. With `final`, nothing more is waited for."""
@@ -81,7 +101,7 @@ class TextDecoder:
                 end = text.last_end(self._pending, end - 1)
             self._pending = self._pending[end:]
             self.offset, self.line = self.offset + end, self.line + lines
-            yield self._assembler.batch(table, self._origin, self._decimal)
+            yield self._assembler.batch(table, self._origin, self._decimal, self._is_whole)
         if final and self._dropped:
             self._pass_long_line(final)
             yield self._too_long()

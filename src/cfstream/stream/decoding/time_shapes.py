@@ -38,11 +38,15 @@ _DATES = (
     r"(?P<day>00?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<name>[a-z]{3,9})\.?,?[-/ ]?(?P<year>0000|00)",
     r"(?P<name>[a-z]{3,9})\.?[- ](?P<day>00?)(?:st|nd|rd|th)?(?:,? |-)(?P<year>0000)",
     r"(?P<name>[a-z]{3,9})[- ](?P<year>0000)",
+    r"(?P<name>[a-z]{3,9})\.?[/, ]{0,2}(?P<year>0000)",
+    r"(?P<year>0000)[- ](?P<name>[a-z]{3,9})",
 )
 # Compiled at first use, since many runs read no time at all.
 _PATTERNS = (
     *(_WEEKDAY + date + _CLOCK for date in _DATES),
     r"(?P<year>0000)(?P<month>00)(?P<day>00)t(?P<hour>00)(?P<minute>00)(?P<second>00)(?P<utc>z)?",
+    r"\s*(?P<year>0000)[-/m](?P<month>00)\s*",
+    r"\s*(?P<month>00?)[-/](?P<year>0000)\s*",
 )
 _WORDS = ("name", "half", "utc", "sign", "mark")
 _PARTS = {"d": "day", "m": "month", "y": "year"}
@@ -86,7 +90,7 @@ class Shape:
             month = next((n for n, full in enumerate(_MONTHS, 1) if full.startswith(name)), None)
             if month is None:
                 raise BadValueError(NOT_A_TIME)
-        sign = {"+": 1, "-": -1}.get(words.get("sign") or "", 0 if words["utc"] else None)
+        sign = {"+": 1, "-": -1}.get(words.get("sign") or "", 0 if words.get("utc") else None)
         return cls(spans, month, words.get("half"), sign)
 
     @property

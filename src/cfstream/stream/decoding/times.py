@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -27,6 +27,12 @@ _LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
 _LONGEST_TEXT = 80
+_YEAR_DIRECTIVE = re.compile("%[YyGcx]")
+_TIME_OF_DAY = re.compile(
+    r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[+-][\d:]+)?\s*", re.IGNORECASE
+)
+_MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?$")
+_NO_DAY = "is a time of day without a date; name the date's column (--field date=NAME)"
 _CLOCK_DIRECTIVE = re.compile("%[HIXc]")
 
 
@@ -74,6 +80,8 @@ class TimeReader:
             if is_blank(shape.decode()):
                 continue
             try:
+                if is_time_of_day(shape.decode()):
+                    raise BadValueError(_NO_DAY)
                 if self._pattern:
                     times = self._read_patterned([cells[row] for row in rows.tolist()])
                 elif _NUMBER_SHAPE.fullmatch(shape):
@@ -147,7 +155,9 @@ class TimeReader:
     def _parse_patterned(self, text: str) -> tuple[float, int]:
         assert self._pattern
         try:
-            moment = datetime.strptime(text, self._pattern)
+            moment = datetime.strptime(
+                text.removesuffix(".0") if text[:-2].isdigit() else text, self._pattern
+            )
         except (ValueError, re.error):
             # Files that share a format may still differ: RFC 3339 is always understood.
             raw = text.encode(errors="replace")
@@ -160,6 +170,8 @@ class TimeReader:
             if bad:
                 raise BadValueError(f'does not fit time_format "{self._pattern}"') from None
             return float(seconds[0]), int(dated[0])
+        if not _YEAR_DIRECTIVE.search(self._pattern):
+            raise BadValueError(f'has no year under time_format "{self._pattern}"')
         has_clock = _CLOCK_DIRECTIVE.search(self._pattern)
         if moment.tzinfo is None:
             if self._zone is None and has_clock:
@@ -187,6 +199,26 @@ class TimeReader:
         changing = (at_start != offsets(days + DAY))[day_of]
         ahead[changing] = offsets(local[changing])
         return seconds - ahead
+
+
+def is_time_of_day(cell: object) -> bool:
+    return isinstance(cell, time) or (isinstance(cell, str) and bool(_TIME_OF_DAY.fullmatch(cell)))
+
+
+def with_dates(times: Cells, dates: Cells) -> Cells:
+    """Each time of day after its date. Other columns of times are returned as they are."""
+    if not is_time_of_day(next((cell for cell in times if not is_blank(cell)), None)):
+        return times
+
+    def joined(day: str, clock: object) -> object:
+        if not day or not (is_blank(clock) or is_time_of_day(clock)):
+            return clock
+        day = _MIDNIGHT.sub("", day.strip())
+        if len(day) == 8 and day.isdigit():
+            day = f"{day[:4]}-{day[4:6]}-{day[6:]}"
+        return day if is_blank(clock) else f"{day} {str(clock).strip()}"
+
+    return list(map(joined, map(_as_text, dates), times))
 
 
 def _by_shape(cells: Cells) -> Iterator[tuple[bytes, Ints, np.ndarray]]:

@@ -10,9 +10,11 @@ from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, is_blank, shown
+from cfstream.stream.decoding.times import is_time_of_day
 from cfstream.stream.formats import FIELDS, FieldNames, InputFormat, listed, name_key, value_key
 from cfstream.stream.guessing import vocabulary
 from cfstream.stream.guessing.findings import Finding, Findings
+from cfstream.stream.guessing.joining import joining_id, repeating_id
 from cfstream.stream.guessing.sample import Sample
 from cfstream.stream.guessing.spelling import time_settings
 
@@ -30,6 +32,7 @@ _ORDER = (
 )
 # With the wrong one of these the report is wrong, so a tie is never broken for the user.
 _VITAL = ("score", "label", "accepted", "explored", "eligible", "propensity")
+_DATE_OR_TIME = frozenset({"date", "day", "datum", "time", "clock", "zeit", "uhrzeit"})
 _CELLS_JUDGED = 2000
 _MOST_LABEL_VALUES = 12
 _NEARLY_ALL = 0.95
@@ -49,6 +52,19 @@ def guess_fields(
         taken = {name_key(name) for names in chosen.values() for name in names}
         files = everything if field in ("score", "label", "eligible", "amount") else samples
         names, finding = _guess(field, files, taken, chosen, given)
+        if field == "id":
+            score = tuple(chosen["score"])
+            better = joining_id(samples, score, taken, names)
+            if better := better or repeating_id(samples, score, taken, names):
+                names, finding = [] if better.is_question else list(listed(better.value)), better
+        if (
+            field == "time"
+            and "date" not in chosen
+            and (pair := _date_and_time(samples, names, taken, given))
+        ):
+            chosen["date"], names = [pair[0]], [pair[1], *(n for n in names if n not in pair)]
+            findings.fields["date"] = Finding(pair[0], f"Its time of day is in {shown(pair[1])}.")
+            finding = Finding(names[0] if len(names) == 1 else names)
         chosen[field] = names
         if finding:
             findings.fields[field] = finding
@@ -104,6 +120,28 @@ def _check_present(field: str, names: tuple[str, ...], samples: Sequence[Sample]
                 f"--field {field}: no sample has a column {shown(name)}; "
                 f"they have {_listing([name for one in samples for name in one.columns])}"
             )
+
+
+def _date_and_time(
+    samples: Sequence[Sample], guessed: list[str], taken: set[str], given: InputFormat
+) -> tuple[str, str] | None:
+    """The columns of a day and of a time of day that belong together."""
+
+    def stem(name: str) -> set[str]:
+        return {word for word in vocabulary.words_of(name) if " " not in word} - _DATE_OR_TIME
+
+    for sample in samples:
+        free = [name for name in sample.columns if name_key(name) not in taken]
+        for clock in free:
+            if is_time_of_day(next((c for c in sample.columns[clock] if not is_blank(c)), None)):
+                days = [name for name in free if stem(name) == stem(clock)]
+                if clock in guessed:
+                    days += [name for name in free if vocabulary.words_of(name) & _DATE_OR_TIME]
+                elif not set(days) & set(guessed):
+                    continue
+                if day := next((name for name in days if _fits("time", sample, name, given)), None):
+                    return day, clock
+    return None
 
 
 def _guess(

@@ -8,18 +8,25 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cfstream.arrays import Floats
+from cfstream.arrays import Floats, Ternary, as_written
 from cfstream.monitor.batch import ABSENT, NO_ID, Batch
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
+from cfstream.stream.decoding.doubts import score_codes
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Table, is_blank, shown
+from cfstream.stream.decoding.times import with_dates
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
 from cfstream.stream.guessing.columns import flag_meaning, guess_fields, missing_time, words_in
 from cfstream.stream.guessing.findings import Finding, Findings
-from cfstream.stream.guessing.labels import guess_labels, not_taken_up
+from cfstream.stream.guessing.labels import Hints, guess_labels, not_taken_up, unknown_words
+from cfstream.stream.guessing.outcomes import (
+    copies_the_decision,
+    could_be_seen,
+    doubt_about_silence,
+)
 from cfstream.stream.guessing.policy import guess_policy
 from cfstream.stream.guessing.sample import Sample
 from cfstream.stream.guessing.spelling import decimal_setting, time_settings
@@ -45,13 +52,14 @@ def draft(
     rows = _Rows(samples, msgspec.structs.replace(given, fields=fields))
 
     _decimals(samples, baseline, rows.format, findings)
-    findings.input |= time_settings(rows.cells("time"), given) or {}
+    findings.input |= time_settings(with_dates(rows.cells("time"), rows.cells("date")), given) or {}
     findings.input |= _flag_words([cell for key in _FLAGS for cell in rows.cells(key)], given)
     rows = rows.of_monitor(findings)
 
-    _labels(rows, _Rows([baseline], rows.format) if baseline else None, findings)
-    decisions = rows.decisions(findings)
+    rows = _without_codes(rows, findings)
+    decisions = rows.decisions()
     findings.monitor |= guess_policy(decisions, settings)
+    _labels(rows, _Rows([baseline], rows.format) if baseline else None, findings)
     findings.notes += _notes(decisions, rows, findings)
     return findings
 
@@ -80,7 +88,10 @@ class _Rows:
             columns = {key: sample.cells(self.format.fields.names(key)) for key in _NUMBERS}
             decimal = settled(self.format, columns).decimal
             parts.append(read_numbers(columns[field], decimal)[0])
-        return np.concatenate(parts)[np.array(self._keep) if self._keep else slice(None)]
+        numbers = as_written(np.concatenate(parts))
+        if field == "score":
+            numbers[np.isin(numbers, listed(self.format.no_score))] = np.nan
+        return numbers[np.array(self._keep) if self._keep else slice(None)]
 
     def digests(self) -> list[int]:
         names = self.format.fields.names("id")
@@ -91,9 +102,38 @@ class _Rows:
         return self._kept([digest for part in parts for digest in part.tolist()])
 
     def case_scores(self) -> Floats:
-        """Each row's own score, or for an outcome its decision's."""
-        scores, digests = self.numbers("score").tolist(), self.digests()
-        pairs = list(zip(digests, scores, strict=True))
+        return self._of_case(self.numbers("score"))
+
+    def case_accepted(self) -> Ternary:
+        """Whether each row's case was let through, as far as that is logged."""
+        accepted, explored = (np.array(self._flags(key), float) for key in ("accepted", "explored"))
+        known = self._of_case(np.where(explored == 1, 1, accepted))
+        return np.where(np.isnan(known), ABSENT, known).astype(np.int8)
+
+    def _flags(self, field: str) -> Cells:
+        cells = self.cells(field)
+        meanings = {cell: flag_meaning(str(cell), self.format) for cell in set(cells)}
+        return [meanings[cell] for cell in cells]
+
+    def outcomes(self) -> Cells:
+        """The label cells, without those that say that there is no outcome."""
+        cells = self.cells("label")
+        unknown = set(map(value_key, unknown_words(cells, self.format.labels)))
+        known = {
+            cell for cell in set(cells) if not is_blank(cell) and value_key(cell) not in unknown
+        }
+        return [cell if cell in known else None for cell in cells]
+
+    def label_column(self) -> str:
+        names = self.format.fields.names("label")
+        return next((name for sample in self._samples for name in sample.named(names)), "label")
+
+    def reading(self, input_format: InputFormat) -> "_Rows":
+        return _Rows(self._samples, input_format, self._keep)
+
+    def _of_case(self, values: Floats) -> Floats:
+        """Each row's own value, or for an outcome its decision's."""
+        pairs = list(zip(self.digests(), values.tolist(), strict=True))
         score_of = {digest: score for digest, score in pairs if digest != NO_ID and score == score}
         return np.array([score_of.get(digest, score) for digest, score in pairs])
 
@@ -112,25 +152,18 @@ class _Rows:
             )
         return _Rows(self._samples, self.format, [one in ("", name.value) for one in names])
 
-    def decisions(self, findings: Findings) -> Batch:
+    def decisions(self) -> Batch:
         """The eligible decisions. A label of 1 only says that the case has an outcome."""
-        unknown = findings.labels.get("unknown", Finding([])).value
-        labels = self.cells("label")
-        has_label = {
-            cell: not is_blank(cell) and value_key(cell) not in map(value_key, unknown)
-            for cell in set(labels)
-        }
-        rows = list(zip(self.digests(), map(has_label.__getitem__, labels), strict=True))
+        rows = list(
+            zip(self.digests(), (cell is not None for cell in self.outcomes()), strict=True)
+        )
         closed = {digest for digest, labelled in rows if labelled and digest != NO_ID}
         columns: dict[str, Cells] = {
             "label": [1 if labelled or digest in closed else None for digest, labelled in rows],
             "score": self.numbers("score").tolist(),
             "propensity": self.numbers("propensity").tolist(),
         }
-        for key in _FLAGS:
-            cells = self.cells(key)
-            meanings = {cell: flag_meaning(str(cell), self.format) for cell in set(cells)}
-            columns[key] = [meanings[cell] for cell in cells]
+        columns |= {key: self._flags(key) for key in _FLAGS}
         table = Table(columns, np.arange(len(rows)))
         batch = Assembler(InputFormat(), frozenset()).batch(table, "row")
         return batch[batch.eligible]
@@ -185,15 +218,64 @@ def _labels(events: _Rows, baseline: _Rows | None, findings: Findings) -> None:
             "then for each application."
             + (" The baseline must include such cases too, and has none." if lacking else "")
         )
+    words, accepted, column = events.outcomes(), events.case_accepted(), events.label_column()
+    accept = findings.monitor["accept"]
+    hints = Hints(column, None if accept.is_question else accept.value)
+    if copies_the_decision(words, scores, accepted):
+        doubt = f"{shown(column)} equals the decision in every case, so it looks like a prediction."
+        if (chosen := findings.fields.get("label")) and not chosen.reason:
+            findings.notes.append(doubt)
+        else:
+            ask = f"{doubt} Which column holds the real outcome? (--field label=NAME)"
+            findings.fields["label"] = Finding.question(ask)
+    scores = np.where(could_be_seen(words, scores, accepted, findings.monitor), scores, np.nan)
+    silence = findings.monitor.get("missing_label")
+    heard = [USUAL.get(value_key(word)) for word in words_in(words)]
+    if heard == [1]:
+        # A list of bad cases alone: the other accepted cases stand for the other outcome.
+        decisions = events.decisions()
+        seen = could_be_seen(
+            [None] * len(decisions), decisions.score, decisions.accepted, findings.monitor
+        )
+        silent = decisions.score[seen & (decisions.label == ABSENT)]
+        cells, scores = cells + ["0"] * len(silent), np.concatenate([scores, silent])
+        if len(silent) and not silence:
+            findings.notes.append(
+                f"Every outcome in {shown(column)} is the same. If only such cases are listed, as "
+                "with chargebacks, set missing_label to the other label, and maturity."
+            )
     if baseline:
         own = baseline.cells("label"), baseline.numbers("score")
         ours, theirs = ({value_key(word) for word in words_in(c)} for c in (cells, own[0]))
         said = {value_key(word) for word in (*listed(given.one), *listed(given.zero))}
         if ours and not ours & theirs and not theirs & said:
-            findings.baseline_labels = guess_labels(*own, LabelValues())
+            findings.baseline_labels = guess_labels(
+                *own, LabelValues(), Hints(baseline.label_column(), hints.accept)
+            )
         else:
             cells, scores = cells + own[0], np.concatenate([scores, own[1]])
-    findings.labels = guess_labels(cells, scores, given)
+    findings.labels = guess_labels(cells, scores, given, hints)
+    if silence and not listed(given.one):
+        question = doubt_about_silence(silence.value, words, findings.labels, column)
+        findings.monitor["missing_label"] = question or silence
+
+
+def _without_codes(rows: _Rows, findings: Findings) -> _Rows:
+    scores = rows.numbers("score")
+    if codes := [] if "no_score" in findings.input else score_codes(scores):
+        findings.input["no_score"] = Finding(
+            [int(code) for code in codes],
+            f"A guess, so check it: {int(np.isin(scores, codes).sum()):,} cases have such a "
+            "number, far from all other scores. They count as having no score, and are left out.",
+        )
+        return rows.reading(msgspec.structs.replace(rows.format, no_score=tuple(codes)))
+    for code in score_codes(scores, gap=0.1):
+        if np.count_nonzero(scores == code) > 2:
+            findings.notes.append(
+                f"The score {code:.0f} lies apart from the others. If it means that there is no "
+                f"score, list it in no_score (--no-score {code:.0f})."
+            )
+    return rows
 
 
 def _notes(decisions: Batch, rows: _Rows, findings: Findings) -> list[str]:

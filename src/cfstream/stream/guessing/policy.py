@@ -53,7 +53,9 @@ def guess_policy(decisions: Batch, given: Mapping[str, Any]) -> dict[str, Findin
 
     found = {}
     if "accept" not in given:
-        found["accept"] = _accept(step, what)
+        found["accept"] = _accept(
+            step, what, decisions.score[known | (not logged)], taken[known | (not logged)]
+        )
     if "threshold" not in given:
         found["threshold"] = _threshold(step, decisions.score, what)
     chosen = dict(given) | {key: one.value for key, one in found.items() if not one.is_question}
@@ -64,13 +66,15 @@ def guess_policy(decisions: Batch, given: Mapping[str, Any]) -> dict[str, Findin
     return found
 
 
-def _accept(step: _Step | None, what: str) -> Finding:
+def _accept(step: _Step | None, what: str, scores: Floats, taken: Bools) -> Finding:
+    """The shares are of all cases, although the step was found without the explored ones."""
     if step is None:
         return Finding.question(_ASK_ACCEPT)
+    above = scores >= _roundest(step.low, step.high)
     return Finding(
         step.accept,
-        f"In the samples, {step.rate_above:.0%} of the cases above the cut-off are {what}, "
-        f"and {step.rate_below:.0%} of those below it.",
+        f"In the samples, {taken[above].mean():.1%} of the cases above the cut-off are {what}, "
+        f"and {taken[~above].mean():.1%} of those below it.",
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
@@ -13,13 +12,13 @@ from cfstream.stream.decoding.csv_header import Header
 from cfstream.stream.decoding.csv_rows import CsvRows
 from cfstream.stream.decoding.json_rows import quote_constants
 from cfstream.stream.decoding.layout import (
-    MAX_TITLE_LINES,
     Layout,
-    first_lines,
     is_like_data,
     likeliest_header,
     refuse_foreign,
     refuse_one_document,
+    top_lines,
+    with_row_names,
 )
 from cfstream.stream.decoding.lines import Text, lenient_text
 from cfstream.stream.decoding.parquet import open_parquet, parquet_batches, parquet_cells
@@ -73,7 +72,7 @@ def _text_sample(path: Path, source: Input, input_format: InputFormat) -> Sample
     # A follower would wait for ever for the end of a last line that has none.
     can_be_followed = not source.is_compressed and (not whole or head.endswith(text.newline))
     head = head if whole else head[: text.last_end(head, len(head))]
-    top = list(islice(first_lines(head, text, final=True), MAX_TITLE_LINES))
+    top = top_lines(head, text, final=True)
     if not top:
         return Sample(path, {}, False, False)
     lines = [line for _, _, line in top]
@@ -110,6 +109,8 @@ def _header(
             )
     elif is_like_data(names) or any("\0" in line for line in lines):
         raise CfstreamError("there is no header; add a first line that names the columns")
+    else:
+        names = with_row_names(Header(separator, names, {}), lines[index], lines[index + 1 :])
     named = [at for at, name in enumerate(names) if name][:_MOST_COLUMNS]
     return start, Header(separator, names, {str(at): [at] for at in named})
 
@@ -146,7 +147,7 @@ def _parquet_columns(source: Input) -> dict[str, Cells]:
             for path in paths:
                 outer, *rest = [path] if path in rows.schema.names else path.split(".")
                 if outer in rows.schema.names:
-                    columns[path] += parquet_cells(rows.column(outer)[:room], tuple(rest))
+                    columns[path] += parquet_cells(parquet, rows[:room], (outer, *rest))
             room -= rows.num_rows
             if room <= 0:
                 break

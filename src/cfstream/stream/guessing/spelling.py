@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from cfstream.errors import CfstreamError
-from cfstream.stream.decoding.conventions import refuse_serial_days, settled
-from cfstream.stream.decoding.numbers import readings
+from cfstream.stream.decoding.conventions import settled
+from cfstream.stream.decoding.numbers import read_numbers, readings
+from cfstream.stream.decoding.small_times import SERIAL_DAY, likelier_meaning
 from cfstream.stream.decoding.table import Cells, is_blank, shown
 from cfstream.stream.decoding.times import NO_ZONE, TimeReader
 from cfstream.stream.formats import InputFormat
@@ -62,9 +62,9 @@ def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None
 
 def _time_format(cells: Cells, given: InputFormat) -> Finding | None:
     texts = [str(cell).strip() for cell in cells]
-    try:
-        refuse_serial_days(given, texts)
-    except CfstreamError:
+    if pattern := settled(given, {"time": cells}).time_format:
+        return Finding(pattern, f"A guess: {shown(texts[0])} is a year and a month.")
+    if texts and likelier_meaning(read_numbers(texts, given.decimal)[0]) == SERIAL_DAY:
         return Finding("excel", f"A guess: {shown(texts[0])} is a spreadsheet's day number.")
     for length, pattern in _COMPACT.items():
         if texts and all(len(t) == length and t.isdigit() and t[:2] == "20" for t in texts):

@@ -75,6 +75,13 @@ OPEN: Final = DECLINED - {"nein", "non"} | _words(
     "unknown pending current open active ongoing in_progress issued tbd ? "
     "offen laufend unbekannt inconnu en_cours pendiente"
 )
+CASE: Final = _words("application loan case transaction txn payment order antrag")
+"""In an id's name, the words for what is decided on."""
+_NAMES_BAD: Final = BAD | _words(
+    "defaults bads frauds chargebacks delinquent delinquency dpd arrears npl loss disputed"
+)
+_NAMES_GOOD: Final = GOOD | _words("performing")
+_NEGATIONS: Final = _words("no not non never kein")
 NOT_TAKEN_UP: Final = _words("not_taken_up ntu")
 
 
@@ -83,6 +90,15 @@ def words_of(name: str) -> set[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     words = re.findall(r"[a-z]+", without_accents(spaced).lower())
     return {*words, *map(" ".join, itertools.pairwise(words))}
+
+
+def names_a_good_outcome(name: str) -> bool | None:
+    """Whether true, in a column of this name, is the good outcome. None if it does not say."""
+    words = {
+        word for word in words_of(name) if word.split()[0] not in _NEGATIONS or " " not in word
+    }
+    is_good, is_bad = bool(words & _NAMES_GOOD), bool(words & _NAMES_BAD)
+    return None if is_good == is_bad else is_good != bool(words & _NEGATIONS)
 
 
 def plain_word(value: str) -> str:

@@ -1,0 +1,92 @@
+"""Times so small that, as seconds, they would fall in the first years after 1970."""
+
+import logging
+from typing import Final
+
+import numpy as np
+
+from cfstream.arrays import Bools, Floats
+from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.numbers import read_numbers
+from cfstream.stream.decoding.table import Cells, Faults, is_blank, rows_of, shown
+
+log = logging.getLogger(__name__)
+
+SERIAL_DAY: Final = "a spreadsheet's day number"
+
+_SMALL = 1e8
+_YEAR_1990 = 631_152_000
+_REMEDY = 'set time_format (--time-format) to "seconds", "excel" or a pattern such as "%Y%m"'
+
+
+class SmallTimes:
+    """Judges the times of one input that has no `time_format`, a batch after another."""
+
+    def __init__(self) -> None:
+        self._has_dates = False
+        self._counts_from_zero = False
+        self._has_passed = False
+
+    def judge(self, cells: Cells, seconds: Floats, origin: str, whole: bool) -> Faults:
+        """A stream gets one warning. A whole input loses its odd rows, or is refused."""
+        if self._counts_from_zero or (self._has_passed and not whole):
+            return {}
+        least = np.fmin.reduce(seconds, initial=np.inf)
+        if least >= _SMALL:
+            self._has_dates |= bool(_YEAR_1990 <= least < np.inf)
+            return {}
+        numbers = read_numbers(cells, None)[0]
+        small = ~np.isnan(numbers) & (np.abs(seconds) < _SMALL)
+        dates = np.count_nonzero(np.isnan(numbers) & ~np.isnan(seconds))
+        if not small.any():
+            self._has_dates |= bool(dates)
+            return {}
+        epochs = np.count_nonzero(seconds >= _YEAR_1990)
+        unread = (cells[row] for row in rows_of(np.isnan(numbers) & np.isnan(seconds)))
+        if dates or sum(not is_blank(cell) for cell in unread) * 2 > np.count_nonzero(small):
+            self._has_dates = True
+        # A count from 0 may run on for decades, but it takes small steps on its way.
+        starts = bool(0 <= least < 1) and (not epochs or len(np.unique(seconds[small])) > 2)
+        if starts and not self._has_dates:
+            self._counts_from_zero = True
+            return {}
+        self._has_dates |= bool(epochs)
+        if whole and self._has_dates:
+            cause = f"is a small number among dates, perhaps {SERIAL_DAY}; write all times alike"
+            return dict.fromkeys(rows_of(small), cause)
+        if not self._has_passed:
+            example, likelier = shown(cells[rows_of(small)[0]]), likelier_meaning(seconds[small])
+            if whole and likelier:
+                raise CfstreamError(
+                    f"time {example} may be {likelier} or seconds since 1970; {_REMEDY}"
+                )
+            self._has_passed = True
+            log.warning(
+                "%s: time %s is read as seconds since 1970, but may be %s; %s",
+                *(origin, example, likelier or "a count of days or periods", _REMEDY),
+            )
+        return {}
+
+
+def likelier_meaning(numbers: Floats) -> str | None:
+    """What nearly all these numbers would be as days or periods of our own time."""
+
+    def within(low: float, high: float, values: Floats = numbers) -> Bools:
+        return (values >= low) & (values <= high)
+
+    whole, last_two = numbers % 1 == 0, numbers % 100
+    meanings = {
+        SERIAL_DAY: within(30_000, 60_000),
+        "a count of days, or a year and quarter": within(7_000, 30_000),
+        "a year, or a count of weeks": within(1_900, 2_100) | (whole & within(2_100, 3_500)),
+        "a count of months or quarters": whole & within(120, 999),
+        "a year with its month or week": whole & within(199_001, 209_953) & within(1, 53, last_two),
+        "a year with its day": whole & within(1_990_001, 2_099_366) & within(1, 366, numbers % 1e3),
+        "a date without its marks": whole
+        & within(10_101, 31_122_099)
+        & (
+            (within(1, 12, numbers // 100 % 100) & (numbers < 320_000))
+            | within(1990, 2099, numbers % 10_000)
+        ),
+    }
+    return next((name for name, fits in meanings.items() if fits.mean() >= 0.9), None)
