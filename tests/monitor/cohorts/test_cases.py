@@ -186,6 +186,35 @@ def test_a_field_that_only_lent_cases_have_gives_no_segments():
     assert "depends on whether it was explored" in cohort.notes[0]
 
 
+@pytest.mark.parametrize("fault", ["coin", "field"])
+def test_a_segment_that_fails_in_one_cohort_is_not_trusted_there_by_overall(fault):
+    book, rng = lender(3000), np.random.default_rng(1)
+    engine, names = engine_of(cohort="day", segment_by="group"), np.tile([*"xyyyy"], 600)
+    for day in range(6):
+        coins, logged = book.toss(rng), names
+        if day == 0 and fault == "coin":
+            favoured = coins | (~book.accepted & (book.label == 1))
+            coins = np.where(names == "x", favoured, coins & (rng.random(3000) < 0.8))
+        elif day == 0:
+            logged = np.where(book.accepted | coins | (rng.random(3000) < 0.4), names, None)
+        engine.ingest(book.logged(coins, day, attributes={"group": Categories.of(logged)}))
+    overall = cohorts_of(engine).overall
+    x, y = overall.segments
+    assert (overall.valid, x.valid, y.valid) == (True, False, fault == "coin")
+    assert "Some cohorts failed" in x.notes[0]
+    lower, upper = limits(x.figures["bad_rate"])
+    assert lower <= 1 - book.label[names == "x"].mean() <= upper
+
+
+def test_a_chance_a_hair_under_one_gives_sound_figures():
+    book, engine = lender(300, np.nextafter(1, 0)), engine_of()
+    late = np.where(np.arange(300) % 10, book.label, -1).astype(np.int8)
+    engine.ingest(book.logged(~book.accepted, label=late))
+    with np.errstate(divide="raise", invalid="raise"):
+        (cohort,) = cohorts_of(engine).cohorts
+    assert not any(book.misses(cohort).values())
+
+
 def test_the_narrow_method_needs_an_ended_cohort_whose_decisions_are_all_in():
     def width(days=5, caught_up=True, **settings):
         engine = days_with(lender(), **settings)

@@ -59,7 +59,8 @@ def weights_of(cases: Cases, strata: Ints, *, ended: bool) -> tuple[Floats, Floa
     heavy, light, shared = (
         each[strata] for each in (cases.strata.heavy, cases.strata.light, cases.strata.shared)
     )
-    known: Bools = ~np.isnan(shared) & ended
+    # A chance a hair under 1 is kept as 1, which would leave no clip. NaN fails this too.
+    known: Bools = (shared > 1 + 1e-9) & ended
     return np.where(known, shared, heavy), np.where(known, shared, light)
 
 

@@ -11,6 +11,10 @@ NOT_CUT = (
     "A time that you gave falls inside it, but saved counts cannot be cut there, so it holds all "
     "its cases."
 )
+SEGMENT_PARTLY_UNTRUSTED = (
+    "Some cohorts failed the check on exploration for this segment, so only the labels that were "
+    "seen count there. Their notes say why."
+)
 PARTLY_UNTRUSTED = (
     "Exploration does not match its chances in {}. Nothing is inferred from it there."
 )

@@ -24,6 +24,12 @@ class Part(NamedTuple):
     declared: Declared
     trusted: bool = True
     """If not, its coins are ignored."""
+    failed_segments: frozenset[int] = frozenset()
+    """Those whose coins are ignored although the whole's are not."""
+
+    def segment(self, field: str, code: int | None, *, trusted: bool) -> "Part":
+        trusted = trusted and self.trusted and code not in self.failed_segments
+        return Part(self.tables.segment(field, code), self.declared, trusted)
 
 
 class ScoreCounts(NamedTuple):

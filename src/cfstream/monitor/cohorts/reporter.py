@@ -143,9 +143,7 @@ class _Builder:
 
     def overall(self, numbers: list[int], cohorts: list[Cohort]) -> Cohort | None:
         """All those shown, together, and any cases without a time."""
-        parts = [
-            self._part(n)._replace(trusted=c.valid) for n, c in zip(numbers, cohorts, strict=True)
-        ]
+        parts = [self._as_checked(n, c) for n, c in zip(numbers, cohorts, strict=True)]
         states = {cohort.state for cohort in cohorts}
         if UNDATED in self._counts.tables:
             parts.append(self._part(UNDATED))
@@ -238,6 +236,18 @@ class _Builder:
         declared = Declared(settings.missing_label, settings.labels_complete, audits, closed)
         return Part(self._counts.tables[number], declared)
 
+    def _as_checked(self, number: int, cohort: Cohort) -> Part:
+        """Among other cohorts, a coin that failed in this one could pass unnoticed."""
+        part = self._part(number)._replace(trusted=cohort.valid)
+        if not (self._with_segments and cohort.valid):
+            return part
+        field, names = self._settings.segment_by or "", self._source.segment_names
+        passed = {each.segment[field] for each in cohort.segments if each.valid}
+        present = part.tables.segments(field) & names.keys()
+        return part._replace(
+            failed_segments=frozenset(c for c in present if names[c] not in passed)
+        )
+
     def _times(self, number: int) -> tuple[float, float]:
         return self._calendar.start(number), self._calendar.start(number + 1)
 
@@ -246,7 +256,7 @@ def _summed(parts: list[Part]) -> list[Part]:
     """One part for each way of reading."""
     if len(parts) == 1:
         return parts
-    alike: dict[tuple[Declared, bool], list[Tables]] = defaultdict(list)
+    alike: dict[tuple[Declared, bool, frozenset[int]], list[Tables]] = defaultdict(list)
     for part in parts:
-        alike[part.declared, part.trusted].append(part.tables)
+        alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
     return [Part(Tables.total(tables), *how) for how, tables in alike.items()]

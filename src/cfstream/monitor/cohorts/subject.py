@@ -47,10 +47,7 @@ class Subject:
         """Those that have a case, by name, and any note on them all."""
 
         def parts_of(code: int | None) -> list[Part]:
-            return [
-                Part(part.tables.segment(field, code), part.declared, part.trusted and trusted)
-                for part in self.parts
-            ]
+            return [part.segment(field, code, trusted=trusted) for part in self.parts]
 
         if mismatch := coin_mismatch(read(parts_of(None)).cases, self.false_alarm / 2):
             return (), (notes.field_follows_coin(field, mismatch),)
@@ -59,6 +56,8 @@ class Subject:
         for code in sorted(present & names.keys(), key=names.__getitem__):
             parts, share = parts_of(code), self.false_alarm / 2 / most
             found, remarks = self._checked(parts, share, reference(code), _SEGMENT_POINTS)
+            if any(code in part.failed_segments for part in self.parts):
+                remarks = (*remarks, notes.SEGMENT_PARTLY_UNTRUSTED)
             valid = not remarks and all(part.trusted for part in parts)
             segment = {field: names[code]}
             segments.append(
