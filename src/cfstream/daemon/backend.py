@@ -6,6 +6,7 @@ from typing import Protocol
 
 from cfstream.config import Config
 from cfstream.daemon.intake import Intake
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.engine import Detail, Engine, MonitorSpec
 from cfstream.monitor.snapshot import Snapshot
 
@@ -29,6 +30,9 @@ class Backend(Protocol):
 
     def snapshot(self, detail: Detail) -> Snapshot:
         """With its streams and their alerts. It has no monitors where another worker publishes."""
+
+    def cohort_sources(self) -> Sequence[CohortSource] | None:
+        """They need no turn to be read. None where another worker publishes."""
 
     def engine(self) -> AbstractContextManager[Engine | None]:
         """Sole use of the engine behind the snapshot, for history, evidence and advice."""

@@ -1,9 +1,15 @@
-"""[kafka_output]: snapshots, and the webhook's messages, on topics."""
+"""[kafka_output]: snapshots, the webhook's messages and cohorts, on topics."""
 
+import hashlib
+import time
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
+from cfstream.monitor.cohorts.records import CohortReport, MonitorCohorts
+from cfstream.monitor.cohorts.shortening import shortened
+from cfstream.monitor.durations import parse_duration
 from cfstream.monitor.engine import Detail
 from cfstream.monitor.snapshot import Snapshot
 from cfstream.publish.webhook import Message, State, Subject, changes, observe
@@ -31,6 +37,43 @@ class KafkaOutput:
         if self.sink.send_alerts({_key(one): msgspec.json.encode(one) for one in messages}):
             self._sent = {subject: seen.state for subject, seen in now.items()}
         self.sink.send_snapshot_if_due(lambda: self._snapshot(Detail.FULL))
+
+
+class CohortOutput:
+    """It sends each cohort that differs from what it last sent, and after a start all of them."""
+
+    def __init__(
+        self, settings: KafkaSinkSettings, report: Callable[[], CohortReport | None]
+    ) -> None:
+        self.sink = KafkaSink(settings)
+        self._report = report
+        self._every = parse_duration(settings.snapshot_every)
+        self._due = 0.0
+        self._sent: dict[bytes, bytes] = {}
+
+    def publish(self) -> None:
+        if time.monotonic() < self._due or not self.sink.is_ready:
+            return
+        if (report := self._report()) is None:
+            self._sent.clear()
+            return
+        alone = (replace(each, cohorts=(one,)) for each in report.monitors for one in each.cohorts)
+        if all(self._send(report, monitor) for monitor in alone):
+            self._due = time.monotonic() + self._every
+
+    def _send(self, report: CohortReport, monitor: MonitorCohorts) -> bool:
+        (cohort,) = monitor.cohorts
+        key = msgspec.json.encode([monitor.name, cohort.name])
+        # Without as_of, which moves although the cohort stays the same.
+        digest = hashlib.sha256(msgspec.json.encode(monitor)).digest()
+        if self._sent.get(key) == digest:
+            return True
+        around = replace(report, monitors=(replace(monitor, cohorts=()),))
+        fitting = shortened(cohort, self.sink.cohort_bytes - len(msgspec.json.encode(around)))
+        value = replace(report, monitors=(replace(monitor, cohorts=(fitting,)),))
+        if is_sent := self.sink.send_cohort(key, msgspec.json.encode(value)):
+            self._sent[key] = digest
+        return is_sent
 
 
 def _key(message: Message) -> bytes:

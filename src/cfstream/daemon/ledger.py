@@ -79,6 +79,11 @@ class Ledger:
             self.engine.advance(self.streams.active(self.engine.latest))
         if self.engine.as_of != before:
             self.version += 1
+        self.note_if_caught_up()
+
+    def note_if_caught_up(self) -> None:
+        if self.streams.caught_up and self.engine.end_backlog():
+            self.version += 1
 
     def reconfigure(self, specs: Sequence[MonitorSpec]) -> None:
         try:

@@ -24,6 +24,7 @@ from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.durations import parse_duration
 from cfstream.monitor.engine import Detail, Engine, MonitorSpec, Receipt
 from cfstream.monitor.settings import Settings
@@ -92,6 +93,11 @@ class Pipeline:
             snapshot = self._ledger.snapshot(detail)
             self._note_published(snapshot.events.read)
             return snapshot
+
+    def cohort_sources(self) -> list[CohortSource]:
+        with self._turns.query():
+            self._ledger.note_if_caught_up()
+            return self._ledger.engine.cohort_sources()
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:

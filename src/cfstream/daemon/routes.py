@@ -19,8 +19,9 @@ from cfstream.daemon.server import Server
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.views import Views
 from cfstream.daemon.vitals import Vitals
+from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.engine import Detail
-from cfstream.publish.metrics import CONTENT_TYPE, render_metrics
+from cfstream.publish.metrics import CONTENT_TYPE
 
 STUCK_AFTER: Final = 600.0
 """Seconds without a heartbeat before the daemon asks to be restarted."""
@@ -41,6 +42,7 @@ class Routes:
         self._turns = turns
         self._vitals = vitals
         self._one_page_at_a_time = asyncio.Lock()
+        self._one_report_at_a_time = {segments: asyncio.Lock() for segments in (False, True)}
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._guard])
@@ -49,6 +51,7 @@ class Routes:
                 web.get("/", self._page),
                 web.get("/metrics", self._metrics),
                 web.get("/api/v1/snapshot", self._snapshot),
+                web.get("/api/v1/cohorts", self._cohorts),
                 web.post("/api/v1/events", self._events),
                 web.get("/-/healthy", self._healthy),
                 web.get("/-/ready", self._ready),
@@ -106,9 +109,7 @@ class Routes:
         def render() -> bytes:
             if not self._vitals.ready:
                 return generate_latest(self._vitals)
-            snapshot = self._views.snapshot(Detail.METRICS)
-            has_recounted = snapshot.events.read >= self._vitals.recount_until
-            return render_metrics(snapshot, self._vitals, counters=has_recounted)
+            return self._views.metrics()
 
         with self._turns.urgently():
             return await _send(request, render, CONTENT_TYPE)
@@ -122,6 +123,22 @@ class Routes:
         return await _send(
             request, lambda: msgspec.json.encode(self._views.snapshot(detail)), "application/json"
         )
+
+    async def _cohorts(self, request: web.Request) -> web.Response:
+        self._require_ready()
+        query = request.query
+        segments = _SWITCH.get(query.get("segments", "true").lower())
+        if segments is None or set(query) - {"from", "to", "monitor", "segments"}:
+            raise RefusedError(
+                HTTPStatus.BAD_REQUEST, "the parameters are from, to, monitor and segments=false"
+            )
+        asked = Selection(query.get("from"), query.get("to"), segments=segments)
+
+        def render() -> bytes:
+            return msgspec.json.encode(self._views.cohorts.report(asked, query.get("monitor")))
+
+        async with self._one_report_at_a_time[segments]:
+            return await _send(request, render, "application/json")
 
     async def _page(self, request: web.Request) -> web.Response:
         self._require_ready()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -102,6 +103,7 @@ class Daemon:
     def stop(self) -> None:
         """Save the state and end every thread."""
         self._vitals.ready = False
+        self._views.cohorts.stop()
         self._on_stop.close()
         if self._vitals.failure is not None:
             raise self._vitals.failure
@@ -126,29 +128,44 @@ class Daemon:
         self._announcer.webhook = prepared.webhook
         repeat("announcer", self._announce)
         if (output := prepared.config.kafka_output) is not None:
-            repeat("kafka output", self._kafka_output(output, stack))
+            for name, work in self._kafka_outputs(output, stack).items():
+                repeat(name, work)
         repeat("adviser", self._adviser.review)
         stack.callback(self._adviser.stop)
 
     def _announce(self) -> None:
         if not self._backend.backfilling:
+            self._views.cohorts.renew_alerts_if_due()
             snapshot = self.snapshot(Detail.METRICS)
             self._adviser.reports = snapshot.monitors
             self._announcer.announce(snapshot)
         self._announcer.deliver()
 
-    def _kafka_output(self, settings: KafkaSinkSettings, stack: ExitStack) -> Callable[[], None]:
-        from cfstream.daemon.kafka_output import KafkaOutput
+    def _kafka_outputs(
+        self, settings: KafkaSinkSettings, stack: ExitStack
+    ) -> dict[str, Callable[[], None]]:
+        """Cohorts can take long, so they have a thread of their own and hold up no alert."""
+        from cfstream.daemon.kafka_output import CohortOutput, KafkaOutput
 
-        output = KafkaOutput(settings, self.snapshot)
-        stack.callback(output.sink.close)
+        def snapshot(detail: Detail) -> Snapshot:
+            self._views.cohorts.renew_alerts_if_due()
+            return self.snapshot(detail)
 
-        def publish() -> None:
+        outputs: dict[str, KafkaOutput | CohortOutput] = {
+            "kafka output": KafkaOutput(settings, snapshot)
+        }
+        if settings.cohort_topic is not None:
+            outputs["cohort output"] = CohortOutput(settings, self._views.cohorts.each)
+        sinks = [output.sink for output in outputs.values()]
+        for sink in sinks:
+            stack.callback(sink.close)
+
+        def publish(output: KafkaOutput | CohortOutput) -> None:
             if not self._backend.backfilling:
                 output.publish()
-            self._vitals.failed_notifications["kafka"] = output.sink.failures
+            self._vitals.failed_notifications["kafka"] = sum(sink.failures for sink in sinks)
 
-        return publish
+        return {name: partial(publish, output) for name, output in outputs.items()}
 
     def _log_warnings(self) -> None:
         if exposure := self._config.server.exposure():

@@ -48,7 +48,8 @@ class Engine:
         self._reporters: dict[str, Reporter] = {}
         self._history: dict[str, list[HistoryPoint]] = {}
         self._cases_elsewhere: dict[str, int] = {}
-        self._caught_up = False
+        self._backlog_from = -math.inf
+        """The earliest time of a decision read since every stream was last caught up."""
         self.reconfigure(specs)
 
     @property
@@ -101,6 +102,8 @@ class Engine:
         else:
             self._share_out(batch, stream, salt, receipt)
         self._clock.observe(stream, batch.time, batch.digest)
+        decided = batch.time[~np.isnan(batch.score)]
+        self._backlog_from = float(np.fmin.reduce(decided, initial=self._backlog_from))
         receipt.taken = read - len(receipt.rejections)
         self._count(EventCounts(read, len(receipt.rejections), receipt.duplicates, receipt.skipped))
         return receipt
@@ -118,9 +121,15 @@ class Engine:
             for reporter in self._reporters.values():
                 reporter.ledger.advance(self._clock.as_of)
 
+    def end_backlog(self) -> bool:
+        """Every stream is caught up, so ended cohorts have their decisions. True if it is news."""
+        before, self._backlog_from = self._backlog_from, math.inf
+        return before < math.inf
+
     def check(self, latch: bool = True) -> None:
         """Test the assumptions. Latch a failure only when every stream is caught up."""
-        self._caught_up = latch
+        if latch:
+            self.end_backlog()
         for reporter in self._reporters.values():
             reporter.check(latch=latch)
 
@@ -141,7 +150,7 @@ class Engine:
 
     def cohort_sources(self) -> list[CohortSource]:
         ledgers = (reporter.ledger for reporter in self._reporters.values())
-        return [CohortSource.of(ledger, caught_up=self._caught_up) for ledger in ledgers]
+        return [CohortSource.of(ledger, self._backlog_from) for ledger in ledgers]
 
     def limit_cohorts(self, first: str | None, last: str | None) -> None:
         """Before any event: a cohort that one of these times cuts takes only the cases within."""
@@ -205,7 +214,7 @@ class Engine:
         }
         alias = self._addresses.alias
         state = saved.SavedEngine(
-            saved.VERSION, self._events, self._clock, alias, monitors, self._caught_up
+            saved.VERSION, self._events, self._clock, alias, monitors, self._backlog_from
         )
         return msgspec.msgpack.encode(state)
 
@@ -227,7 +236,7 @@ class Engine:
         """`cases` in the order in which they were saved, or None for an engine to read only."""
         state, engine = saved.decode(dumped), cls([], shards)
         engine._events, engine._clock = state.events, state.clock
-        engine._caught_up = state.caught_up
+        engine._backlog_from = state.backlog_from
         live = [name for name, monitor in state.monitors.items() if not monitor.retired]
         engine._addresses = Addresses(live, state.alias)
         for name, monitor in state.monitors.items():
@@ -256,6 +265,7 @@ class Engine:
         remembered = merging.recall(memory)
         engine = cls([], len(states) + 1)
         engine._clock = Clock(min(state.clock.as_of for state in states))
+        engine._backlog_from = min(state.backlog_from for state in states)
         for state in states:
             engine._count(state.events)
         for spec in specs:

@@ -95,7 +95,7 @@ class SavedEngine(msgspec.Struct):
     clock: Clock
     alias: str | None
     monitors: dict[str, SavedMonitor]
-    caught_up: bool = False
+    backlog_from: float = -math.inf
 
 
 class _Versioned(msgspec.Struct):

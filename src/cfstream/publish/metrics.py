@@ -8,8 +8,9 @@ from importlib.metadata import version
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
+from cfstream.monitor.cohorts.latest import Latest
 from cfstream.monitor.snapshot import MonitorReport, Snapshot, is_whole
-from cfstream.publish.series import PROCESS, SLICE, WHOLE, Family, Readings, Subject
+from cfstream.publish.series import COHORT, PROCESS, SLICE, WHOLE, Family, Readings, Subject
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -50,6 +51,21 @@ class _Gauges(Collector):
         for metric in self._collector.collect():
             if metric.type != "counter" or metric.name == "cfstream_stream_lost_records":
                 yield metric
+
+
+class CohortCollector(Collector):
+    """A cohort is labelled by its role and not by its name, so that time adds no series."""
+
+    def __init__(self, latest: Mapping[str, Latest]) -> None:
+        self._latest = latest
+
+    def collect(self) -> Iterator[Metric]:
+        cohorts = [
+            ({"monitor": monitor, "cohort": role}, cohort)
+            for monitor, latest in self._latest.items()
+            for role, cohort in latest.items()
+        ]
+        return _metrics("cfstream_cohort_", COHORT, cohorts)
 
 
 def _metrics(

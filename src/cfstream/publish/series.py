@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 
+from cfstream.monitor.cohorts.records import Cohort, CohortState
 from cfstream.monitor.snapshot import LabelReport, MonitorReport, Snapshot, Status
 
 Subject = TypeVar("Subject")
@@ -127,6 +128,22 @@ def _moment(path: str) -> Callable[[object], Readings]:
         return [({}, datetime.fromisoformat(text).timestamp())] if text else []
 
     return read
+
+
+def _by_figure(field: str) -> Callable[[Cohort], Readings]:
+    return lambda cohort: [
+        ({"figure": name}, _at(figure, field)) for name, figure in cohort.figures.items()
+    ]
+
+
+def _by_distribution(field: str) -> Callable[[Cohort], Readings]:
+    return lambda cohort: [
+        ({"label": label}, _at(band, field)) for label, band in cohort.labels.items()
+    ]
+
+
+def _state(cohort: Cohort) -> Readings:
+    return [({"state": state}, state == cohort.state) for state in get_args(CohortState)]
 
 
 def _fields(prefix: str, record: str, **helps: str) -> tuple[Family[MonitorReport], ...]:
@@ -287,3 +304,22 @@ WHOLE: tuple[Family[MonitorReport], ...] = (
     ),
     *SLICE,
 )
+
+COHORT: tuple[Family[Cohort], ...] = (
+    Family("start_timestamp_seconds", "When the cohort's period starts.", _moment("start")),
+    Family("state", "1 for the cohort's state and 0 for the others.", _state),
+    Family("valid", "0 if exploration failed its check in the cohort.", _field("valid")),
+    Family("partial", "1 if the cohort lacks its earlier cases.", _field("partial")),
+    Family("cases", "The cohort's cases. The kinds overlap.", lambda c: _parts(c.cases, "kind")),
+    Family("lower", "Certified lower limit of a cohort's figure.", _by_figure("lower")),
+    Family("upper", "Certified upper limit of a cohort's figure.", _by_figure("upper")),
+    Family("floor", "The half-width that cases without a label leave.", _by_figure("floor")),
+    Family("estimate", "Estimate of a cohort's figure. No guarantee.", _by_figure("estimate")),
+    Family("cdf_error_bound", "Eta of a label's scores in the cohort.", _by_distribution("eta")),
+    Family(
+        "cdf_error_floor",
+        "The part of that eta that cases without a label leave.",
+        _by_distribution("floor"),
+    ),
+)
+"""Published under `cfstream_cohort_`, for each of a monitor's latest cohorts."""

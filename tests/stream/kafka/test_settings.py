@@ -46,7 +46,7 @@ def test_a_mistake_is_named_and_a_secret_is_not(change, message):
 
 
 def test_an_output_needs_a_topic():
-    with pytest.raises(CfstreamError, match="snapshot_topic, alert_topic or both"):
+    with pytest.raises(CfstreamError, match="snapshot_topic, alert_topic and cohort_topic"):
         KafkaSinkSettings(bootstrap_servers="a:1")
 
 

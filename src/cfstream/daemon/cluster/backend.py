@@ -24,6 +24,7 @@ from cfstream.daemon.streams import Streams
 from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.durations import parse_duration
 from cfstream.monitor.engine import Detail, Engine, MonitorSpec
 from cfstream.monitor.snapshot import Alert, EventCounts, Snapshot
@@ -88,6 +89,10 @@ class ClusterBackend:
             self._streams.update(self._settings.name, self._statuses())
             found = (*self._streams.alerts(), *self._alerts(snapshot))
             return msgspec.structs.replace(snapshot, streams=self._streams.reports(), alerts=found)
+
+    def cohort_sources(self) -> list[CohortSource] | None:
+        with self.engine() as engine:
+            return None if engine is None else engine.cohort_sources()
 
     @contextmanager
     def engine(self) -> Iterator[Engine | None]:

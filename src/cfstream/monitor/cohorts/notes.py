@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cfstream.bounds.cohort.coin import Mismatch
+from cfstream.monitor.cohorts.calendar import UNDATED
 from cfstream.monitor.cohorts.source import CohortSource
 
 STARTS_MIDWAY = "It lacks its earlier cases, which were closed before cohorts were kept."
@@ -57,7 +58,11 @@ def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str
         )
     if settings.sample < 1:
         yield f"The figures describe a sample of {settings.sample * 100:g}% of the cases, not all."
-    if not source.caught_up and source.counts is not None:
+    if (counts := source.counts) is not None and any(
+        source.awaits_decisions(counts.calendar.start(number + 1))
+        for number in counts.tables
+        if number != UNDATED
+    ):
         yield "A source is behind, so intervals are wider until it has caught up."
 
 

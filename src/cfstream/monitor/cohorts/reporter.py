@@ -123,7 +123,7 @@ class _Builder:
 
     def cohort(self, number: int) -> Cohort:
         source, (start, end) = self._source, self._times(number)
-        ended = source.as_of >= end and source.caught_up and not self._settings.reactive
+        ended = end <= min(source.as_of, source.backlog_from) and not self._settings.reactive
         cohort = self._computed(number, [self._part(number)], ended=ended)
         remarks = [notes.STARTS_MIDWAY] if start <= self._counts.whole_after else []
         if self._span.cuts(start, end):

@@ -32,16 +32,20 @@ class CohortSource:
     segment_names: Mapping[int, str]
     as_of: float
     closed_until: float
-    caught_up: bool
-    """Every decision up to `as_of` has been read."""
+    backlog_from: float
+    """A source that is behind has brought decisions from this time on, and may bring more."""
 
     @classmethod
-    def of(cls, ledger: Ledger, *, caught_up: bool) -> "CohortSource":
+    def of(cls, ledger: Ledger, backlog_from: float) -> "CohortSource":
         counts, marks = ledger.counts, ledger.marks
         kept = KeptCohorts.of(counts.cohorts) if counts.cohorts else None
         names = dict(counts.roster.names)
-        return cls(ledger.spec, kept, names, marks.as_of, marks.closed_until, caught_up)
+        return cls(ledger.spec, kept, names, marks.as_of, marks.closed_until, backlog_from)
 
     @property
     def settings(self) -> Settings:
         return self.spec.settings
+
+    def awaits_decisions(self, end: float) -> bool:
+        """Whether the cohort with this end is over, but a backlog may still add to it."""
+        return self.backlog_from < end <= self.as_of

@@ -159,19 +159,21 @@ class KafkaSinkSettings(Brokers, frozen=True, kw_only=True):
 
     snapshot_topic: str | None = None
     alert_topic: str | None = None
+    cohort_topic: str | None = None
     snapshot_every: str = "60s"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.topics:
-            raise CfstreamError("give snapshot_topic, alert_topic or both")
+            raise CfstreamError("give at least one of snapshot_topic, alert_topic and cohort_topic")
         for topic in self.topics:
             _check_topic(topic)
         parse_duration(self.snapshot_every)
 
     @property
     def topics(self) -> list[str]:
-        return [topic for topic in (self.snapshot_topic, self.alert_topic) if topic is not None]
+        topics = self.snapshot_topic, self.alert_topic, self.cohort_topic
+        return [topic for topic in topics if topic is not None]
 
 
 def _address(server: str) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Snapshots and alerts, written to topics."""
+"""Snapshots, alerts and cohorts, written to topics."""
 
 import logging
 import time
@@ -16,6 +16,8 @@ from cfstream.stream.kafka.settings import KafkaSinkSettings
 from cfstream.stream.kafka.writer import Record, TooLargeError, Writer
 
 SNAPSHOT_KEY: Final = b"snapshot"
+COHORT_BYTES: Final = 1_000_000
+"""Under the default limits of brokers and consumers, even without compression."""
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +27,18 @@ class KafkaSink:
 
     def __init__(self, settings: KafkaSinkSettings) -> None:
         self.failures = 0
+        self.cohort_bytes = COHORT_BYTES
+        """It shrinks when the topic refuses a cohort for its size."""
         self._settings = settings
         self._writer: Writer | None = None
         self._retry = Retry("[kafka_output]")
         self._snapshot_due = 0.0
         self._whole_fits = True
+
+    @property
+    def is_ready(self) -> bool:
+        """False while it waits to try again."""
+        return self._retry.wait(0)
 
     def send_alerts(self, values_by_key: Mapping[bytes, bytes]) -> bool:
         """False if they should be offered again."""
@@ -37,6 +46,11 @@ class KafkaSink:
         if topic is None or not values_by_key:
             return True
         return self._write([Record(topic, key, value) for key, value in values_by_key.items()])
+
+    def send_cohort(self, key: bytes, value: bytes) -> bool:
+        """False if it should be offered again."""
+        assert self._settings.cohort_topic is not None
+        return self._write([Record(self._settings.cohort_topic, key, value)])
 
     def send_snapshot_if_due(self, take: Callable[[], Snapshot]) -> None:
         topic = self._settings.snapshot_topic
@@ -65,6 +79,8 @@ class KafkaSink:
                 if self._whole_fits:
                     log.warning("[kafka_output]: snapshots now go without bands and segments")
                 self._whole_fits = False
+            elif isinstance(error, TooLargeError):
+                self.cohort_bytes = len(records[0].value or b"") // 2
             return False
         self._retry.succeeded()
         return True
