@@ -1,5 +1,6 @@
 """Installed outside the checkout, `cfstream demo` tells its story."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -41,4 +42,5 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
         rows = [line.split()[-1] for line in story.splitlines() if line.startswith("    ")]
         assert list(dict.fromkeys(rows)) == ["blocked", "pending", "met"]
         assert "ordinary monitor would report" in story and "TargetBlocked" in story
+        assert re.search(r"^\d{4}-\d\d .*% .* open$", story, re.M)
         run(pip, "uninstall", "--yes", "cfstream", folder=tmp_path)

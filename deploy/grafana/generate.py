@@ -159,6 +159,7 @@ def monitor() -> build.Dashboard:
     for panel in _monitor_bounds():
         board.with_panel(panel)
     for title, panels in {
+        "Cohorts": _monitor_cohorts(),
         "Cases": _monitor_cases(),
         "Segments and window": _monitor_slices(),
         "Forecasts, with no guarantee": _monitor_forecasts(),
@@ -239,6 +240,34 @@ def _error_rate(title: str, interval: str, metric: str):
         dashed="labelled only",
         band=("upper limit", "lower limit"),
     )
+
+
+def _monitor_cohorts():
+    yield listing(
+        About("Latest cohorts", "The open one, the latest ended and the latest final."),
+        [
+            Column("Start", moment("cohort_start", ONE, "cohort"), DATE),
+            Column("Guarantee", worst("cohort_valid", ONE, "cohort"), words=VALID),
+            *(
+                Column(name, worst("cohort_cases", f'{ONE}, kind="{kind}"', "cohort"), "short")
+                for name, kind in {"Cases": "all", "Awaiting a label": "pending"}.items()
+            ),
+        ],
+    )
+    yield listing(
+        About("The latest final cohort", "Certified intervals, which drift does not void."),
+        [
+            Column(name, worst(f"cohort_{end}", f'{ONE}, cohort="final"', "figure"))
+            for name, end in {"From": "lower", "To": "upper", "Floor": "floor"}.items()
+        ],
+    )
+    for role, title in {"open": "the open cohort", "final": "the latest final cohort"}.items():
+        where = f'{ONE}, cohort="{role}", figure="error_rate"'
+        yield graph(
+            About(f"Error rate of {title}", "Certified, for its own cases.", "percentunit"),
+            {f"{end} limit": worst(f"cohort_{end}", where) for end in ("upper", "lower")},
+            band=("upper limit", "lower limit"),
+        )
 
 
 def _monitor_cases():

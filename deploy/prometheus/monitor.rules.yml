@@ -108,6 +108,19 @@ groups:
             do not overlap, so the bounds are widened to take in both.
           runbook_url: docs/runbooks.md#limitscross
 
+      - alert: CohortInvalid
+        expr: monitor_alert:cfstream_alert:held{alert="CohortInvalid"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "Exploration failed its check in a recent cohort of {{ $labels.monitor }}"
+          description: >-
+            {{- $own := printf "{job=%q,monitor=%q,cohort!=%q}" $labels.job $labels.monitor "final" -}}
+            Cases were not explored with their stated chance, so only the labels that were seen count.
+            {{- range print "cfstream_cohort_start_timestamp_seconds" $own " and cfstream_cohort_valid == 0" | query }}
+            See the cohort from {{ (. | value | toTime).Format "2006-01-02 15:04 MST" }}.{{ end }}
+          runbook_url: docs/runbooks.md#cohortinvalid
+
       - alert: ScoreDrift
         expr: monitor_alert:cfstream_alert:held{alert="ScoreDrift"}
         for: 5m

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from msgspec import inspect as types
 from prometheus_client.parser import text_string_to_metric_families
 
-from cfstream import Snapshot
+from cfstream import Monitor, Snapshot
 from cfstream.cli import main
 from cfstream.config import load, tables
 from cfstream.daemon.routes import Routes
@@ -24,7 +24,7 @@ from cfstream.daemon.vitals import Vitals
 from cfstream.monitor.settings import Settings
 from cfstream.planning import Plan
 from cfstream.planning.simulation import Simulation
-from cfstream.publish.metrics import render_metrics
+from cfstream.publish.metrics import CohortCollector, render_metrics
 from cfstream.publish.webhook import Message
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.settings import KafkaSinkSettings
@@ -134,7 +134,10 @@ def metrics():
         if field.type in (float | None, int | None)
     ]
     vitals = Vitals(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
-    text = render_metrics(snapshots.everything(), vitals).decode()
+    monitor = Monitor(threshold=0.5)
+    monitor.update(score=0.9, label=1, time="2024-03-04")
+    cohorts = CohortCollector({"loans": {"open": monitor.cohorts().monitors[0].cohorts[0]}})
+    text = render_metrics(snapshots.everything(), cohorts, vitals).decode()
     for family in text_string_to_metric_families(text):
         if not family.name.startswith("process_"):
             labels = sorted({label for sample in family.samples for label in sample.labels})

@@ -21,6 +21,7 @@ from tests.support.applicants import (
 )
 from tests.support.daemon import DEADLINE, Client, RunningDaemon, json_lines, wait_for, write_config
 from tests.support.needs import unavailable
+from tests.support.served_cohorts import caught_up, undisturbed
 
 KILLS = 20
 MONITOR = """\
@@ -93,6 +94,7 @@ def test_a_followed_file_survives_twenty_kills(crashing, serve):
         file.writelines(pieces)
     with daemon:
         disturbed = daemon.wait_until_read(len(events))
+        assert caught_up(daemon) == undisturbed(crashing, events, MONITOR)
     calm = serve(MONITOR, f"kind = 'file'\npath = '{log}'").wait_until_read(len(events))
     assert disturbed["events"] == calm["events"]
     assert counts_and_bounds(disturbed) == counts_and_bounds(calm)
@@ -116,6 +118,7 @@ def test_acknowledged_posts_survive_twenty_kills(crashing, serve):
         while unanswered:
             assert post_next()
         disturbed = daemon.snapshot()
+        assert daemon.cohorts() == undisturbed(crashing, events, MONITOR)
     calm = serve(MONITOR)
     calm.post(events)
     assert counts_and_bounds(disturbed) == counts_and_bounds(calm.snapshot())

@@ -30,7 +30,7 @@ def test_only_the_health_routes_are_open_without_the_token(serve, monkeypatch, c
     client = serve(more='token_env = "MONITOR_TOKEN"', token="s3cret")
     for token in (None, "s3cre", "s3cret2", "é"):
         other = Client(client.url, token)
-        for path in ("/", "/metrics", "/api/v1/snapshot"):
+        for path in ("/", "/metrics", "/api/v1/snapshot", "/api/v1/cohorts"):
             assert other.request(path).status == 401
         assert other.post([{"score": 1}]).headers["WWW-Authenticate"].startswith("Bearer")
         assert other.request("/-/healthy").status == other.request("/-/ready").status == 200

@@ -75,8 +75,14 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
         }
 
         wait_for(lambda: not manager.request("/api/v2/alerts").json(), "all to be quiet")
+        assert daemon.post(lender.events(1000, days=(91, 95), epsilon=0)).status == 200
+        (receiver, alert), *_ = wait_for(lambda: told("CohortInvalid", "firing"), "the coin")
+        assert receiver == "cfstream-analysts"
+        assert "cohort from 2025-04-01" in alert["annotations"]["description"]
+
         assert daemon.post(lender.events(2000, days=(90, 95), epsilon=0.1)).status == 200
         scraped("cfstream_void_since_timestamp_seconds")
+        scraped('cfstream_cohort_valid{cohort="final"} == 1')
         assert unanswered_dashboard_queries(prometheus, started) == []
 
         heard.clear()

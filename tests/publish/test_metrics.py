@@ -131,6 +131,7 @@ def test_the_docs_list_exactly_the_metrics_that_exist():
         r"^\| `cfstream_(\w+)`", (ROOT / "docs/metrics.md").read_text("utf-8"), re.M
     )
     ours = {family.name for family in (*series.PROCESS, *series.WHOLE)}
+    ours |= {f"cohort_{family.name}" for family in series.COHORT}
     ours |= {"build_info", "alerting_segments"}
     vitals = Vitals(heartbeat=0, last_ingest=0, last_checkpoint=0, checkpoint_seconds=0)
     exposed = re.findall(

@@ -84,6 +84,11 @@ class Client:
         assert reply.status == 200, reply.body
         return reply.json()
 
+    def cohorts(self, query=""):
+        reply = self.request(f"/api/v1/cohorts?{query}")
+        assert reply.status == 200, reply.body
+        return reply.json()
+
     def wait_until_read(self, events):
         """The first snapshot that covers so many events."""
 

@@ -160,3 +160,35 @@ tests:
                 Cases that never get a label keep eta above the target for the cases since 2008-05-05.
                 More exploration or a larger baseline would help.
               runbook_url: docs/runbooks.md#targetblocked
+
+  - name: a cohort whose coin fails is named by its start
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x20}
+      - series: 'cfstream_alert{job="cfstream", monitor="loans", alert="CohortInvalid"}'
+        values: 1x10 stale
+      - {series: 'cfstream_cohort_valid{job="cfstream", monitor="loans", cohort="open"}', values: 1x20}
+      - {series: 'cfstream_cohort_valid{job="cfstream", monitor="loans", cohort="ended"}', values: 0x20}
+      - series: 'cfstream_cohort_start_timestamp_seconds{job="cfstream", monitor="loans", cohort="open"}'
+        values: 1738368000x20
+      - series: 'cfstream_cohort_start_timestamp_seconds{job="cfstream", monitor="loans", cohort="ended"}'
+        values: 1735689600x20
+    alert_rule_test:
+      - {alertname: CohortInvalid, eval_time: 4m, exp_alerts: []}
+      - alertname: CohortInvalid
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels:
+              alert: CohortInvalid
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: Exploration failed its check in a recent cohort of loans
+              description: >-
+                Cases were not explored with their stated chance, so only the labels that were seen count.
+                See the cohort from 2025-01-01 00:00 UTC.
+              runbook_url: docs/runbooks.md#cohortinvalid
+      - {alertname: CohortInvalid, eval_time: 12m, exp_alerts: []}

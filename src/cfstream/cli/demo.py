@@ -97,9 +97,17 @@ class _Story:
         self._console.print()
         self.say(report.verdict, "bold green" if report.status == "met" else "bold")
 
+        self.say("4. Each month has figures of its own", "bold")
+        self.say(
+            "These describe the cases decided in the month. They need no baseline, and drift does "
+            "not void them. They are wide where nothing was explored."
+        )
+        self._cohort_table(daemon)
+
     def carry_on(self, daemon: Daemon) -> None:
         self.say(
-            f"The review page is at {daemon.url}/ and the metrics at /metrics. Ctrl-C ends it."
+            f"The review page is at {daemon.url}/, the metrics at /metrics and the cohorts at "
+            "/api/v1/cohorts. Ctrl-C ends it."
         )
         while not daemon.has_failed:
             self._lender.send(daemon.url, 100)
@@ -114,6 +122,15 @@ class _Story:
     def _send(self, daemon: Daemon) -> MonitorReport:
         self._lender.send(daemon.url, _ROUND)
         return daemon.snapshot().monitors[0]
+
+    def _cohort_table(self, daemon: Daemon) -> None:
+        line = "{:<7}  {:>7}  {:>15}  {}".format
+        self._console.print(line("month", "cases", "error rate", "state"), style="dim")
+        for cohort in daemon.cohorts().monitors[0].cohorts:
+            error = cohort.figures["error_rate"]
+            limits = "" if error is None else interval(error.lower, error.upper)
+            self._console.print(line(cohort.name, f"{cohort.cases.all:,}", limits, cohort.state))
+        self._console.print()
 
     def _table_head(self) -> None:
         self._line("arrivals", "bound", "floor", "error rate", "status", style="dim")

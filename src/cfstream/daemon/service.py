@@ -22,6 +22,8 @@ from cfstream.daemon.turns import Turns
 from cfstream.daemon.views import Views
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.records import CohortReport
+from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.engine import Detail
 from cfstream.monitor.snapshot import Snapshot
 from cfstream.stream.kafka.settings import KafkaSinkSettings
@@ -78,6 +80,9 @@ class Daemon:
 
     def snapshot(self, detail: Detail = Detail.FULL) -> Snapshot:
         return self._views.snapshot(detail)
+
+    def cohorts(self) -> CohortReport:
+        return self._views.cohorts.report(Selection())
 
     def reload(self) -> bool:
         """Read the config file again. False if it was refused, which leaves the old in force."""

@@ -2,7 +2,9 @@
 
 import shutil
 import signal
+from pathlib import Path
 
+import msgspec
 import pytest
 
 from cfstream.config import load_config
@@ -13,6 +15,7 @@ from cfstream.daemon.turns import Turns
 from cfstream.daemon.vitals import Vitals
 from cfstream.errors import CfstreamError
 from cfstream.monitor.durations import format_moment
+from cfstream.stream.kafka.writer import Record
 from tests.support.applicants import (
     DAY,
     START,
@@ -31,6 +34,7 @@ from tests.support.kafka_daemons import (
     send_split,
     settled,
 )
+from tests.support.served_cohorts import caught_up, undisturbed
 
 pytestmark = ONE_BROKER
 
@@ -102,7 +106,10 @@ def test_three_workers_with_one_killed_and_one_added_equal_a_replay(kafka, proce
     assert counts_and_bounds(snapshot) == counts_and_bounds(expected)
     assert len(snapshot["streams"]) == 1 + 12
 
-    publisher(workers)
+    assert caught_up(publisher(workers)) == undisturbed(tmp_path, events, MONITOR)
+    assert sorted(worker.request("/api/v1/cohorts").status for worker in workers) == [200, 503, 503]
+    valid = [worker.metric("cfstream_cohort_valid", cohort="final") for worker in workers]
+    assert [one for one in valid if one is not None] == [1]
     bounds = [w.metric("cfstream_cdf_error_bound", label="1", method="certified") for w in workers]
     assert sum(bound is not None for bound in bounds) == 1
     assert sorted(worker.request("/").status for worker in workers) == [200, 503, 503]
@@ -292,6 +299,24 @@ def test_the_history_passes_to_the_next_publisher(kafka, tmp_path):
     before = arrivals_in_history(100)
     kafka.send(topic, decisions(100, seed=2))
     assert arrivals_in_history(200)[: len(before)] == before
+
+
+def test_on_the_releases_topics_a_worker_says_from_when_cohorts_are_whole(kafka, serve):
+    """Release 0.1.0 saved a case a day from January to March, and had closed the first 46."""
+    fixture, group = Path(__file__).with_name("format-1-closed.msgpack"), unique("group")
+    log = msgspec.msgpack.decode(fixture.read_bytes(), type=list[Record])
+    for kind in ("cases", "summaries"):
+        name = kafka.topic(name=f"{group}.{kind}", **TOPIC_CONFIG)
+        for record in (record for record in log if record.topic.endswith(kind)):
+            kafka.send(name, [record.value], key=record.key)
+    monitor = 'threshold = 0.5\nmaturity = "7d"\nretention = "45d"'
+    worker = serve(monitor, worker_source(kafka, kafka.topic(), group_id=group))
+    worker.wait_until_read(91)
+    wait_for(lambda: worker.cohorts()["monitors"][0]["cohorts"])
+    [report] = worker.cohorts()["monitors"]
+    assert report["whole_since"] == "2024-03" and "from 2024-03 on" in report["notes"][0]
+    found = [(one["name"], one["partial"], one["cases"]["all"]) for one in report["cohorts"]]
+    assert found == [("2024-02", True, 14), ("2024-03", False, 31)]
 
 
 def failure_of(config, meanwhile=lambda daemon: None, **options):

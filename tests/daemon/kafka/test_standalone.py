@@ -22,6 +22,7 @@ from tests.support.kafka_daemons import (
     send_split,
     settled,
 )
+from tests.support.served_cohorts import caught_up, undisturbed
 
 pytestmark = ONE_BROKER
 either_client = pytest.mark.parametrize("client", CLIENTS)
@@ -112,6 +113,7 @@ def test_twenty_kills_leave_the_counts_of_an_undisturbed_run(kafka, process, ser
     assert snapshot["events"] == expected["events"]
     for report, replayed_report in zip(snapshot["monitors"], expected["monitors"], strict=True):
         assert all(report[key] == replayed_report[key] for key in ("arrivals", "outcomes"))
+    assert caught_up(daemon) == undisturbed(tmp_path, events, MONITOR)
     # A case without an id takes its coins from its stream, so the bounds need the same topic.
     calm = settled([serve(MONITOR, kafka_source(kafka, topic))], len(events), expected["as_of"])
     assert counts_and_bounds(snapshot) == counts_and_bounds(calm)
@@ -186,6 +188,46 @@ def test_a_snapshot_over_the_topics_limit_goes_without_bands_and_segments(kafka,
     [report] = first_record(kafka, topic, lambda _: True)[1]["monitors"]
     assert report["labels"]["1"]["band"] is None
     assert report["labels"]["1"]["certified"]["eta"] > 0
+
+
+def test_each_cohort_goes_to_its_key_when_it_changes_and_fits_the_topic(kafka, serve):
+    topic = kafka.topic(cleanup_policy="compact", max_message_bytes=12_000)
+    output = (
+        f'[kafka_output]\nbootstrap_servers = "{kafka.address}"\nsnapshot_every = "0.1s"\n'
+        f'cohort_topic = "{topic}"'
+    )
+    daemon = serve('threshold = 0.5\nepsilon = 0.2\nsegment_by = "region"', more=output)
+
+    def post(count, day, regions):
+        cases = enumerate(decisions(count, seed=count, epsilon=0.2))
+        time = f"2024-{day}T00:00:00Z"
+        daemon.post(case | {"time": time, "region": f"r{n % regions}"} for n, case in cases)
+
+    def cohort_of(value):
+        [cohort] = value["monitors"][0]["cohorts"]
+        return cohort
+
+    def until(name, cases):
+        seen = []
+
+        def is_wanted(value):
+            seen.append(cohort_of(value))
+            return (seen[-1]["name"], seen[-1]["cases"]["all"]) == (name, cases)
+
+        key, _ = first_record(kafka, topic, is_wanted)
+        assert json.loads(key) == ["loans", name]
+        return seen
+
+    post(100, "01-10", regions=1)
+    post(1500, "02-10", regions=30)
+    *earlier, crowded = until("2024-02", 1500)
+    january, february = daemon.cohorts()["monitors"][0]["cohorts"]
+    assert earlier[-1] == january
+    assert crowded["figures"] == february["figures"]
+    assert 0 < len(crowded["segments"]) < 30 and "are left out" in crowded["notes"][-1]
+
+    post(1, "02-11", regions=1)
+    assert len(until("2024-02", 1501)) == len(earlier) + 2
 
 
 def first_record(kafka, topic, wanted):
