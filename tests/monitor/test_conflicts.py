@@ -72,3 +72,10 @@ def test_the_conflicts_of_shards_add_up():
     whole = Engine.merged(shards[0].specs, [shard.dump() for shard in shards])
     assert whole.events.conflicting_scores == 2
     assert "2 ids repeat with another score" in whole.stream_warnings("default")[0]
+
+
+def test_retention_names_a_newest_first_file_as_a_cause():
+    engine = engine_of(retention="2d")
+    feed(engine, batch_of({"id": 1, "score": 0.9, "time": 9}))
+    (rejection,) = engine.ingest(batch_of({"id": 2, "score": 0.9, "time": 1})).rejections
+    assert "newest cases first" in rejection.cause

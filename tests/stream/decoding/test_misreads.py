@@ -177,6 +177,11 @@ def test_a_count_from_zero_is_seconds_and_a_stream_of_day_numbers_warns_once(fol
     assert ["spreadsheet" in message for message in caplog.messages] == [True]
 
 
+def test_an_empty_date_saved_as_zero_does_not_make_day_numbers_a_count(folder):
+    with pytest.raises(CfstreamError, match="spreadsheet"):
+        read_content(folder, timed(45720, 0, 45731))
+
+
 def test_a_frame_of_day_numbers_is_refused():
     with pytest.raises(CfstreamError, match="spreadsheet"):
         Monitor(threshold=0.5).update_many(pd.DataFrame({"score": [0.6], "time": [45720]}))
@@ -220,6 +225,8 @@ def test_subtotals_are_passed_over_but_a_grade_named_average_is_a_case(folder):
     rows = "".join(f"East,{id},1\n" for id in range(20))
     content = f"area,id,score\n{rows}East Total,,20\n{rows}Total,99,1\n"
     assert column(folder, content, "score") == [1] * 41
+    assert column(folder, "id,score\n1,5\n2,6\n3,7\n,18\n", "score") == [5, 6, 7]
+    assert column(folder, "id,score\nann,5\nbo,6\nmax,7\nzoe,8\n", "score") == [5, 6, 7, 8]
     grades = "grade,score\nGood,1\nAverage,2\nPoor,3\nAverage,4\n"
     assert column(folder, grades, "score") == [1, 2, 3, 4]
     assert column(folder, parquet({"id": ["a", "Total"], "score": [1, 2]}), "score") == [1]

@@ -40,8 +40,7 @@ class CsvRows:
         """Whole lines as a table, and how many at the end must wait for a quote to close."""
         causes: dict[int, str] = {}
         cells, waiting = self._cells(text, causes, final)
-        id_at = next(iter(self._header.positions.get("id", ())), None)
-        summaries = summary_rows(cells, self._width, id_at, text)
+        summaries = summary_rows(cells, self._width, self._header.positions, text)
         causes |= dict.fromkeys(summaries, "")
         keep = np.ones(len(cells) // self._width, np.bool_)
         keep[list(causes)] = False

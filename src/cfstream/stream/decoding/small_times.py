@@ -47,6 +47,10 @@ class SmallTimes:
             self._has_dates = True
         # A count from 0 may run on for decades, but it takes small steps on its way.
         starts = bool(0 <= least < 1) and (not epochs or len(np.unique(seconds[small])) > 2)
+        # A spreadsheet writes an empty date as 0.
+        others = seconds[small & (seconds != 0)]
+        if starts and len(others) > 1 and likelier_meaning(others) == SERIAL_DAY:
+            starts, small = False, small & (seconds != 0)
         if starts and not self._has_dates:
             self._counts_from_zero = True
             return {}
