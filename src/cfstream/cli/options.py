@@ -63,6 +63,11 @@ def _duration(name: str, text: str) -> Callable[..., Any]:
     return click.option(name, metavar="DURATION", help=text)
 
 
+cohort_option = click.option(
+    "--cohort",
+    type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),
+    help="The length of a cohort.  [default: month]",
+)
 _FILE = click.Path(path_type=Path)
 _OPTIONS = (
     click.option("--config", type=_FILE, help="Take the monitors and their settings from here."),
@@ -113,11 +118,7 @@ _OPTIONS = (
     click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
     _flag("--segment-alerts", "Raise alerts for segments too."),
     click.option("--sample", type=NUMBER, help="Keep only this share of the cases."),
-    click.option(
-        "--cohort",
-        type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),
-        help="The length of a cohort.  [default: month]",
-    ),
+    cohort_option,
     click.option("--cohort-zone", metavar="ZONE", help="The cohorts' time zone.  [default: UTC]"),
     click.option(
         "--bands", metavar="SCORES", callback=_bands, help="The band table's edges, as 0.2,0.4."

@@ -1,21 +1,28 @@
 """`cfstream simulate`: hide known labels as production would, and see whether the bounds hold."""
 
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import click
 import msgspec
 
 from cfstream.cli.input_options import input_options
+from cfstream.cli.options import cohort_option
+from cfstream.cli.simulate_cohorts import describe_cohorts, read_dated
 from cfstream.cli.simulate_report import describe
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.calendar import Length
 from cfstream.monitor.settings import Settings
+from cfstream.planning.cohort_simulation import simulate_cohorts
 from cfstream.planning.simulation import Experiment, simulate
 from cfstream.planning.simulation_world import SYNTHETIC, Behaviour, Population
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.formats import InputFormat
 
 _BASELINE_SIZE = 1000
+_RUNS = 100
+_COHORT_RUNS = 10
+_AS_IF_STEADY = "What follows ignores the times, and treats the file as one steady population."
 _EXAMPLES = """\b
 Examples:
   cfstream simulate --threshold 0.5 --target-eta 0.08
@@ -59,7 +66,12 @@ Examples:
 @click.option("--baseline-size", type=int, help=f"0 for no baseline.  [default: {_BASELINE_SIZE}]")
 @click.option("--arrivals", default=45_000, help="Cases in each run.")
 @click.option("--looks", default=8, help="How often each run is read.")
-@click.option("--runs", default=100, help="Runs, each with a new baseline and stream.")
+@click.option(
+    "--runs",
+    type=int,
+    help=f"Runs, each with new draws and coins.  [default: {_RUNS}, and {_COHORT_RUNS} of cohorts]",
+)
+@cohort_option
 @click.option("--seed", default=0, help="The same seed gives the same result.")
 @click.option(
     "--lost-labels", default=0.0, help="The share of bad outcomes that are never reported."
@@ -78,6 +90,8 @@ def command(
     population: str | None,
     input_format: InputFormat,
     baseline_size: int | None,
+    runs: int | None,
+    cohort: Length | Literal["none"] | None,
     lost_labels: float,
     volunteer_rates: tuple[float, float] | None,
     as_json: bool,
@@ -86,12 +100,14 @@ def command(
     """Censor labelled data and compare the bounds with the truth.
 
     FILE has a score and a label on every row. Baselines and arrivals are drawn from it, or from a
-    synthetic population. The monitor gets only the labels that the policy would reveal.
+    synthetic population. The monitor gets only the labels that the policy would reveal. If the rows
+    have a time, the file is also censored as it stands, and each cohort is set beside its truth.
     """
     if file is not None and population is not None:
         raise click.UsageError("give a FILE or --population, not both")
-    sizes = {name: options.pop(name) for name in ("arrivals", "looks", "runs", "seed")}
-    settings = Settings(name="simulation", **options)
+    sizes = {name: options.pop(name) for name in ("arrivals", "looks", "seed")}
+    sizes["runs"] = _RUNS if runs is None else runs
+    settings = Settings(name="simulation", cohort=cohort or "month", **options)
     if volunteer_rates is None:
         behaviour = Behaviour(lost_labels)
     elif settings.feedback == "self-selected":
@@ -107,10 +123,32 @@ def command(
         else Population.synthetic(population or "smooth")
     )
 
-    total = experiment.runs * experiment.arrivals
+    dated = read_dated(file, input_format) if file and cohort != "none" else None
+    if dated is None and cohort not in (None, "none"):
+        raise click.UsageError(
+            "--cohort needs a FILE, not a pipe, whose rows have a time (--field time=NAME)"
+        )
+    cohort_runs = runs or _COHORT_RUNS
+
+    total = experiment.runs * experiment.arrivals + cohort_runs * len(dated or ())
     with click.progressbar(length=total, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         result = simulate(cases, experiment, bar.update)
-    click.echo(msgspec.json.encode(result) if as_json else describe(result, cases, experiment))
+        if dated is not None:
+            cohorts = simulate_cohorts(
+                dated,
+                settings,
+                behaviour,
+                runs=cohort_runs,
+                seed=experiment.seed,
+                progress=bar.update,
+            )
+            result = msgspec.structs.replace(result, cohorts=cohorts)
+    if as_json:
+        click.echo(msgspec.json.encode(result))
+        return
+    if result.cohorts is not None:
+        click.echo(f"{describe_cohorts(result.cohorts, settings.delta)}\n\n{_AS_IF_STEADY}")
+    click.echo(describe(result, cases, experiment))
 
 
 def _read(file: str, input_format: InputFormat) -> Population:

@@ -10,7 +10,7 @@ from cfstream.planning.simulation_world import Population
 from cfstream.publish import wording
 from cfstream.publish.figures import bound, counted, interval, percent, printable
 
-_WIDTH = 96
+WIDTH = 96
 _NAMES = {
     "error_rate": "Error rate",
     "bands": "Score bands",
@@ -31,12 +31,12 @@ def describe(result: Simulation, population: Population, experiment: Experiment)
         f"{counted(experiment.arrivals, 'arrival')}. {wording.policy(result.monitor)}"
     )
     sections = [
-        textwrap.fill(opening, _WIDTH),
+        textwrap.fill(opening, WIDTH),
         _error_rates(result),
         _bands(result),
         _rates(result),
         _misses(result, experiment),
-        *(textwrap.fill(f"Note: {note}", _WIDTH) for note in _notes(result, experiment)),
+        *(textwrap.fill(f"Note: {note}", WIDTH) for note in _notes(result, experiment)),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -54,7 +54,7 @@ def _error_rates(result: Simulation) -> str:
 
     status = "Status" if any(look.status for look in result.looks) else ""
     header = ["Arrivals", "Labelled only", "Truth", "Certified", status]
-    return _table("The error rate in the first run", header, [row(look) for look in result.looks])
+    return table("The error rate in the first run", header, [row(look) for look in result.looks])
 
 
 def _bands(result: Simulation) -> str:
@@ -64,7 +64,7 @@ def _bands(result: Simulation) -> str:
         for label, look in labels.items()
     ]
     header = ["Label", "True error", "Certified eta", "Floor"]
-    return _table("Each label's score distribution, at the end of that run", header, rows)
+    return table("Each label's score distribution, at the end of that run", header, rows)
 
 
 def _rates(result: Simulation) -> str:
@@ -73,7 +73,7 @@ def _rates(result: Simulation) -> str:
         for name in RATES
         if (rate := getattr(result.monitor.rates, name, None))
     ]
-    return _table("Rates, at the end of that run", ["", "Truth", "Certified"], rows)
+    return table("Rates, at the end of that run", ["", "Truth", "Certified"], rows)
 
 
 def _misses(result: Simulation, experiment: Experiment) -> str:
@@ -90,7 +90,7 @@ def _misses(result: Simulation, experiment: Experiment) -> str:
     ]
     title = f"Runs that ever missed the truth, of {result.runs:,}"
     title += f" with {counted(len(experiment.stops), 'look')} each"
-    return _table(title, ["", "Runs", "Share", "Promise"], rows)
+    return table(title, ["", "Runs", "Share", "Promise"], rows)
 
 
 def _notes(result: Simulation, experiment: Experiment) -> list[str]:
@@ -126,7 +126,7 @@ def _excess_misses(result: Simulation) -> str | None:
     )
 
 
-def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     if not rows:
         return ""
     first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))

@@ -8,17 +8,16 @@ from typing import Final
 import msgspec
 import numpy as np
 
-from cfstream.arrays import Floats
 from cfstream.bounds.primitives import rate_interval
 from cfstream.errors import CfstreamError
 from cfstream.monitor.baseline import Baseline
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.settings import Settings
 from cfstream.monitor.snapshot import ErrorRate, LabelReport, MonitorReport, Status
-from cfstream.planning.simulation_world import Behaviour, Population, Truth, as_logged
+from cfstream.planning.cohort_simulation import CohortSimulation
+from cfstream.planning.simulation_world import Behaviour, Population, Truth, as_logged, outside
 
 _BATCH = 1 << 16
-_ROUNDING = 1e-9
 RATES: Final = ("precision", "recall", "false_positive_rate")
 _LIMITS: Final = {
     "baseline_size": (0, 10**7),
@@ -81,6 +80,8 @@ class Simulation(msgspec.Struct, frozen=True, kw_only=True):
     """Of the first run."""
     monitor: MonitorReport
     """At the end of the first run."""
+    cohorts: CohortSimulation | None = None
+    """Of a dated file's own cases, where all the rest is of cases drawn from it."""
 
 
 def simulate(
@@ -140,26 +141,22 @@ def _judged(
     """Each published figure, and whether it misses the truth."""
     error = report.error_rate
     if error.lower is not None and error.upper is not None:
-        yield "error_rate", _outside(truth.error_rate, error.lower, error.upper)
+        yield "error_rate", outside(truth.error_rate, error.lower, error.upper)
     for label, figures in report.labels.items():
         if figures.band and (cdf := population.cdf(int(label), figures.band.score)) is not None:
-            yield "bands", _outside(cdf, np.array(figures.band.lower), np.array(figures.band.upper))
+            yield "bands", outside(cdf, np.array(figures.band.lower), np.array(figures.band.upper))
             if figures.theorem:
                 estimate = np.array(figures.band.estimate, np.float64)
                 yield "theorem", bool(np.any(np.abs(estimate - cdf) > figures.theorem.eta))
     for name in RATES:
         rate, true_rate = getattr(report.rates, name, None), getattr(truth, name)
         if rate is not None and true_rate is not None:
-            yield name, _outside(true_rate, rate.lower, rate.upper)
+            yield name, outside(true_rate, rate.lower, rate.upper)
     if error.labelled_only is not None:
         labelled = report.outcomes.labelled
         wrong = round(error.labelled_only * labelled)
         ordinary = rate_interval(wrong, labelled, report.delta)
-        yield "labelled_only", _outside(truth.error_rate, ordinary.lower, ordinary.upper)
-
-
-def _outside(value: float | Floats, lower: float | Floats, upper: float | Floats) -> bool:
-    return bool(np.any((value < lower - _ROUNDING) | (value > upper + _ROUNDING)))
+        yield "labelled_only", outside(truth.error_rate, ordinary.lower, ordinary.upper)
 
 
 def _look(report: MonitorReport, population: Population) -> Look:

@@ -15,6 +15,7 @@ from cfstream.monitor.settings import Settings
 
 SYNTHETIC: Final = ("smooth", "scorecard", "rare")
 _SYNTHETIC_CASES = 200_000
+_ROUNDING = 1e-9
 
 
 class Truth(msgspec.Struct, frozen=True):
@@ -73,6 +74,10 @@ class Behaviour:
     def __post_init__(self) -> None:
         if not all(0 <= share <= 1 for share in (self.lost_labels, *self.volunteer_rates)):
             raise CfstreamError("lost labels and volunteer rates are shares between 0 and 1")
+
+
+def outside(value: float | Floats, lower: float | Floats, upper: float | Floats) -> bool:
+    return bool(np.any((value < lower - _ROUNDING) | (value > upper + _ROUNDING)))
 
 
 def as_logged(

@@ -1,0 +1,183 @@
+"""A cohort report's figures and findings in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import Final, NamedTuple
+
+from cfstream.bounds.cohort.figure import Figure
+from cfstream.monitor.cohorts.records import CaseCounts, Cohort, MonitorCohorts
+from cfstream.publish.figures import counted, percent
+
+UNDEFINED: Final = "n/a"
+NO_TIMES: Final = (
+    "No case has a time, so there are no cohorts and all cases are shown together. Give each "
+    "decision a `time`, or name its column with --field time=NAME."
+)
+_NAMES_LISTED = 6
+
+
+class Label(NamedTuple):
+    name: str
+    heading: str
+    is_share: bool = True
+
+
+LABELS: Final = {
+    "bad_rate": Label("Bad rate", "Bad rate"),
+    "acceptance_rate": Label("Share accepted", "Accepted"),
+    "bad_rate_accepted": Label("Bad rate among accepted", "Bad: accepted"),
+    "bad_rate_declined": Label("Bad rate among declined", "Bad: declined"),
+    "booked_bad_rate": Label("Bad rate among booked", "Bad: booked"),
+    "good_turned_away": Label("Good cases turned away", "Good refused"),
+    "error_rate": Label("Error rate", "Error rate"),
+    "precision": Label("Precision", "Precision"),
+    "recall": Label("Recall", "Recall"),
+    "false_positive_rate": Label("False-positive rate", "False pos."),
+    "auc": Label("AUC", "AUC", is_share=False),
+    "gini": Label("Gini", "Gini", is_share=False),
+    "ks": Label("KS", "KS", is_share=False),
+    "calibration_gap": Label("Calibration gap", "Calibration gap"),
+    "psi": Label("PSI", "PSI", is_share=False),
+}
+_HEADLINE = ("bad_rate", "bad_rate_accepted", "good_turned_away", "auc")
+_COMPARED = (*_HEADLINE, "acceptance_rate")
+
+
+def label(name: str) -> Label:
+    """A figure that is not listed goes by its JSON name, as a plain number."""
+    return LABELS.get(name, Label(name, name, is_share=False))
+
+
+def number(name: str, value: float | None, rounding: str = ROUND_HALF_EVEN) -> str:
+    if value is None:
+        return UNDEFINED
+    # Or 1 − 0.7 would be rounded up to 30.1%.
+    value = round(value, 12) + 0.0
+    if label(name).is_share:
+        return percent(value, rounding)
+    return f"{Decimal(repr(value)).quantize(Decimal('0.01'), rounding):,}"
+
+
+def limits(name: str, figure: Figure | None, *, short: bool = False) -> str:
+    """One number if the figure is exact.
+
+    >>> limits("recall", Figure(0.3, 0.2519, 0.3411, 0.0, None), short=True)
+    '25.1–34.2%'
+    """
+    if figure is None:
+        return UNDEFINED
+    if figure.lower == figure.upper:
+        return number(name, figure.lower)
+    low, high = number(name, figure.lower, ROUND_FLOOR), number(name, figure.upper, ROUND_CEILING)
+    return f"{low.rstrip('%')}–{high}" if short and figure.lower >= 0 else f"{low} to {high}"
+
+
+def is_guess(figure: Figure, cases: CaseCounts) -> bool:
+    """Whether the estimate rests mostly on cases without a label that no coin stands in for."""
+    half_width = (figure.upper - figure.lower) / 2
+    mostly_pending = 2 * cases.pending > cases.accepted + cases.explored
+    return half_width > 0 and (2 * figure.floor > half_width or mostly_pending)
+
+
+def featured(monitor: MonitorCohorts) -> Cohort | None:
+    """The latest final cohort, or else the latest that has ended, or else the latest."""
+    latest_first = monitor.cohorts[::-1]
+    ranks = {"final": 0, "maturing": 1, "open": 2}
+    return min(latest_first, key=lambda cohort: ranks[cohort.state], default=monitor.overall)
+
+
+def flags(cohort: Cohort) -> list[str]:
+    return ["partial"] * cohort.partial + ["coin failed"] * (not cohort.valid)
+
+
+def finding(monitor: MonitorCohorts, cohort: Cohort) -> str:
+    subject = "All cases together" if cohort is monitor.overall else cohort.name
+    if len(monitor.cohorts) > 1 and cohort.state == "final" and cohort is featured(monitor):
+        subject += f", the latest final {monitor.cohort}"
+    about = [counted(cohort.cases.all, "case"), *flags(cohort)]
+    if cohort.state != "final" and cohort is not monitor.overall:
+        about.append(f"still {cohort.state}")
+    figures = [
+        f"{_in_sentence(name)} {limits(name, figure)}"
+        for name in _HEADLINE
+        if (figure := cohort.figures.get(name))
+    ]
+    return f"{subject} ({', '.join(about)}): {', '.join(figures)}."
+
+
+def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
+    """Against the cohort before, and against the first."""
+    names = [each.name for each in monitor.cohorts]
+    earlier = monitor.cohorts[: names.index(cohort.name)] if cohort.name in names else ()
+    for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
+        moved = [text for name in _COMPARED if (text := _change(name, other, cohort))]
+        said = "; ".join(moved) or "no main figure is certain to differ"
+        yield f"Against {other.name} ({counted(other.cases.all, 'case')}): {said}."
+
+
+def unknowns(cohort: Cohort) -> Iterator[str]:
+    """Why its intervals are wide, and what would narrow them."""
+    cases = cohort.cases
+    if cases.censored:
+        yield (
+            f"{counted(cases.censored, 'case')} ({percent(cases.censored / cases.all)}) had no "
+            "chance of being explored. Any of them could be good or bad, and waiting will not "
+            "tell. Exploring at every score (epsilon with no explore_limit) narrows later cohorts."
+        )
+    if cases.pending:
+        yield (
+            f"Labels are still to come for {counted(cases.pending, 'case')}. The intervals allow "
+            "for either label, and narrow as they arrive."
+        )
+    if cases.lost:
+        yield (
+            f"Labels will never come for {counted(cases.lost, 'case')} that owed one. The "
+            "intervals allow for either label."
+        )
+
+
+def notes(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[str]:
+    """A note that several cohorts share is given once."""
+    yield from monitor.notes
+    holders = defaultdict(list)
+    for cohort in cohorts:
+        for note in cohort.notes:
+            holders[note].append(cohort.name)
+    for note, names in holders.items():
+        more = f" and {len(names) - _NAMES_LISTED:,} more" * (len(names) > _NAMES_LISTED)
+        yield f"{', '.join(names[:_NAMES_LISTED])}{more}: {note}"
+
+
+def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[str]:
+    yield (
+        f"Bad means label {monitor.bad_label}. A single number is exact, and a range holds with "
+        f"{(1 - monitor.delta) * 100:.10g}% confidence. That is for each figure by itself "
+        f"(δ = {monitor.delta:g}), so expect a long table to miss somewhere."
+    )
+    yield (
+        "The figures say what happened to these cases, and are no forecast. A small cohort can "
+        "differ from the next by luck, even where its figures are exact."
+    )
+    states = {cohort.state for cohort in cohorts if cohort is not monitor.overall}
+    if "open" in states:
+        yield (
+            f"An open {monitor.cohort} has not ended, so its ranges are wider. If your files hold "
+            "all its cases, give --as-of a date after it."
+        )
+    if "maturing" in states:
+        yield f"A maturing {monitor.cohort} has ended, and its labels may still come."
+
+
+def _change(name: str, before: Cohort, after: Cohort) -> str | None:
+    old, new = before.figures.get(name), after.figures.get(name)
+    if old is None or new is None or (new.lower <= old.upper and old.lower <= new.upper):
+        return None
+    was, now = limits(name, old, short=True), limits(name, new, short=True)
+    way = "rose" if new.lower > old.upper else "fell"
+    return None if was == now else f"{_in_sentence(name)} {way} from {was} to {now}"
+
+
+def _in_sentence(name: str) -> str:
+    words = label(name).name
+    return words if words.isupper() else words.lower()
