@@ -10,14 +10,25 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cfstream.api import Monitor
     from cfstream.errors import CfstreamError
+    from cfstream.monitor.cohorts.records import CohortReport
     from cfstream.monitor.policy import Decision, Policy, Tier
     from cfstream.monitor.snapshot import MonitorReport, Snapshot
 
-__all__ = ["CfstreamError", "Decision", "Monitor", "MonitorReport", "Policy", "Snapshot", "Tier"]
+__all__ = [
+    "CfstreamError",
+    "CohortReport",
+    "Decision",
+    "Monitor",
+    "MonitorReport",
+    "Policy",
+    "Snapshot",
+    "Tier",
+]
 
 # Imported on first use, so that the command line starts quickly and the serving side stays light.
 _HOMES = {
     "CfstreamError": "errors",
+    "CohortReport": "monitor.cohorts.records",
     "Decision": "monitor.policy",
     "Monitor": "api",
     "MonitorReport": "monitor.snapshot",

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from msgspec import inspect as types
 from prometheus_client.parser import text_string_to_metric_families
 
-from cfstream import Monitor, Snapshot
+from cfstream import CohortReport, Monitor, Snapshot
 from cfstream.cli import main
 from cfstream.config import load, tables
 from cfstream.daemon.routes import Routes
@@ -45,6 +45,7 @@ RECORDS = [
     ("config kafka_output", KafkaSinkSettings),
     *((f"config source[{kind}]", table) for kind, table in load._SOURCE_KINDS.items()),
     ("webhook", Message),
+    ("cohorts", CohortReport),
     ("simulation", Simulation),
 ]
 

@@ -12,6 +12,7 @@ from cfstream.errors import CfstreamError
 _COMMANDS = {
     "demo": "Run the daemon on a built-in stream and tell its story.",
     "replay": "Read event files and print the final report.",
+    "cohorts": "Report what happened to each month's cases.",
     "run": "Run the daemon.",
     "init": "Write a commented config from sample files.",
     "check": "Validate a config and try its sources.",

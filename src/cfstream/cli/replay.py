@@ -42,11 +42,13 @@ def command(
     engine = replay_files(setup, files, as_of)
     advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(Detail.SEGMENT_BANDS if segment_bands else Detail.FULL)
+    wholes = list(filter(is_whole, snapshot.monitors))
     if as_json:
         click.echo(snapshot.to_json().encode())
     else:
-        print_report(with_label_words(snapshot, setup.input_format.labels.in_words()), Console())
-    wholes = filter(is_whole, snapshot.monitors)
+        latest = {report.name: engine.cohorts_after_drift(report) for report in wholes}
+        worded = with_label_words(snapshot, setup.input_format.labels.in_words())
+        print_report(worded, Console(), latest)
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)
 

@@ -1,4 +1,4 @@
-"""Event files through an engine, for the commands that read them."""
+"""An engine from event files or from saved state, for the commands that report on one."""
 
 import math
 import time
@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from cfstream.cli.options import Setup
+from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.batch import Batch, Rejection
 from cfstream.monitor.durations import parse_moment
@@ -22,6 +23,7 @@ from cfstream.monitor.snapshot import Status
 from cfstream.planning.results import Advice
 from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
+from cfstream.stream.state import read_engine
 
 _REJECTIONS_SHOWN = 20
 _WORRYING_SHARE = 0.01
@@ -48,11 +50,17 @@ as_of_option = click.option(
 
 
 def replay_files(
-    setup: Setup, files: Sequence[str], as_of: float | None = None, *, with_history: bool = False
+    setup: Setup,
+    files: Sequence[str],
+    as_of: float | None = None,
+    *,
+    with_history: bool = False,
+    cohort_limits: tuple[str | None, str | None] = (None, None),
 ) -> Engine:
     """Read every file, and return the engine with its clock set and its checks run."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     engine = Engine(setup.specs())
+    engine.limit_cohorts(*cohort_limits)
     for warning in engine.warnings:
         _warn(console, warning)
     if as_of is not None and as_of > time.time():
@@ -108,6 +116,20 @@ def replay_files(
     if with_history:
         engine.record_history()
     return engine
+
+
+def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engine:
+    """As the daemon left it, with no check run: that would take its sources to have caught up."""
+    if setup.config is None:
+        raise click.UsageError("Give event files, or --config to review a daemon's saved state.")
+    if as_of is not None:
+        raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
+    config = load_config(setup.config)
+    if config.scales_out:
+        raise CfstreamError(f"{setup.config} scales out: {if_scaled_out} instead")
+    if config.state is None:
+        raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
+    return read_engine(config.state.directory, config.specs())
 
 
 def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:

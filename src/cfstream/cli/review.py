@@ -8,13 +8,11 @@ import click
 from msgspec.structs import replace
 
 from cfstream.cli.options import Setup, monitor_options
-from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
-from cfstream.config import load_config
+from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files, saved_engine
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Detail, Engine
 from cfstream.publish.page import render_page
 from cfstream.publish.wording import with_label_words
-from cfstream.stream.state import read_engine
 
 
 @click.command("review")
@@ -41,7 +39,9 @@ def command(files: tuple[str, ...], output: Path | None, as_of: float | None, se
     if files:
         engine = replay_files(setup, files, as_of, with_history=True)
     else:
-        engine = _saved_engine(setup, as_of)
+        engine = saved_engine(setup, as_of, "open the publishing worker's page")
+        engine.check(latch=False)
+        engine.record_history()
     page = _page(engine, setup).encode()
     if path is None:
         click.echo(page, nl=False)
@@ -57,22 +57,6 @@ def _check_output(path: Path, files: Sequence[str], setup: Setup) -> None:
     inputs = [*map(Path, files), setup.config, *(monitor.baseline for monitor in setup.monitors)]
     if path.exists() and any(each and each.exists() and each.samefile(path) for each in inputs):
         raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
-
-
-def _saved_engine(setup: Setup, as_of: float | None) -> Engine:
-    if setup.config is None:
-        raise click.UsageError("Give event files, or --config to review a daemon's saved state.")
-    if as_of is not None:
-        raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
-    config = load_config(setup.config)
-    if config.scales_out:
-        raise CfstreamError(f"{setup.config} scales out: open the publishing worker's page instead")
-    if config.state is None:
-        raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
-    engine = read_engine(config.state.directory, config.specs())
-    engine.check(latch=False)
-    engine.record_history()
-    return engine
 
 
 def _page(engine: Engine, setup: Setup) -> str:

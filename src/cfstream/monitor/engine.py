@@ -13,7 +13,10 @@ from cfstream.monitor import changes, history, merging, notes, saved
 from cfstream.monitor.batch import NO_ID, Batch
 from cfstream.monitor.cases import Rows
 from cfstream.monitor.clock import LEAP, Clock
+from cfstream.monitor.cohorts.after_drift import cohorts_to_name, has_drifted, with_latest_cohorts
 from cfstream.monitor.cohorts.calendar import Span
+from cfstream.monitor.cohorts.records import Cohort
+from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.durations import format_moment
 from cfstream.monitor.intake import Addresses, Receipt, within_limits
@@ -50,6 +53,7 @@ class Engine:
         self._cases_elsewhere: dict[str, int] = {}
         self._backlog_from = -math.inf
         """The earliest time of a decision read since every stream was last caught up."""
+        self._cohort_reporter = CohortReporter()
         self.reconfigure(specs)
 
     @property
@@ -140,6 +144,7 @@ class Engine:
             whole = msgspec.structs.replace(
                 reporter.whole(detail), open_cases=self._open_cases(name)
             )
+            whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
             reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
@@ -151,6 +156,13 @@ class Engine:
     def cohort_sources(self) -> list[CohortSource]:
         ledgers = (reporter.ledger for reporter in self._reporters.values())
         return [CohortSource.of(ledger, self._backlog_from) for ledger in ledgers]
+
+    def cohorts_after_drift(self, whole: MonitorReport) -> list[Cohort]:
+        """A monitor's latest cohorts, if drift has voided its population figures."""
+        if not has_drifted(whole):
+            return []
+        source = CohortSource.of(self._ledgers[whole.name], self._backlog_from)
+        return cohorts_to_name(self._cohort_reporter, source)
 
     def limit_cohorts(self, first: str | None, last: str | None) -> None:
         """Before any event: a cohort that one of these times cuts takes only the cases within."""

@@ -30,7 +30,7 @@ _REMEDIES = {
         "which they agree."
     ),
 }
-_DRIFT = (BASELINE_STALE, OUTCOME_DRIFT)
+DRIFT = (BASELINE_STALE, OUTCOME_DRIFT)
 _BACKDATING = "An earlier restart date that is picked from these figures has no guarantee."
 
 
@@ -98,7 +98,7 @@ def failure_alerts(
     """A wrong ε misweighs the explored cases and can fail the other checks, so it comes first."""
     alerts = []
     for name in sorted(findings, key=lambda name: name != RATE_MISMATCH):
-        remedy = f"{_REMEDIES[name]} {_BACKDATING}" if name in _DRIFT else _REMEDIES[name]
+        remedy = f"{_REMEDIES[name]} {_BACKDATING}" if name in DRIFT else _REMEDIES[name]
         if name != RATE_MISMATCH and RATE_MISMATCH in findings:
             remedy = f"{RATE_MISMATCH} may be the cause, so mend that first. {remedy}"
         figures = f"the bounds on the average{_since(since)}" if since else "the bounds"
@@ -124,7 +124,7 @@ def _invalid(report: MonitorReport) -> str:
     failed = [c.name for c in report.checks if c.voids_guarantee and c.state == "failed"]
     voided, cause = report.voided, "an assumption has failed its check"
     # A wrong ε can fail the other checks without any drift.
-    if set(failed) <= set(_DRIFT):
+    if set(failed) <= set(DRIFT):
         cause = "the population has changed"
         if voided and voided.changed_around:
             cause = f"the population changed around {describe_moment(voided.changed_around)}"
@@ -142,7 +142,7 @@ def _dated(name: str, date: Voided | None) -> str:
     shown = f"cases had shown it by about {describe_moment(date.since)}."
     if date.changed_around is None:
         return f"The {shown}"
-    what = "The population" if name in _DRIFT else "The rate"
+    what = "The population" if name in DRIFT else "The rate"
     return f"{what} changed around {describe_moment(date.changed_around)}, and the {shown}"
 
 

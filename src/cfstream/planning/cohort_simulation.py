@@ -139,8 +139,8 @@ def _report(logged: Batch, settings: Settings) -> MonitorCohorts:
             raise CfstreamError(f"{rejections[0]} (--cohort none leaves the times unread)")
     # The file is whole, so its last period has all its cases too.
     engine.advance_to(math.inf)
-    sources = [replace(source, caught_up=True) for source in engine.cohort_sources()]
-    return CohortReporter().report(sources, Selection(segments=False)).monitors[0]
+    engine.end_backlog()
+    return CohortReporter().report(engine.cohort_sources(), Selection(segments=False)).monitors[0]
 
 
 def _truth(known: KnownCases, let_in: Bools) -> dict[str, float | None]:

@@ -15,6 +15,8 @@ NO_TIMES: Final = (
     "decision a `time`, or name its column with --field time=NAME."
 )
 _NAMES_LISTED = 6
+# A change is slight if it is under a twentieth of a small rate, or under a point of a large one.
+_SLIGHT, _LARGE_RATE = 0.05, 0.2
 
 
 class Label(NamedTuple):
@@ -87,6 +89,19 @@ def featured(monitor: MonitorCohorts) -> Cohort | None:
     return min(latest_first, key=lambda cohort: ranks[cohort.state], default=monitor.overall)
 
 
+def with_overall(monitor: MonitorCohorts) -> list[Cohort]:
+    """Without `overall` where it would only repeat a lone cohort."""
+    cohorts, overall = list(monitor.cohorts), monitor.overall
+    if overall is None or (len(cohorts) == 1 and cohorts[0].cases == overall.cases):
+        return cohorts
+    return [*cohorts, overall]
+
+
+def named(monitor: MonitorCohorts, name: str | None) -> Cohort | None:
+    every = filter(None, (*monitor.cohorts, monitor.overall))
+    return next((each for each in every if each.name.lower() == (name or "").lower()), None)
+
+
 def flags(cohort: Cohort) -> list[str]:
     return ["partial"] * cohort.partial + ["coin failed"] * (not cohort.valid)
 
@@ -112,8 +127,9 @@ def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
     earlier = monitor.cohorts[: names.index(cohort.name)] if cohort.name in names else ()
     for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
         moved = [text for name in _COMPARED if (text := _change(name, other, cohort))]
-        said = "; ".join(moved) or "no main figure is certain to differ"
-        yield f"Against {other.name} ({counted(other.cases.all, 'case')}): {said}."
+        said = "; ".join(moved) or "no main figure is certain to differ much"
+        about = ", ".join([counted(other.cases.all, "case"), *flags(other)])
+        yield f"Against {other.name} ({about}): {said}."
 
 
 def unknowns(cohort: Cohort) -> Iterator[str]:
@@ -171,7 +187,10 @@ def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[
 
 def _change(name: str, before: Cohort, after: Cohort) -> str | None:
     old, new = before.figures.get(name), after.figures.get(name)
-    if old is None or new is None or (new.lower <= old.upper and old.lower <= new.upper):
+    if old is None or new is None:
+        return None
+    gap = max(new.lower - old.upper, old.lower - new.upper)
+    if gap <= _SLIGHT * min(max(old.lower, new.lower), _LARGE_RATE):
         return None
     was, now = limits(name, old, short=True), limits(name, new, short=True)
     way = "rose" if new.lower > old.upper else "fell"

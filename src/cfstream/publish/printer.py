@@ -32,7 +32,7 @@ class Printer:
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._width = min(console.width, _WIDEST)
+        self.width = min(console.width, _WIDEST)
 
     def headline(self, name: str, status: str) -> None:
         word = self._text(status.upper(), f"bold {_COLOURS.get(status, 'default')}")
@@ -40,6 +40,9 @@ class Printer:
 
     def paragraph(self, text: str, style: str = "") -> None:
         self._print(self._text(text, style))
+
+    def line(self) -> None:
+        self._console.line()
 
     def section(self, title: str, paragraphs: Iterable[str]) -> None:
         self._block(title, [self._text(paragraph) for paragraph in paragraphs])
@@ -61,7 +64,7 @@ class Printer:
         ]
         lines = [header, *rows] if header else rows
         widths = [max(cell_len(cell.plain) for cell in cells) for cells in zip(*lines, strict=True)]
-        room = self._width - _GAP - sum(width + _GAP for width in widths[1:])
+        room = self.width - _GAP - sum(width + _GAP for width in widths[1:])
         body: list[RenderableType]
         if room >= min(widths[0], _NAME_WIDTH):
             body = [_columns(lines, [min(widths[0], room), *widths[1:]])]
@@ -80,7 +83,7 @@ class Printer:
 
     def _print(self, renderable: RenderableType) -> None:
         # Rich pads lines to a common width; trailing spaces are a nuisance in a log or a ticket.
-        options = self._console.options.update(width=self._width, overflow="fold")
+        options = self._console.options.update(width=self.width, overflow="fold")
         for segments in self._console.render_lines(renderable, options, pad=False):
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()

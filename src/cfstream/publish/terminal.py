@@ -1,22 +1,30 @@
 """The report that `replay` and `demo` print."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
 
+from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.snapshot import MonitorReport, Snapshot
-from cfstream.publish import tables, wording
+from cfstream.publish import cohort_tables, tables, wording
 from cfstream.publish.printer import Printer
 
 _MOST_SEGMENTS = 12
 _MOST_SEGMENT_ALERTS = 3
+_STILL_HOLD = "The latest cohorts, which drift does not void"
+_MORE_COHORTS = "For every cohort, run `cfstream cohorts` with the same files and settings."
 
 
-def print_report(snapshot: Snapshot, console: Console) -> None:
-    """Print each monitor's verdict and figures, to fit the console's width and encoding."""
+def print_report(
+    snapshot: Snapshot, console: Console, latest: Mapping[str, Sequence[Cohort]] | None = None
+) -> None:
+    """Print each monitor's verdict and figures, to fit the console's width and encoding.
+
+    `latest` has the cohorts to go on to, for each monitor that drift has voided.
+    """
     out = Printer(console)
     for group in tables.groups(snapshot):
-        _print_monitor(out, group)
+        _print_monitor(out, group, (latest or {}).get(group.whole.name, ()))
         console.line()
     if snapshot.alerts:
         out.alerts(snapshot.alerts, "Alerts about the sources")
@@ -24,10 +32,14 @@ def print_report(snapshot: Snapshot, console: Console) -> None:
     out.paragraph(wording.events(snapshot), "dim")
 
 
-def _print_monitor(out: Printer, group: tables.Group) -> None:
+def _print_monitor(out: Printer, group: tables.Group, latest: Sequence[Cohort]) -> None:
     report = group.whole
     out.headline(report.name, wording.status(report))
     out.paragraph(report.verdict, "bold")
+    if latest:
+        out.table(cohort_tables.cohorts(_STILL_HOLD, latest, out.width))
+        out.paragraph(_MORE_COHORTS)
+        out.line()
     out.paragraph(wording.policy(report))
     out.paragraph(wording.average(report))
     out.paragraph(wording.guarantee(report), "dim" if report.valid else "bold magenta")

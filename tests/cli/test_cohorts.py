@@ -1,0 +1,175 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from cfstream import Monitor
+from cfstream.cli import main
+from cfstream.monitor.cohorts.subject import Subject
+from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
+from tests.support.dated import MONTHS, POLICY, censored, dated_cases, write
+
+CASES = dated_cases()
+EVENTS = list(censored(CASES))
+FILE = ["events.csv", *POLICY]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("events.csv", EVENTS)
+
+
+def run(*arguments, command="cohorts", width=100):
+    words, env = [command, *map(str, arguments)], {"COLUMNS": str(width)}
+    return CliRunner().invoke(main, words, env=env, catch_exceptions=False)
+
+
+def prose(result):
+    return " ".join(result.output.split())
+
+
+def monitor_of(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)["monitors"][0]
+
+
+def bad_rate_accepted(month):
+    labels = [c["label"] for c in CASES if c["time"].startswith(month) and c["score"] >= 0.5]
+    return f"{1 - sum(labels) / len(labels):.1%}"
+
+
+@pytest.mark.parametrize("width", [80, 100])
+def test_the_report_leads_with_the_latest_final_cohort_and_fits(width):
+    result = run(*FILE, "--segment-by", "shop", width=width)
+    lines, text = result.stdout.splitlines(), prose(result)
+    assert max(map(len, lines)) <= width
+    assert lines[1].startswith("2024-03, the latest final month (400 cases)")
+    was, now = map(bad_rate_accepted, MONTHS[1:3])
+    assert f"bad rate among accepted fell from {was} to {now}" in text
+    rows = re.findall(r"^  (\S+) +(final|open) +([\d,]+) .*% .*\d$", result.stdout, re.M)
+    assert rows[2:] == [
+        ("2024-03", "final", "400"),
+        ("2024-04", "open", "400"),
+        ("overall", "open", "1,600"),
+    ]
+    for words in ("by score", "by shop", "miss somewhere", "no forecast"):
+        assert words in text
+
+
+def test_overlapping_intervals_are_no_change():
+    text = prose(run(*FILE, "--show", "2024-02"))
+    assert re.search(r"Against 2024-01 \(400 cases\): (?!bad rate (rose|fell))", text)
+
+
+def test_the_json_is_the_librarys():
+    monitor = Monitor(threshold=0.5, epsilon=0.3)
+    monitor.update_many(EVENTS)
+    assert run(*FILE, "--json").stdout == monitor.cohorts().to_json() + "\n"
+
+
+def test_a_name_takes_its_whole_period_and_a_time_cuts_its_cohort():
+    shown = monitor_of(*FILE, "--from", "2024-02-15T00:00:00Z", "--to", "2024-Q1")["cohorts"]
+    later = sum("2024-02-15" <= case["time"] < "2024-03" for case in CASES)
+    assert [(each["name"], each["partial"], each["cases"]["all"]) for each in shown] == [
+        ("2024-02", True, later),
+        ("2024-03", False, 400),
+    ]
+
+
+@pytest.mark.parametrize(("epsilon", "is_guess"), [(0, True), (0.3, False)])
+def test_an_estimate_is_withheld_where_censored_cases_dominate(epsilon, is_guess):
+    given = [write("own.csv", censored(CASES, epsilon)), "--threshold", 0.5, "--epsilon", epsilon]
+    text = run(*given, "--show", "2024-03").stdout
+    estimate = re.search(r"^  Bad rate  +\S+ to \S+ +(\S+)", text, re.M)[1]
+    assert (estimate == "unknown", "had no chance" in text) == (is_guess, is_guess)
+    rows = csv.DictReader(io.StringIO(run(*given, "--csv").stdout))
+    row = next(row for row in rows if row["figure"] == "bad_rate")
+    assert row["estimate_is_guess"] == str(is_guess).lower()
+
+
+def test_a_failed_coin_is_marked_and_explained():
+    text = prose(run("events.csv", "--threshold", 0.5, "--epsilon", 0.9))
+    assert "2024-01 coin failed 400" in text
+    assert "2024-01: Exploration does not match its chances" in text
+
+
+def test_the_csv_has_the_jsons_numbers_and_no_formula():
+    names = {"a": "=1+1", "b": " @x;-y"}
+    write("events.csv", (event | {"shop": names[event["shop"]]} for event in EVENTS))
+    given = [*FILE, "--segment-by", "shop"]
+    rows = list(csv.DictReader(io.StringIO(run(*given, "--csv").stdout)))
+    assert {row["segment"].replace(" ", "") for row in rows} == {"", "'=1+1", "'@x;'-y"}
+    keys = ("cohort", "segment", "table", "score_from", "figure")
+    found = {tuple(row[key] for key in keys): row for row in rows}
+    assert len(found) == len(rows)
+    january = monitor_of(*given)["cohorts"][0]
+    (segment,) = (each for each in january["segments"] if each["segment"] == {"shop": "=1+1"})
+    for name, subject in (("", january), ("'=1+1", segment)):
+        for figure, numbers in subject["figures"].items():
+            row = found["2024-01", name, "figures", "", figure]
+            assert {key: float(row[key]) for key in numbers} == numbers
+
+
+def test_an_undated_file_gets_overall_and_a_hint():
+    write("events.csv", (event | {"time": None} for event in EVENTS))
+    text = prose(run(*FILE))
+    assert "All cases together (1,600 cases)" in text
+    assert "--field time=NAME" in text
+    assert "--field time=NAME" in run(*FILE, "--csv").stderr
+    assert monitor_of(*FILE)["overall"]["cases"]["all"] == 1600
+    assert "No case there has a time" in run(*FILE, "--from", "2024").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--cohort none", 'no cohorts are kept, since --cohort is "none"'),
+        ("--from 2025", "there is no cohort from 2025. "),
+        ("--from 2024-03 --to 2024-01", "give the earlier first"),
+        ("--from 2024-13", "'--from': \"2024-13\" is neither a period"),
+        ("--show March", "The cohorts run from 2024-01 to 2024-04"),
+        ("--json --csv", "only one of"),
+    ],
+)
+def test_a_mistake_is_named(arguments, cause):
+    result = run(*FILE, *arguments.split())
+    assert result.exit_code != 0
+    assert cause in result.stderr
+
+
+def test_a_daemons_saved_state_gives_what_its_events_do(tmp_path):
+    config = write_config(tmp_path, "threshold = 0.5\nepsilon = 0.3")
+    with RunningDaemon(config) as daemon:
+        daemon.post(json_lines(EVENTS))
+        wait_for(lambda: (daemon.snapshot()["as_of"] or "").startswith("2024-04"))
+    assert monitor_of("--config", config) == monitor_of("--config", config, "events.csv")
+
+
+def test_after_drift_replay_and_the_alert_go_on_to_the_latest_cohorts():
+    report = json.loads(run(*FILE, "--json", command="replay").stdout)["monitors"][0]
+    assert (report["status"], report["valid"]) == ("invalid", False)
+    (message,) = (each["message"] for each in report["alerts"] if each["name"] == "OutcomeDrift")
+    latest, final = message.split("The latest ")[1:]
+    for text, month, state in ((latest, "2024-04", "open"), (final, "2024-03", "final")):
+        assert f"{month} ({state}, 400 cases)" in text
+        assert f"bad rate among accepted {bad_rate_accepted(month)}" in text
+    top = prose(run(*FILE, command="replay")).partition("Error rate since")[0]
+    assert re.search("2024-03 final 400 .* 2024-04 open 400 .* `cfstream cohorts`", top)
+
+
+def test_without_drift_or_cohorts_replay_names_none():
+    assert "The latest" not in prose(run(*FILE, "--cohort", "none", command="replay"))
+    write("events.csv", EVENTS[:800])
+    assert "The latest" not in prose(run(*FILE, command="replay"))
+
+
+def test_a_snapshot_computes_only_the_latest_cohorts_and_only_once(monkeypatch):
+    calls, whole = [], Subject.whole
+    monkeypatch.setattr(Subject, "whole", lambda *given: calls.append(1) or whole(*given))
+    monitor = Monitor(threshold=0.5, epsilon=0.3)
+    monitor.update_many(EVENTS)
+    assert monitor.snapshot() == monitor.snapshot()
+    assert len(calls) == 2
