@@ -14,6 +14,7 @@ from tests.support.dated import MONTHS, POLICY, censored, dated_cases, write
 
 CASES = dated_cases()
 EVENTS = list(censored(CASES))
+ENOUGH_FOR_DRIFT = dated_cases(2500)
 FILE = ["events.csv", *POLICY]
 
 
@@ -36,8 +37,8 @@ def monitor_of(*arguments):
     return json.loads(run(*arguments, "--json").stdout)["monitors"][0]
 
 
-def bad_rate_accepted(month):
-    labels = [c["label"] for c in CASES if c["time"].startswith(month) and c["score"] >= 0.5]
+def bad_rate_accepted(month, cases=CASES):
+    labels = [c["label"] for c in cases if c["time"].startswith(month) and c["score"] >= 0.5]
     return f"{1 - sum(labels) / len(labels):.1%}"
 
 
@@ -49,7 +50,7 @@ def test_the_report_leads_with_the_latest_final_cohort_and_fits(width):
     assert lines[1].startswith("2024-03, the latest final month (400 cases)")
     was, now = map(bad_rate_accepted, MONTHS[1:3])
     assert f"bad rate among accepted fell from {was} to {now}" in text
-    rows = re.findall(r"^  (\S+) +(final|open) +([\d,]+) .*% .*\d$", result.stdout, re.M)
+    rows = re.findall(r"^  (\S+) +(final|open) +([\d,]+) .*% .*[\d%]$", result.stdout, re.M)
     assert rows[2:] == [
         ("2024-03", "final", "400"),
         ("2024-04", "open", "400"),
@@ -145,31 +146,35 @@ def test_a_daemons_saved_state_gives_what_its_events_do(tmp_path):
     with RunningDaemon(config) as daemon:
         daemon.post(json_lines(EVENTS))
         wait_for(lambda: (daemon.snapshot()["as_of"] or "").startswith("2024-04"))
+        daemon.stop()
     assert monitor_of("--config", config) == monitor_of("--config", config, "events.csv")
 
 
 def test_after_drift_replay_and_the_alert_go_on_to_the_latest_cohorts():
+    write("events.csv", censored(ENOUGH_FOR_DRIFT))
     report = json.loads(run(*FILE, "--json", command="replay").stdout)["monitors"][0]
     assert (report["status"], report["valid"]) == ("invalid", False)
     (message,) = (each["message"] for each in report["alerts"] if each["name"] == "OutcomeDrift")
     latest, final = message.split("The latest ")[1:]
     for text, month, state in ((latest, "2024-04", "open"), (final, "2024-03", "final")):
-        assert f"{month} ({state}, 400 cases)" in text
-        assert f"bad rate among accepted {bad_rate_accepted(month)}" in text
+        assert f"{month} ({state}, 2,500 cases)" in text
+        assert f"bad rate among accepted {bad_rate_accepted(month, ENOUGH_FOR_DRIFT)}" in text
     top = prose(run(*FILE, command="replay")).partition("Error rate since")[0]
-    assert re.search("2024-03 final 400 .* 2024-04 open 400 .* `cfstream cohorts`", top)
+    assert re.search("2024-03 final 2,500 .* 2024-04 open 2,500 .* `cfstream cohorts`", top)
 
 
 def test_without_drift_or_cohorts_replay_names_none():
-    assert "The latest" not in prose(run(*FILE, "--cohort", "none", command="replay"))
     write("events.csv", EVENTS[:800])
     assert "The latest" not in prose(run(*FILE, command="replay"))
+    write("events.csv", censored(ENOUGH_FOR_DRIFT))
+    text = prose(run(*FILE, "--cohort", "none", command="replay"))
+    assert ("OutcomeDrift:" in text, "The latest" in text) == (True, False)
 
 
 def test_a_snapshot_computes_only_the_latest_cohorts_and_only_once(monkeypatch):
     calls, whole = [], Subject.whole
     monkeypatch.setattr(Subject, "whole", lambda *given: calls.append(1) or whole(*given))
     monitor = Monitor(threshold=0.5, epsilon=0.3)
-    monitor.update_many(EVENTS)
+    monitor.update_many(censored(ENOUGH_FOR_DRIFT))
     assert monitor.snapshot() == monitor.snapshot()
     assert len(calls) == 2

@@ -1,6 +1,7 @@
 """Four months of cases whose share of label 1 jumps in the third."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def censored(rows, epsilon=0.3):
 
 def write(path, rows):
     rows = list(rows)
-    with open(path, "w", newline="", encoding="utf-8") as file:
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
         writer.writerows(rows)

@@ -1,6 +1,7 @@
 """What really happened in each period. It shares no code with the cohorts that it judges."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
 
-_SPELLINGS = {
+_SPELLINGS: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
     "week": lambda day: "{:04}-W{:02}".format(*day.isocalendar()[:2]),
     "month": lambda day: day.isoformat()[:7],

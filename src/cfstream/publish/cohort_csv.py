@@ -46,7 +46,8 @@ def _rows(report: CohortReport) -> Iterator[_Row]:
                     own["segment_field"] = ", ".join(subject.segment)
                     own["segment"] = ", ".join(subject.segment.values())
                 for table, rows in _TABLES.items():
-                    yield from (own | {"table": table} | row for row in rows(subject))
+                    own["table"] = table
+                    yield from (own | row for row in rows(subject))
 
 
 def _cases(subject: Cohort | CohortSegment) -> Iterator[_Row]:
