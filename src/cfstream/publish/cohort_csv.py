@@ -41,7 +41,7 @@ def _rows(report: CohortReport) -> Iterator[_Row]:
             subjects: tuple[Cohort | CohortSegment, ...] = (cohort, *cohort.segments)
             for subject in subjects:
                 notes = dict.fromkeys((*monitor.notes, *cohort.notes, *subject.notes))
-                own = about | {"valid": subject.valid, "notes": " ".join(notes)}
+                own: _Row = about | {"valid": subject.valid, "notes": " ".join(notes)}
                 if isinstance(subject, CohortSegment):
                     own["segment_field"] = ", ".join(subject.segment)
                     own["segment"] = ", ".join(subject.segment.values())
