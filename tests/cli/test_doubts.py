@@ -57,6 +57,13 @@ def test_a_list_of_defaults_alone_is_the_bad_label():
     assert "list only bad cases" in said(run("replay", *files, *CUT))
 
 
+def test_a_bare_list_of_chargebacks_is_told_to_add_a_label():
+    save("decisions.csv", {"id": IDS, "score": SCORES, "month": 202501 + IDS % 12})
+    save("bad.csv", {"id": IDS[:5], "amount": 10})
+    assert "lists only bad cases" in said(run("init", "decisions.csv", "bad.csv", *CUT))
+    assert written()["input"]["time_format"] == "%Y%m"
+
+
 def test_a_label_that_is_the_decision_is_doubted():
     columns = {"score": SCORES, "label": TAKEN * 1}
     assert "equals the decision" in said(init(columns, *CUT))

@@ -181,7 +181,10 @@ def _not_found(field: str, samples: Sequence[Sample]) -> Finding | None:
     if field in ("score", "label") and not any(sample.named((field,)) for sample in samples):
         listing = _listing([name for sample in samples for name in sample.columns])
         none = ', or "" if the samples have none' if field == "label" else ""
-        return Finding.question(f"Which column is it: {listing}? (--field {field}=NAME{none})")
+        ask = f"Which column is it: {listing}? (--field {field}=NAME{none})"
+        if field == "label" and len(samples) > 1:
+            ask += " If a file lists only bad cases, such as chargebacks, give it a label column."
+        return Finding.question(ask)
     if field == "id" and any(sample.named(("id",)) for sample in samples):
         return Finding.question(
             'The column "id" repeats, and cases that share an id count once. Is it the id of a '

@@ -34,7 +34,9 @@ NAMES: Final = {
         _words(
             "decided decision scored applied application created timestamp ts event antragsdatum"
         ),
-        _words("time date at on when day datum zeit fecha data issued d recorded closed"),
+        _words(
+            "time date at on when day datum zeit fecha data issued d recorded closed month period"
+        ),
     ),
     "explored": (
         _words("explored explore exploration holdout hold_out control random randomised"),
