@@ -35,9 +35,13 @@ def test_every_format_opens_with_its_counts_cases_positions_and_journal(version,
         for expected in counts["monitors"]:
             assert any(includes(actual, expected) for actual in snapshot["monitors"]), expected
         [monitor] = client.cohorts()["monitors"]
-        assert monitor["whole_since"] == "2024-02" and "from 2024-02 on" in monitor["notes"][0]
+        if version == 1:  # It has no counts by cohort.
+            assert monitor["whole_since"] == "2024-02" and "from 2024-02 on" in monitor["notes"][0]
+        else:
+            assert monitor["whole_since"] is None
         partial = {cohort["name"]: cohort["partial"] for cohort in monitor["cohorts"]}
-        assert partial == {"2024-01": True, "2024-02": False}
+        earlier = {} if version == 1 else {"2023-11": False, "2023-12": False}
+        assert partial == earlier | {"2024-01": version == 1, "2024-02": False}
 
         time = parse_moment(counts["as_of"]) + DAY
         client.post({"id": id, "label": 1, "time": time} for id in ("in-checkpoint", "in-journal"))
