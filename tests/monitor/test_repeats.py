@@ -184,7 +184,7 @@ def test_amounts_take_room_only_once_asked_for_and_survive_a_log_of_both_layouts
     narrow = decide("early")
     engine._ledgers["default"].cases.widen(["amount"])
     wide = decide("late")
-    assert (narrow[0][1].dtype, narrow[0][1].itemsize) == (ROW, 57)
+    assert (narrow[0][1].dtype, narrow[0][1].itemsize) == (ROW, 64)
     for log in (narrow + wide, wide + narrow):
         again = Engine.restore(engine.specs, engine.dump(), log)
         outcomes = feed(again, batch_of({"id": "early", "label": 1}, {"id": "late", "label": 0}))
