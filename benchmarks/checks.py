@@ -12,7 +12,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cfstream.monitor.engine import Detail
+from cfstream.monitor.engine import ReportDetail
 from tests.support.cases import adult, engine_of, normal, served
 
 EPSILON = 0.2
@@ -47,7 +47,7 @@ def is_voided(population, seed, *parts):
     for stream, count in parts:
         engine.ingest(stream(rng, count))
         engine.check()
-    return not engine.snapshot(Detail.METRICS).monitors[0].valid
+    return not engine.snapshot(ReportDetail.METRICS).monitors[0].valid
 
 
 def main():

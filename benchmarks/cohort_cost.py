@@ -12,7 +12,7 @@ import numpy as np
 from workload import applicants
 
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
 

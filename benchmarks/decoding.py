@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from cfstream.monitor.batch import Batch
+from cfstream.events.batch import Batch
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FieldNames, InputFormat

@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from cfstream.monitor.baseline import Baseline
-from cfstream.monitor.batch import Batch
+from cfstream.events.batch import Batch
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import UNNAMED, Settings
-from cfstream.monitor.status import judged_eta, judged_labels
+from cfstream.monitor.figures.status import judged_eta, judged_labels
+from cfstream.monitor.setup.baseline import Baseline
+from cfstream.monitor.setup.settings import UNNAMED, Settings
 from cfstream.planning.planner import RUNS, Question, make_plan
 from cfstream.planning.settings import PlanSettings
-from cfstream.planning.situation import Situation
+from cfstream.planning.start import PlanStart
 
 # The search stops once it knows a limit's cheapest ε to within this factor.
 RESOLUTION = 1.02
@@ -188,7 +188,7 @@ def trials(
         monitor = scenario.monitor(np.random.default_rng((seed, index)))
         started = time.process_time()
         question = Question(PlanSettings(arrivals=scenario.arrivals), runs=forecast_runs)
-        plan = make_plan(Situation.of(monitor, UNNAMED), question)
+        plan = make_plan(PlanStart.of(monitor, UNNAMED), question)
         seconds = time.process_time() - started
         if plan.recommended is None:
             raise RuntimeError(f"{scenario.name}: {plan.summary}")

@@ -5,7 +5,7 @@ FROM python:${PYTHON}-slim AS build
 ARG EXTRAS=avro
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
-COPY src src
+COPY cfstream cfstream
 RUN python -m venv /opt/cfstream && /opt/cfstream/bin/pip install --no-cache-dir ".[${EXTRAS}]"
 
 FROM python:${PYTHON}-slim

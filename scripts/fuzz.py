@@ -17,15 +17,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from cfstream.errors import CfstreamError
-from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.guessing.config_text import config_text
 from cfstream.stream.guessing.draft import draft
 from cfstream.stream.guessing.sample import read_sample
+from cfstream.times import parse_moment
 
 ROWS = {
     "id,score,label,time": "{n},0.{n},{bit},2025-03-{n}T10:00:00Z",

@@ -19,23 +19,23 @@ from river.dummy import PriorClassifier
 
 from cfstream import Monitor, Policy, Tier
 from cfstream.daemon.cluster import wire
-from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, CheckpointWriter, Places
-from cfstream.monitor import saved
+from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, CheckpointWriter, StatePartitions
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
+from cfstream.monitor.state import saved
 from cfstream.planning import plan
 from cfstream.river import ErrorBound, MonitoredClassifier
+from cfstream.storage.checkpoint import FORMAT_VERSION
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.records import Partition
-from cfstream.stream.state.checkpoint import FORMAT_VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT))
 
 from tests.support.daemon import RunningDaemon  # noqa: E402
 
-STATES = ROOT / "tests/stream/state/fixtures"
+STATES = ROOT / "tests/storage/fixtures"
 COMPATIBILITY = ROOT / "tests/compatibility"
 POLICY = Policy(0.5, tiers=[Tier(limit=0.3, epsilon=0.5), Tier(epsilon=0.2)], salt="fixture")
 COUNTED = ("segment", "window", "arrivals", "outcomes", "open_cases")
@@ -78,7 +78,11 @@ def write_topics(target):
     settings = {"name": "loans", "threshold": 0.5, "epsilon": 0.2, "segment_by": "team"}
     specs = [MonitorSpec(msgspec.convert(settings, Settings))]
     engine, decoder = Engine(specs), JsonDecoder(InputFormat(), ["team"])
-    places, log, head = Places(Partition("g.summaries", 0), Partition("g.cases", 0)), [], None
+    places, log, head = (
+        StatePartitions(Partition("g.summaries", 0), Partition("g.cases", 0)),
+        [],
+        None,
+    )
     for step, ids in enumerate([range(30), range(30, 60), range(60, 90)]):
         engine.ingest(decoder.records(list(decisions(ids)), "event", ids))
         engine.advance()

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from cfstream.config import load_config
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
 from tests.support.needs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

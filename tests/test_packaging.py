@@ -19,7 +19,9 @@ def run(*command, folder):
 def repository(folder):
     """The package as it stands, committed or not."""
     git, copy = program("git"), folder / "repository"
-    shutil.copytree(ROOT / "src", copy / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "cfstream", copy / "cfstream", ignore=shutil.ignore_patterns("__pycache__")
+    )
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     run(git, "init", "-q", folder=copy)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from cfstream import Monitor
 from cfstream.cli import main
-from cfstream.monitor.cohorts.subject import Subject
+from cfstream.monitor.cohorts.analysis import CohortAnalysis
 from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 from tests.support.dated import MONTHS, POLICY, censored, dated_cases, write
 
@@ -172,8 +172,8 @@ def test_without_drift_or_cohorts_replay_names_none():
 
 
 def test_a_snapshot_computes_only_the_latest_cohorts_and_only_once(monkeypatch):
-    calls, whole = [], Subject.whole
-    monkeypatch.setattr(Subject, "whole", lambda *given: calls.append(1) or whole(*given))
+    calls, whole = [], CohortAnalysis.whole
+    monkeypatch.setattr(CohortAnalysis, "whole", lambda *given: calls.append(1) or whole(*given))
     monitor = Monitor(threshold=0.5, epsilon=0.3)
     monitor.update_many(censored(ENOUGH_FOR_DRIFT))
     assert monitor.snapshot() == monitor.snapshot()

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from cfstream.cli import main
 from cfstream.cli.replay import command
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
 from tests.support import applicants
 from tests.support.daemon import json_lines
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from cfstream.cli import main
-from cfstream.monitor import figures
+from cfstream.monitor.figures import entries
 
 QUICK = "--threshold 0.5 --arrivals 6000 --looks 3 --runs 4"
 
@@ -62,14 +62,14 @@ def test_certified_figures_hold_under_each_kind_of_policy(arguments):
 
 
 def test_a_band_that_is_too_narrow_is_exposed(monkeypatch):
-    certify = figures.certify_cdf
+    certify = entries.certify_cdf
 
     def narrowed(*arguments):
         bound = certify(*arguments)
         spare = 0.45 * (bound.upper - bound.lower)
         return replace(bound, lower=bound.lower + spare, upper=bound.upper - spare)
 
-    monkeypatch.setattr(figures, "certify_cdf", narrowed)
+    monkeypatch.setattr(entries, "certify_cdf", narrowed)
     assert result_of("")["misses"]["bands"] == 4
     assert "broken promise" in " ".join(simulate("").stdout.split())
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from cfstream.bounds.cohort import totals
 from cfstream.cli import main
-from cfstream.planning.cohort_truth import KnownCases
+from cfstream.simulation.cohort_truth import KnownCases
 from tests.support.dated import MONTHS, POLICY, dated_cases, write
 
 CASES = dated_cases(150)

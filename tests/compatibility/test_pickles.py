@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from cfstream import CfstreamError, Monitor
-from cfstream.monitor import saved
-from cfstream.monitor.cases import ROW, converted
-from cfstream.monitor.packing import rows_from_bytes, rows_to_bytes
-from cfstream.monitor.saved import VERSION
+from cfstream.events.packing import rows_from_bytes, rows_to_bytes
+from cfstream.monitor.joining.case_table import ROW, converted
+from cfstream.monitor.state import saved
+from cfstream.monitor.state.saved import VERSION
 from tests.support.saved import includes
 
 every_version = pytest.mark.parametrize("version", range(1, VERSION + 1))

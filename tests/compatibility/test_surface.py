@@ -19,13 +19,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from cfstream import CohortReport, Monitor, Snapshot
 from cfstream.cli import main
 from cfstream.config import load, tables
-from cfstream.daemon.routes import Routes
-from cfstream.daemon.vitals import Vitals
-from cfstream.monitor.settings import Settings
+from cfstream.daemon.http.routes import Routes
+from cfstream.daemon.runtime.health import Health
+from cfstream.monitor.setup.settings import Settings
 from cfstream.planning import Plan
-from cfstream.planning.simulation import Simulation
 from cfstream.publish.metrics import CohortCollector, render_metrics
 from cfstream.publish.webhook import Message
+from cfstream.simulation.runs import Simulation
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.settings import KafkaSinkSettings
 from tests.support import snapshots
@@ -131,14 +131,14 @@ def metrics():
     """Each metric that /metrics can serve, with its type and its labels."""
     unset = [
         field.name
-        for field in dataclasses.fields(Vitals)
+        for field in dataclasses.fields(Health)
         if field.type in (float | None, int | None)
     ]
-    vitals = Vitals(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
+    health = Health(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
     monitor = Monitor(threshold=0.5)
     monitor.update(score=0.9, label=1, time="2024-03-04")
     cohorts = CohortCollector({"loans": {"open": monitor.cohorts().monitors[0].cohorts[0]}})
-    text = render_metrics(snapshots.everything(), cohorts, vitals).decode()
+    text = render_metrics(snapshots.everything(), cohorts, health).decode()
     for family in text_string_to_metric_families(text):
         if not family.name.startswith("process_"):
             labels = sorted({label for sample in family.samples for label in sample.labels})

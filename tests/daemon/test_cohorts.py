@@ -13,20 +13,20 @@ from hypothesis import strategies as st
 from cfstream import Monitor
 from cfstream.config import load_config
 from cfstream.config.tables import HttpSourceSettings
-from cfstream.daemon.ledger import Ledger
-from cfstream.daemon.streams import Streams
-from cfstream.daemon.turns import Turns
-from cfstream.daemon.vitals import Vitals
+from cfstream.daemon.ingest.streams import Streams
+from cfstream.daemon.runtime.engine_lock import EngineLock
+from cfstream.daemon.runtime.health import Health
+from cfstream.daemon.standalone.engine_driver import EngineDriver
+from cfstream.monitor.cohorts.analysis import CohortAnalysis
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.shortening import shortened
-from cfstream.monitor.cohorts.subject import Subject
-from cfstream.monitor.durations import parse_moment
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.settings import Settings
+from cfstream.storage import read_engine
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.source import Delivery, StreamStatus
-from cfstream.stream.state import read_engine
+from cfstream.times import parse_moment
 from tests.support.applicants import decisions
 from tests.support.daemon import DEADLINE, json_lines, wait_for
 from tests.support.served_cohorts import undisturbed
@@ -84,14 +84,14 @@ def test_a_bad_parameter_gets_400_and_the_cause(serve):
 
 
 def test_slow_requests_hold_up_nothing_else(serve, monkeypatch):
-    entered, release, segments = threading.Event(), threading.Event(), Subject.segments
+    entered, release, segments = threading.Event(), threading.Event(), CohortAnalysis.segments
 
     def slowly(*given, **named):
         entered.set()
         assert release.wait(DEADLINE)
         return segments(*given, **named)
 
-    monkeypatch.setattr(Subject, "segments", slowly)
+    monkeypatch.setattr(CohortAnalysis, "segments", slowly)
     client = serve(MONITOR)
     client.post(month(1))
     with ThreadPoolExecutor(40) as pool:
@@ -155,14 +155,16 @@ class Feed:
     """A ledger with one stream, whose state the test dictates."""
 
     def __init__(self, engine):
-        self.ledger = Ledger(engine, Streams([HttpSourceSettings(name="a")]), Turns(), Vitals())
+        self.driver = EngineDriver(
+            engine, Streams([HttpSourceSettings(name="a")]), EngineLock(), Health()
+        )
 
     def take(self, events, caught_up):
         batch = JsonDecoder(InputFormat()).lines(json_lines(events), "a")
-        self.ledger.take_delivery(Delivery("a", batch, {}), 0)
-        self.ledger.streams.update("a", [StreamStatus("a", True, caught_up)])
-        self.ledger.advance()
-        return self.ledger.engine
+        self.driver.take_delivery(Delivery("a", batch, {}), 0)
+        self.driver.streams.update("a", [StreamStatus("a", True, caught_up)])
+        self.driver.advance()
+        return self.driver.engine
 
 
 def narrow_months(engine):
@@ -191,7 +193,7 @@ def test_only_the_cohorts_that_a_backlog_reaches_are_wide():
     feed = Feed(Engine.restore(SPECS, busy.dump(), busy.cases(False)))
     assert narrow_months(feed.take([], caught_up=False)) == ([1, 2, 3], False)
     assert narrow_months(feed.take(month(2, seed=20), caught_up=False)) == ([1], True)
-    saved = feed.ledger.engine.dump()
+    saved = feed.driver.engine.dump()
     assert narrow_months(Engine.restore(SPECS, saved, None)) == ([1], True)
     assert narrow_months(feed.take([], caught_up=True)) == ([1, 2, 3], False)
 

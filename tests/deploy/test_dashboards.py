@@ -19,14 +19,14 @@ def test_the_committed_dashboards_are_what_the_generator_writes(tmp_path):
 
 
 @pytest.fixture(params=["fleet", "monitor"])
-def board(request):
+def feed(request):
     return json.loads((GRAFANA / "dashboards" / f"{request.param}.json").read_text("utf-8"))
 
 
-def test_each_panel_is_described_and_follows_the_variables(board):
-    variables = [variable["name"] for variable in board["templating"]["list"]]
+def test_each_panel_is_described_and_follows_the_variables(feed):
+    variables = [variable["name"] for variable in feed["templating"]["list"]]
     assert variables[:3] == ["datasource", "job", "instance"]
-    for panel in (panel for panel in board["panels"] if panel["type"] != "row"):
+    for panel in (panel for panel in feed["panels"] if panel["type"] != "row"):
         assert panel["title"] and panel["description"] and panel["fieldConfig"]["defaults"]["unit"]
         assert panel["datasource"]["uid"] == "${datasource}"
         for query in (target["expr"] for target in panel["targets"]):
@@ -36,10 +36,10 @@ def test_each_panel_is_described_and_follows_the_variables(board):
             assert "rate(cfstream_" not in query, "these counters can step back"
 
 
-def test_panels_fill_the_grid_without_overlap(board):
+def test_panels_fill_the_grid_without_overlap(feed):
     cells = [
         (place["x"] + across, place["y"] + down)
-        for place in (panel["gridPos"] for panel in board["panels"])
+        for place in (panel["gridPos"] for panel in feed["panels"])
         for across in range(place["w"])
         for down in range(place["h"])
     ]

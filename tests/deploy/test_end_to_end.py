@@ -103,9 +103,9 @@ def unanswered_dashboard_queries(prometheus, since):
     """Some figures exist only while blocked or void, so each query spans the whole story."""
     queries = []
     for path in (ROOT / "deploy" / "grafana" / "dashboards").glob("*.json"):
-        board = json.loads(path.read_text("utf-8"))
-        queries += [each["expr"] for panel in board["panels"] for each in panel.get("targets", [])]
-        for variable in board["templating"]["list"][1:]:
+        feed = json.loads(path.read_text("utf-8"))
+        queries += [each["expr"] for panel in feed["panels"] for each in panel.get("targets", [])]
+        for variable in feed["templating"]["list"][1:]:
             series, label = variable["query"].removeprefix("label_values(")[:-1].rsplit(", ", 1)
             queries.append(f'{series.partition("{")[0]}{{{label}!=""}} and {series}')
     assert len(queries) > 50

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from cfstream.monitor.verdict import ASSUMPTIONS
+from cfstream.monitor.reports.verdict import ASSUMPTIONS
 from tests.support import alerting
 from tests.support.daemon import wait_for
 from tests.support.needs import ROOT, program
@@ -56,7 +56,7 @@ def test_each_alert_has_a_unit_test_a_runbook_and_the_usual_fields():
 
 
 def test_each_alert_that_cfstream_can_raise_has_a_rule():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "cfstream").rglob("*.py"))
     raised = set(re.findall(r'\b(?:Alert|Check)\(\s*"([A-Z]\w+)"', source))
     raised |= set(ASSUMPTIONS)
     assert {"TargetBlocked", "RecordsLost"} <= raised <= {rule["alert"] for rule in ALERTS}

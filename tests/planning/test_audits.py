@@ -1,6 +1,6 @@
 import numpy as np
 
-from cfstream.monitor.batch import Batch
+from cfstream.events.batch import Batch
 from tests.support.planning import lender, pasted, planned, report, with_baseline
 
 

@@ -12,12 +12,12 @@ import pytest
 
 import cfstream.planning
 from cfstream.errors import CfstreamError
-from cfstream.monitor.baseline import Baseline
-from cfstream.monitor.settings import UNNAMED
+from cfstream.monitor.setup.baseline import Baseline
+from cfstream.monitor.setup.settings import UNNAMED
 from cfstream.planning.advice import advise
 from cfstream.planning.planner import RUNS
 from cfstream.planning.settings import PlanSettings
-from cfstream.planning.situation import Situation
+from cfstream.planning.start import PlanStart
 from tests.support.planning import lender, monitor, planned, report, with_baseline
 
 
@@ -172,7 +172,7 @@ def test_a_deadline_beyond_the_calendar_has_days_but_no_date():
 
 
 def test_advice_is_the_same_in_another_process():
-    question = Situation.of(monitor(replace(lender(), history=5000)), UNNAMED), PlanSettings()
+    question = PlanStart.of(monitor(replace(lender(), history=5000)), UNNAMED), PlanSettings()
     advice = advise(*question)
     assert pickle.loads(pickle.dumps(advise(*pickle.loads(pickle.dumps(question))))) == advice
     assert advice.recommendation.epsilon == advice.plan.recommended.epsilon > 0
@@ -180,10 +180,10 @@ def test_advice_is_the_same_in_another_process():
 
 
 def test_advice_says_why_there_is_none():
-    situation = Situation.of(monitor(), UNNAMED)
-    hurried = advise(situation, PlanSettings(arrivals=100))
+    origin = PlanStart.of(monitor(), UNNAMED)
+    hurried = advise(origin, PlanSettings(arrivals=100))
     assert hurried.recommendation is None and "More time" in hurried.sentence
-    assert "arrivals_per_day" in advise(situation, PlanSettings(days=30)).sentence
+    assert "arrivals_per_day" in advise(origin, PlanSettings(days=30)).sentence
 
 
 def test_the_public_function_takes_numpy_values_and_a_cost_function():

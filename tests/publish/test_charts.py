@@ -5,10 +5,10 @@ import pytest
 from msgspec import json
 from msgspec.structs import replace
 
-from cfstream.monitor.snapshot import Band, PolicyReport
 from cfstream.publish.band_chart import band_charts
 from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
+from cfstream.snapshot import Band, PolicyReport
 from tests.support import snapshots
 
 

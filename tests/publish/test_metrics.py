@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from cfstream.daemon.vitals import Vitals
-from cfstream.monitor.snapshot import Alert, StreamReport
+from cfstream.daemon.runtime.health import Health
 from cfstream.publish import series
 from cfstream.publish.metrics import render_metrics
+from cfstream.snapshot import Alert, StreamReport
 from tests.support import snapshots
 from tests.support.needs import ROOT, program
 
@@ -119,13 +119,13 @@ def test_a_file_name_that_is_not_utf8_does_not_fail_the_scrape():
 
 
 def test_promtool_accepts_every_metric_beside_the_daemons_own():
-    text = render_metrics(snapshots.everything(), Vitals())
+    text = render_metrics(snapshots.everything(), Health())
     assert b"cfstream_ready 0.0" in text
     subprocess.run([program("promtool"), "check", "metrics"], input=text, check=True)
 
 
 def test_the_docs_list_exactly_the_metrics_that_exist():
-    sources = (ROOT / "src" / "cfstream" / "daemon").rglob("*.py")
+    sources = (ROOT / "cfstream" / "daemon").rglob("*.py")
     daemon = "".join(source.read_text("utf-8") for source in sources)
     listed = re.findall(
         r"^\| `cfstream_(\w+)`", (ROOT / "docs/metrics.md").read_text("utf-8"), re.M
@@ -133,7 +133,7 @@ def test_the_docs_list_exactly_the_metrics_that_exist():
     ours = {family.name for family in (*series.PROCESS, *series.WHOLE)}
     ours |= {f"cohort_{family.name}" for family in series.COHORT}
     ours |= {"build_info", "alerting_segments"}
-    vitals = Vitals(heartbeat=0, last_ingest=0, last_checkpoint=0, checkpoint_seconds=0)
+    vitals = Health(heartbeat=0, last_ingest=0, last_checkpoint=0, checkpoint_seconds=0)
     exposed = re.findall(
         r"# TYPE cfstream_(\w+)", render_metrics(snapshots.snapshot(), vitals).decode()
     )

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from cfstream.monitor.snapshot import Alert, StreamReport
 from cfstream.publish.page import content_security_policy, render_page
+from cfstream.snapshot import Alert, StreamReport
 from tests.support import snapshots
 from tests.support.browser import chromium, visit
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from cfstream.monitor.baseline import Baseline
-from cfstream.monitor.engine import Detail, Engine, MonitorSpec
-from cfstream.monitor.settings import Settings
-from cfstream.planning.simulation_world import Behaviour, Population, as_logged
+from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
+from cfstream.monitor.setup.baseline import Baseline
+from cfstream.monitor.setup.settings import Settings
 from cfstream.publish.metrics import render_metrics
 from cfstream.publish.page import render_page
 from cfstream.publish.terminal import print_report
+from cfstream.simulation.world import Behaviour, Population, as_logged
 
 CASES = {
     "nothing has arrived": {"batches": 0},
@@ -56,7 +56,7 @@ def test_each_outlet_gives_the_status_and_no_undefined_value(case):
     page = (
         render_page(snapshot, engine.history(), {}).partition("<main>")[2].partition("</main>")[0]
     )
-    metrics = render_metrics(engine.snapshot(Detail.METRICS)).decode()
+    metrics = render_metrics(engine.snapshot(ReportDetail.METRICS)).decode()
 
     assert printed.getvalue().startswith(f"loans: {(report.status or 'no target').upper()}\n")
     assert f">{report.status or 'no target'}</span>" in page

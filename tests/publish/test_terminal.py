@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.console import Console
 
-from cfstream.monitor.snapshot import Alert, PolicyReport
 from cfstream.publish.terminal import print_report
+from cfstream.snapshot import Alert, PolicyReport
 from tests.support import snapshots
 
 HOSTILE = "[bold red]x[/] :smile: \x1b[2J\x07\r\u202e"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from cfstream.monitor.baseline import Baseline
-from cfstream.monitor.batch import Batch, Categories
+from cfstream.events.batch import Batch, Categories
+from cfstream.events.ids import digest_ids
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.ids import digest_ids
-from cfstream.monitor.settings import Settings
+from cfstream.monitor.setup.baseline import Baseline
+from cfstream.monitor.setup.settings import Settings
 from tests.support.needs import adult_folder
 
 START = 1_700_006_400  # 2023-11-15T00:00:00Z

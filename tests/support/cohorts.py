@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.stats import rankdata
 
-from cfstream.monitor.batch import Batch
+from cfstream.events.batch import Batch
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from tests.support.cases import DAY, START
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from cfstream.planning.simulation_world import Population
+from cfstream.simulation.world import Population
 
 NEW_YEAR = 1_735_689_600
 DAY = 86_400

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.planner import Scenario
 from cfstream.monitor.engine import Engine, MonitorSpec
-from cfstream.monitor.settings import UNNAMED, Settings
+from cfstream.monitor.setup.settings import UNNAMED, Settings
 from cfstream.planning.planner import Question, make_plan
 from cfstream.planning.settings import PlanSettings
-from cfstream.planning.situation import Situation
+from cfstream.planning.start import PlanStart
 
 QUICK = 19
 """Runs enough for tests of what a plan says, as against how often it comes true."""
@@ -36,7 +36,7 @@ def planned(engine, budget=None, cost=None, now=None, runs=QUICK, **plan_setting
     if "days" not in plan_settings:
         plan_settings.setdefault("arrivals", lender().arrivals)
     question = Question(PlanSettings(**plan_settings), budget, cost, runs)
-    return make_plan(Situation.of(engine, UNNAMED, now), question)
+    return make_plan(PlanStart.of(engine, UNNAMED, now), question)
 
 
 def with_baseline(baseline, **settings):

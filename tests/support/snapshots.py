@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from cfstream.monitor import snapshot as s
+from cfstream import snapshot as s
 from cfstream.planning.results import Advice, Forecast, Milestone, Plan, Remedy
 
 

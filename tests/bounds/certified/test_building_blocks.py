@@ -20,7 +20,7 @@ from cfstream.bounds.certified import (
 from cfstream.bounds.certified.band import epoch, sample_band
 from cfstream.bounds.certified.mean import STAKES, mean_limit
 from cfstream.bounds.certified.pooling import Budget, by_policy, pools
-from cfstream.bounds.certified.weighted import Region, _lower, _upper, weighted_bands
+from cfstream.bounds.certified.weighted import WeightedRegion, _lower, _upper, weighted_bands
 from cfstream.bounds.evidence import Cumulative
 from tests.support.populations import Policy, Population, Stream, batches, covers
 
@@ -131,8 +131,8 @@ def weighted_misses(population, policy, single_look, sizes, runs, delta):
         stream = Stream(population, policy, None, np.random.default_rng(seed))
         for size in sizes:
             period = stream.add(size).evidence().periods[0]
-            low = Region.explored(period.explored, 1, cut)
-            high = Region.disclosed(period.disclosed, 1, cut, policy.epsilon)
+            low = WeightedRegion.explored(period.explored, 1, cut)
+            high = WeightedRegion.disclosed(period.disclosed, 1, cut, policy.epsilon)
             band = weighted_bands(low, high, guess, delta, single_look, np.zeros(1))
             if not covers(band.lower[0], population.cdf(1), band.upper[0]):
                 missed += 1
@@ -169,8 +169,8 @@ def test_a_weighted_limit_is_where_the_least_martingale_of_any_completion_reject
         per_case = np.array([[rng.uniform(1, 9) / n]])
         per_unknown = 0 * per_case if single_look else per_case
         unknown = unknown_counted + unknown_rest
-        own = Region(counts(counted), counts(unknown_counted), size, unknown, weight)
-        other = Region(counts(0), counts(0), other_size, unknown_other, other_weight)
+        own = WeightedRegion(counts(counted), counts(unknown_counted), size, unknown, weight)
+        other = WeightedRegion(counts(0), counts(0), other_size, unknown_other, other_weight)
         limit = limit_of(own, other, np.array([[lam]]), n * per_case, per_unknown).item()
         if not 1e-6 < limit < 1 or 1 + sign * lam * weight * (1 / limit - 1) < 1e-6:
             continue

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_rates
-from cfstream.bounds.certified.band import Band
-from cfstream.bounds.certified.sources import Sources
+from cfstream.bounds.certified.band import CdfLimits
+from cfstream.bounds.certified.band_limits import BandLimits
 from cfstream.bounds.evidence import Guarantee
 from tests.support.populations import Population, Stream, covers, error_rate, rates
 
@@ -28,7 +28,7 @@ def vast(policy, baseline=VAST):
 @pytest.mark.parametrize("label", [0, 1])
 def test_the_streams_own_limits_close_on_the_cdf_above_the_edge(label, fixed):
     evidence = vast(PARTIAL)
-    sources = Sources.of(evidence, label, Guarantee(fixed_cutoffs=fixed))
+    sources = BandLimits.of(evidence, label, Guarantee(fixed_cutoffs=fixed))
     (lift,) = sources.lifts
     above = slice(lift.edge + 1, None)
     lower, upper = lift.limits(sources.baseline)
@@ -37,11 +37,11 @@ def test_the_streams_own_limits_close_on_the_cdf_above_the_edge(label, fixed):
 
 def test_the_complement_alone_closes_on_the_cdf_under_the_edge():
     evidence = vast(PARTIAL)
-    (complement,) = Sources.of(evidence, 0, Guarantee()).complements
+    (complement,) = BandLimits.of(evidence, 0, Guarantee()).complements
     under = slice(complement.edge + 1)
-    lower, upper = complement.narrow(Band.vacuous(len(evidence.knots)))
+    lower, upper = complement.narrow(CdfLimits.vacuous(len(evidence.knots)))
     assert closes_on(lower[under], POPULATION.cdf(0)[under], upper[under])
-    assert not Sources.of(evidence, 1, Guarantee()).complements
+    assert not BandLimits.of(evidence, 1, Guarantee()).complements
 
 
 @pytest.mark.parametrize(

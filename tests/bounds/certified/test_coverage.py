@@ -6,12 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cfstream.bounds.certified import (
-    certify_cdf,
-    certify_error_rate,
-    certify_rates,
-    limits_cross,
-)
+from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_rates, limits_cross
 from cfstream.bounds.evidence import Guarantee
 from tests.support.populations import Policy, Population, Stream, batches, covers, error_rate, rates
 

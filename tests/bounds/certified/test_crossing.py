@@ -16,7 +16,7 @@ from cfstream.bounds.evidence import Guarantee
 from cfstream.bounds.overlap import CROSSED, reconcile
 from cfstream.bounds.self_selection import SelfSelectedCounts, audits_overlap, self_selected_risk
 from cfstream.bounds.threshold import _mass
-from cfstream.monitor.agreement import BARELY
+from cfstream.monitor.figures.agreement import BARELY
 from tests.support.populations import Population, batches, covers, error_rate
 
 BEFORE, AFTER = Population.continuous(), Population.continuous(shift=0.6)

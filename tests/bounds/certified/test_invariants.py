@@ -15,7 +15,7 @@ from cfstream.bounds.certified import (
     estimate_cdf,
     limits_cross,
 )
-from cfstream.bounds.evidence import Cases, Cumulative, Evidence, Guarantee, Sample
+from cfstream.bounds.evidence import Cumulative, Evidence, Guarantee, KnotCounts, Sample
 from tests.support.populations import Population, Stream, coarsened
 
 GUARANTEES = st.builds(
@@ -45,7 +45,7 @@ def any_evidence(draw):
         edge = threshold - draw(st.sampled_from([1, np.inf])) if epsilon else threshold
         score, label = cases([(0, 1), (0, 1, 1, -1), (0,), (1,), (-1,)])
         coin = rng.random(len(score)) < max(epsilon, draw(st.sampled_from([0, 0, 0.9])))
-        periods.append(Cases(threshold, edge, epsilon, score, label, coin))
+        periods.append(KnotCounts(threshold, edge, epsilon, score, label, coin))
     baseline = cases([(0, 1), (0,) * 9 + (1,), (0,), (1,)]) if draw(st.booleans()) else None
     evidence = Evidence.of_cases(periods, baseline)
     if baseline and draw(st.booleans()):
@@ -145,7 +145,7 @@ def test_with_labels_missing_one_look_contains_what_it_would_be_with_them(missin
         hidden = np.where(rng.random(9000) < np.take(missing, label), -1, label).astype(np.int8)
         whole, part = (
             Evidence.of_cases(
-                [Cases(threshold, edge, epsilon, score[500:], each[500:], coin[500:])],
+                [KnotCounts(threshold, edge, epsilon, score[500:], each[500:], coin[500:])],
                 (score[:500], label[:500]),
                 population.knots,
             )
@@ -160,4 +160,4 @@ def test_with_labels_missing_one_look_contains_what_it_would_be_with_them(missin
 def test_a_region_that_cannot_be_explored_is_refused():
     nothing = np.empty(0)
     with pytest.raises(ValueError, match="positive ε"):
-        Evidence.of_cases([Cases(0.5, 0.2, 0.0, nothing, nothing, nothing > 0)])
+        Evidence.of_cases([KnotCounts(0.5, 0.2, 0.0, nothing, nothing, nothing > 0)])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cfstream import Monitor
-from cfstream.monitor.batch import Categories
-from cfstream.monitor.cohorts import subject
+from cfstream.events.batch import Categories
+from cfstream.monitor.cohorts import analysis
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from tests.support.cases import DAY, START, batch_of, engine_of, normal
 from tests.support.cohorts import cohorts_of, lender
@@ -227,8 +227,8 @@ def test_the_narrow_method_needs_an_ended_cohort_whose_decisions_are_all_in():
 
 
 def test_a_cohort_is_computed_again_only_when_it_changes(monkeypatch):
-    computed, findings = [], subject.findings
-    monkeypatch.setattr(subject, "findings", lambda *given: computed.append(1) or findings(*given))
+    computed, findings = [], analysis.findings
+    monkeypatch.setattr(analysis, "findings", lambda *given: computed.append(1) or findings(*given))
     engine, reporter = days_with(*[lender(200)] * 4), CohortReporter()
     engine.advance_to(START + 9 * DAY)
     for expected, events in ((5, []), (0, []), (2, [HIGH | {"time": 2}])):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from cfstream.monitor.batch import Batch
+from cfstream.events.batch import Batch
 from tests.support.cases import DAY, START, engine_of, restored, spec_of
 from tests.support.cohorts import Book, cohorts_of, lender
 

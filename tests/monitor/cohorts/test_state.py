@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cfstream import CfstreamError
-from cfstream.monitor.batch import Batch, Categories
+from cfstream.events.batch import Batch, Categories
 from cfstream.monitor.engine import Engine
 from tests.support.cases import DAY, START, batch_of, engine_of, normal, restored, spec_of
 from tests.support.cohorts import cohorts_of, lender

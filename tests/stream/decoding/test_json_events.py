@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from cfstream.monitor.ids import digest_ids
+from cfstream.events.ids import digest_ids
 from cfstream.stream.decoding import MAX_LINE_BYTES, MAX_NESTING, JsonDecoder
 from cfstream.stream.formats import FIELDS, FieldNames, InputFormat, LabelValues
 from tests.support.reading import events_of, rejections_of

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from cfstream import Monitor, Policy, Tier
 from cfstream.arrays import as_written
 from cfstream.errors import CfstreamError
-from cfstream.monitor.ids import digest_ids
+from cfstream.events.ids import digest_ids
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.decoding.identifiers import read_ids

@@ -13,7 +13,7 @@ import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cfstream.monitor.ids import digest_ids
+from cfstream.events.ids import digest_ids
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka import avro
 from cfstream.stream.kafka.records import Partition, Records, UnavailableError

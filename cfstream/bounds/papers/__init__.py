@@ -1,0 +1,1 @@
+"""The two papers' own formulas, as they print them."""

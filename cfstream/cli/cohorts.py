@@ -1,0 +1,130 @@
+"""`cfstream cohorts`"""
+
+import click
+from msgspec.structs import replace
+from rich.console import Console
+
+from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.replaying import as_of_option, replay_files, saved_engine
+from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.records import CohortReport
+from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.setup.calendar import UNDATED, Calendar, Span
+from cfstream.publish.cohorts import wording
+from cfstream.publish.cohorts.csv_rows import render_csv
+from cfstream.publish.cohorts.terminal import print_cohorts
+
+_EXAMPLES = """\b
+Examples:
+  cfstream cohorts events.csv --threshold 0.5 --epsilon 0.2
+  cfstream cohorts events.csv --threshold 0.5 --show 2026-03
+  cfstream cohorts --config cfstream.toml --from 2026-Q1 --csv
+"""
+
+
+def _period(_context: object, _option: object, text: str | None) -> str | None:
+    try:
+        Span.of(Calendar("day"), text, None)
+    except CfstreamError as error:
+        raise click.BadParameter(str(error)) from None
+    return text
+
+
+@click.command("cohorts", epilog=_EXAMPLES)
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--from",
+    "first",
+    metavar="PERIOD",
+    callback=_period,
+    help="The first period, such as 2026-03 or 2026-Q1, or the time to start at.",
+)
+@click.option(
+    "--to",
+    "last",
+    metavar="PERIOD",
+    callback=_period,
+    help="The last period, which is included, or the time to stop before.",
+)
+@click.option("--show", metavar="COHORT", help="Print this cohort, or overall, in full.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each figure.")
+@as_of_option
+@monitor_options
+def command(
+    *,
+    files: tuple[str, ...],
+    first: str | None,
+    last: str | None,
+    show: str | None,
+    as_json: bool,
+    as_csv: bool,
+    as_of: float | None,
+    setup: Setup,
+) -> None:
+    """Report what happened to each month's cases. The figures hold under drift.
+
+    It reads event FILEs as replay does. With --config and no FILE it reads the daemon's saved
+    state, and the daemon may be running.
+    """
+    if as_json + as_csv + (show is not None) > 1:
+        raise click.UsageError(
+            "Give only one of --json, --csv and --show. --from and --to choose what is exported."
+        )
+    _check_settings(setup, first, last)
+    if files:
+        engine = replay_files(setup, files, as_of, cohort_limits=(first, last))
+    else:
+        engine = saved_engine(setup, as_of, "ask the publishing worker for /api/v1/cohorts")
+    wanted = {monitor.settings.name for monitor in setup.monitors}
+    sources = [source for source in engine.cohort_sources() if source.settings.name in wanted]
+    report = CohortReporter().report(sources, Selection(first, last))
+
+    if (first or last) and not any(monitor.cohorts for monitor in report.monitors):
+        asked = " ".join(f"{word} {at}" for word, at in (("from", first), ("to", last)) if at)
+        raise CfstreamError(f"there is no cohort {asked}. {_what_there_is(sources)}")
+    if as_json or as_csv:
+        if any(monitor.overall and not monitor.cohorts for monitor in report.monitors):
+            click.echo(f"Warning: {wording.NO_TIMES}", err=True)
+        click.echo((render_csv(report) if as_csv else f"{report.to_json()}\n").encode(), nl=False)
+    else:
+        _print(report if show is None else _holding(report, show, sources), show, setup)
+
+
+def _check_settings(setup: Setup, first: str | None, last: str | None) -> None:
+    """Before the reading, which can take long."""
+    calendars = [each for monitor in setup.monitors if (each := monitor.settings.calendar)]
+    if not calendars:
+        where = "--cohort" if setup.config is None else f"cohort in {setup.config}"
+        raise CfstreamError(
+            f'no cohorts are kept, since {where} is "none": choose a length, such as month'
+        )
+    for calendar in calendars:
+        Span.of(calendar, first, last)
+
+
+def _holding(report: CohortReport, name: str, sources: list[CohortSource]) -> CohortReport:
+    """The monitors that have this cohort."""
+    monitors = tuple(each for each in report.monitors if wording.named(each, name))
+    if not monitors:
+        raise CfstreamError(f"--show: no cohort is named {name[:60]!r}. {_what_there_is(sources)}")
+    return replace(report, monitors=monitors)
+
+
+def _what_there_is(sources: list[CohortSource]) -> str:
+    kept = [source.counts for source in sources if source.counts]
+    for counts in kept:
+        if numbers := counts.tables.keys() - {UNDATED}:
+            oldest, latest = (counts.calendar.name(pick(numbers)) for pick in (min, max))
+            return f"The cohorts run from {oldest} to {latest}."
+    if any(counts.tables for counts in kept):
+        return "No case there has a time: name its column with --field time=NAME."
+    return "Leave out --from, --to and --show to see what there is."
+
+
+def _print(report: CohortReport, show: str | None, setup: Setup) -> None:
+    if words := setup.input_format.labels.in_words():
+        noted = (replace(monitor, notes=(*monitor.notes, words)) for monitor in report.monitors)
+        report = replace(report, monitors=tuple(noted))
+    print_cohorts(report, Console(), show)

@@ -1,0 +1,183 @@
+"""A monitor's settings as flags, or a config in their place."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cfstream.cli.input_options import NUMBER, input_options
+from cfstream.config import MonitorConfig, load_config
+from cfstream.convert import convert
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import MonitorSpec
+from cfstream.monitor.setup.settings import Settings
+from cfstream.planning.settings import PlanSettings
+from cfstream.stream.formats import InputFormat
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    monitors: Sequence[MonitorConfig]
+    input_format: InputFormat
+    config: Path | None
+
+    def specs(self) -> list[MonitorSpec]:
+        """Reads the baselines."""
+        return [monitor.spec() for monitor in self.monitors]
+
+
+def _tiers(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, float]]:
+    try:
+        pairs = [text.rpartition(":")[::2] for text in given]
+        return [{"epsilon": float(e)} | ({"limit": float(at)} if at else {}) for at, e in pairs]
+    except ValueError:
+        raise click.BadParameter("write it like 0.3:0.5, or 0.05 for no limit") from None
+
+
+def _policies(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, object]]:
+    try:
+        tables = [dict(pair.strip().split("=") for pair in text.split(",")) for text in given]
+        return [
+            {key.replace("-", "_"): v if key == "from" else float(v) for key, v in table.items()}
+            for table in tables
+        ]
+    except ValueError:
+        raise click.BadParameter("write it like from=2026-03-01,epsilon=0.2") from None
+
+
+def _bands(_context: object, _option: object, given: str | None) -> list[float] | None:
+    try:
+        return None if given is None else [float(edge) for edge in given.split(",")]
+    except ValueError:
+        raise click.BadParameter("write it like 0.2,0.4") from None
+
+
+def _flag(name: str, text: str) -> Callable[..., Any]:
+    return click.option(name, is_flag=True, default=None, help=text)
+
+
+def _duration(name: str, text: str) -> Callable[..., Any]:
+    return click.option(name, metavar="DURATION", help=text)
+
+
+cohort_option = click.option(
+    "--cohort",
+    type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),
+    help="The length of a cohort.  [default: month]",
+)
+_FILE = click.Path(path_type=Path)
+_OPTIONS = (
+    click.option("--config", type=_FILE, help="Take the monitors and their settings from here."),
+    click.option("--threshold", type=NUMBER, help="The cut-off θ. Required without --config."),
+    click.option("--baseline", type=_FILE, help="A fully labelled, held-out random sample."),
+    click.option("--target-eta", type=NUMBER, help="The widest error bound that you can accept."),
+    click.option("--epsilon", type=NUMBER, help="The chance that a declined case is explored."),
+    click.option("--explore-limit", type=NUMBER, help="The score at which exploration stops."),
+    click.option(
+        "--tier",
+        "tiers",
+        multiple=True,
+        metavar="LIMIT:EPSILON",
+        callback=_tiers,
+        help="A tier of exploration, from the threshold outward. Repeat for more.",
+    ),
+    click.option(
+        "--policy",
+        multiple=True,
+        metavar="from=DATE,KEY=VALUE",
+        callback=_policies,
+        help="A dated change of threshold, epsilon or explore_limit. Repeat for more.",
+    ),
+    click.option("--accept", type=click.Choice(["above", "below"]), help="below for risk scores."),
+    click.option("--delta", type=NUMBER, help="The chance that a bound fails.  [default: 0.05]"),
+    click.option(
+        "--method", type=click.Choice(["certified", "theorem"]), help="What sets the status."
+    ),
+    click.option(
+        "--feedback", type=click.Choice(["censored", "self-selected"]), help="How labels come."
+    ),
+    _flag("--single-look", "Narrower bounds, valid for one reading only."),
+    _flag("--fixed-cutoffs", "Narrower bounds, if the cut-offs were not chosen from the baseline."),
+    _flag("--monotone", "Declare that label 1's rate rises with the score."),
+    _flag("--retrained", "The model changes over time; bound the deployed average."),
+    _flag("--stratified-baseline", "Each label of the baseline was sampled separately."),
+    click.option("--prevalence", type=NUMBER, help="The share of label 1, where data cannot say."),
+    click.option(
+        "--drift-tolerance", type=NUMBER, help="The drift to allow in any CDF or label mass."
+    ),
+    _flag("--labels-complete", "Every explored case comes with its label."),
+    click.option("--missing-label", type=click.IntRange(0, 1), help="What silence means."),
+    _duration("--maturity", "How old a decision must be to count, such as 90d."),
+    _duration("--window", "Also bound the cases of this last stretch of time."),
+    _duration("--retention", "How long a case stays open for outcomes and repeats."),
+    click.option("--restart", metavar="DATE", help="Count only the cases decided from then on."),
+    click.option("--segment-by", metavar="FIELD", help="Also monitor each value of this field."),
+    click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
+    _flag("--segment-alerts", "Raise alerts for segments too."),
+    click.option("--sample", type=NUMBER, help="Keep only this share of the cases."),
+    cohort_option,
+    click.option("--cohort-zone", metavar="ZONE", help="The cohorts' time zone.  [default: UTC]"),
+    click.option(
+        "--bands", metavar="SCORES", callback=_bands, help="The band table's edges, as 0.2,0.4."
+    ),
+    _flag("--reactive", "One case's exploration can change other cases of its cohort."),
+    click.option("--name", help="The monitor's name; with --config, the only monitor to use."),
+)
+
+
+def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags for settings and for input, which the command gets as `setup: Setup`."""
+
+    @functools.wraps(command)
+    def with_setup(
+        *args: Any,
+        config: Path | None,
+        baseline: Path | None,
+        input_format: InputFormat,
+        **options: Any,
+    ) -> Any:
+        flags = {key: options.pop(key) for key in Settings.__struct_fields__}
+        given = {key: value for key, value in flags.items() if value not in (None, [])}
+        if config is None:
+            setup = _from_flags(given, baseline, input_format)
+        else:
+            setup = _from_config(
+                config, given | ({"baseline": 1} if baseline else {}), input_format
+            )
+        return command(*args, setup=setup, **options)
+
+    decorated = input_options(with_setup)
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def _from_flags(given: dict[str, Any], baseline: Path | None, input_format: InputFormat) -> Setup:
+    if "threshold" not in given:
+        raise click.UsageError("Give --threshold, or --config.")
+    try:
+        settings = convert(given, Settings, "settings", Path())
+    except CfstreamError as error:
+        raise click.UsageError(str(error).removeprefix("settings: ")) from None
+    monitor = MonitorConfig(settings, baseline, input_format, PlanSettings())
+    return Setup([monitor], input_format, None)
+
+
+def _from_config(path: Path, given: dict[str, Any], input_format: InputFormat) -> Setup:
+    name = given.pop("name", None)
+    if given:
+        key = next(iter(given))
+        flag = "tier" if key == "tiers" else key.replace("_", "-")
+        raise click.UsageError(f"--{flag} cannot be combined with --config: set {key} there.")
+    config = load_config(path)
+    monitors = [
+        replace(monitor, baseline_input=monitor.baseline_input.merged(input_format))
+        for monitor in config.monitors
+        if name in (None, monitor.settings.name)
+    ]
+    if not monitors:
+        raise CfstreamError(f'{path} has no monitor named "{name}"')
+    return Setup(monitors, config.input.merged(input_format), path)

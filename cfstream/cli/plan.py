@@ -1,0 +1,157 @@
+"""`cfstream plan`"""
+
+import functools
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import click
+import msgspec
+from rich.console import Console
+
+from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.plan_report import print_plan
+from cfstream.cli.replaying import as_of_option, replay_files
+from cfstream.config import MonitorConfig, load_config
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import Engine
+from cfstream.planning.planner import Question, make_plan
+from cfstream.planning.settings import PlanSettings
+from cfstream.planning.start import PlanStart
+from cfstream.publish.figures import printable
+from cfstream.storage import read_engine
+from cfstream.storage.checkpoint import read_checkpoint
+from cfstream.times import parse_moment
+
+
+def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Unlike other settings, the target may differ from a config's: "what if it were 0.05?"."""
+
+    @functools.wraps(command)
+    def with_target(**options: Any) -> None:
+        target = options["target_eta"]
+        if options["config"] is not None:
+            options["target_eta"] = None
+        command(**options, target=target)
+
+    return with_target
+
+
+@click.command("plan")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option("--arrivals", type=int, help="The deadline, in further arrivals.")
+@click.option("--days", type=float, help="The deadline in days, the wait for outcomes included.")
+@click.option("--arrivals-per-day", type=float, help="The rate.  [default: from event times]")
+@click.option("--start", metavar="DATE", help="When the policy would begin.  [default: tomorrow]")
+@click.option("--budget", type=float, help="The most to spend. Without a target: what it buys.")
+@click.option("--loss", type=float, help="The loss on each bad case that exploration accepts.")
+@click.option("--gain", type=float, help="The gain on each good one.")
+@click.option(
+    "--per-amount/--per-case",
+    default=None,
+    help="What loss and gain are for.  [default: each unit of amount, if the baseline has it]",
+)
+@click.option("--loss-scale", type=float, help="Multiply a loss by exp(distance from θ / this).")
+@click.option("--max-epsilon", type=float, help="The highest chance of exploration to consider.")
+@click.option("--furthest-limit", type=float, help="The score beyond which none may be accepted.")
+@click.option("--allow-tiers", is_flag=True, default=None, help="Explore more where it earns.")
+@click.option("--json", "as_json", is_flag=True, help="Print the plan as JSON.")
+@as_of_option
+@_target_beside_config
+@monitor_options
+def command(
+    files: tuple[str, ...],
+    start: str | None,
+    budget: float | None,
+    as_json: bool,
+    as_of: float | None,
+    target: float | None,
+    setup: Setup,
+    **plan_flags: Any,
+) -> None:
+    """Find the cheapest exploration that meets a target in nine runs out of ten.
+
+    It plans from --baseline for a new monitor, from event FILEs for one that has read them, or
+    from --config for a daemon's saved state. The daemon may be running. Every figure is a forecast.
+    """
+    monitor = _only_monitor(setup)
+    name = monitor.settings.name
+    if target is None and budget is None and monitor.settings.target_eta is None:
+        raise click.UsageError("Give --target-eta, or --budget to see what it buys.")
+    if as_of is not None and not files:
+        raise click.UsageError("--as-of needs event files.")
+    try:
+        settings = _overridden(monitor.plan, plan_flags)
+        begins = None if start is None else parse_moment(start)
+        asked = monitor.settings
+        if target is not None or budget is not None:
+            asked = msgspec.structs.replace(asked, target_eta=target)
+        question = Question(settings, budget)
+    except CfstreamError as error:
+        raise click.UsageError(str(error)) from None
+
+    engine = replay_files(setup, files, as_of) if files else _engine(setup)
+    _require_valid(engine, name)
+    situation = PlanStart.of(engine, name, time.time())
+    if begins is not None:
+        if begins <= max(engine.latest.values(), default=begins - 1):
+            raise CfstreamError(f"--start {start} is not after the latest event: give a later date")
+        situation = replace(situation, start=begins)
+    plan = make_plan(replace(situation, spec=replace(situation.spec, settings=asked)), question)
+    if target is not None and target != monitor.settings.target_eta:
+        note = f"The config has another target: set target_eta = {target:g} there too."
+        plan = msgspec.structs.replace(plan, notes=(*plan.notes, note))
+    if as_json:
+        click.echo(msgspec.json.encode(plan))
+    else:
+        print_plan(plan, situation, Console())
+
+
+def _only_monitor(setup: Setup) -> MonitorConfig:
+    if len(setup.monitors) > 1:
+        names = ", ".join(monitor.settings.name for monitor in setup.monitors)
+        raise click.UsageError(f"A plan is for one monitor: give --name, one of {names}.")
+    return setup.monitors[0]
+
+
+def _overridden(settings: PlanSettings, flags: dict[str, Any]) -> PlanSettings:
+    given = {key: value for key, value in flags.items() if value is not None}
+    if "arrivals" in given or "days" in given:
+        given = {"arrivals": None, "days": None} | given
+    return PlanSettings(**(msgspec.structs.asdict(settings) | given))
+
+
+def _engine(setup: Setup) -> Engine:
+    """The saved state where there is one, or else a monitor that has yet to start."""
+    engine = None
+    if setup.config is not None:
+        config = load_config(setup.config)
+        if config.scales_out:
+            raise CfstreamError(
+                f"{setup.config} scales out, so no one worker's state is the monitor's: "
+                "read the plan on the review page, or give event files"
+            )
+        if config.state is not None and read_checkpoint(config.state.directory) is not None:
+            engine = read_engine(config.state.directory, config.specs())
+            engine.check(latch=False)
+        else:
+            _warn(f"{setup.config} has no saved state, so this plan is for a new monitor")
+    if engine is None:
+        engine = Engine(setup.specs())
+        engine.advance_to(time.time())
+    for warning in engine.warnings:
+        _warn(warning)
+    return engine
+
+
+def _require_valid(engine: Engine, name: str) -> None:
+    report = engine.report(name)
+    if not report.valid:
+        raise CfstreamError(
+            f'no exploration helps monitor "{name}" while it is invalid. {report.verdict}'
+        )
+
+
+def _warn(text: str) -> None:
+    click.echo(f"Warning: {printable(text)}", err=True)

@@ -1,0 +1,59 @@
+"""`cfstream replay`"""
+
+import sys
+
+import click
+from rich.console import Console
+
+from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
+from cfstream.monitor.engine import ReportDetail
+from cfstream.publish.terminal import print_report
+from cfstream.publish.wording import with_label_words
+from cfstream.snapshot import MonitorReport, is_whole
+
+FAILED_ON_STATUS = 3
+
+
+@click.command("replay")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--json", "as_json", is_flag=True, help="Print the snapshot, not the report.")
+@click.option("--segment-bands", is_flag=True, help="Give segments their bands in the snapshot.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    type=click.Choice(["blocked", "stalled", "pending", "invalid"]),
+    help="Exit with 3 if a monitor is in this state. Repeat for more.",
+)
+@as_of_option
+@monitor_options
+def command(
+    files: tuple[str, ...],
+    as_json: bool,
+    segment_bands: bool,
+    fail_on: tuple[str, ...],
+    as_of: float | None,
+    setup: Setup,
+) -> None:
+    """Read event files and print the final report.
+
+    A FILE is CSV, JSON Lines or Parquet, compressed or not; - is standard input.
+    """
+    engine = replay_files(setup, files, as_of)
+    advise_monitors(engine, setup, ["blocked"])
+    snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
+    wholes = list(filter(is_whole, snapshot.monitors))
+    if as_json:
+        click.echo(snapshot.to_json().encode())
+    else:
+        latest = {report.name: engine.cohorts_after_drift(report) for report in wholes}
+        worded = with_label_words(snapshot, setup.input_format.labels.in_words())
+        print_report(worded, Console(), latest)
+    if any(_states(report) & set(fail_on) for report in wholes):
+        sys.exit(FAILED_ON_STATUS)
+
+
+def _states(report: MonitorReport) -> set[str | None]:
+    """A blocked target stays blocked when the monitor turns invalid."""
+    blocked = any(label.blocked for label in report.labels.values())
+    return {report.status, "blocked" if blocked else None}

@@ -1,0 +1,224 @@
+"""An engine from event files or from saved state, for the commands that report on one."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeAlias
+
+import click
+import numpy as np
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress
+
+from cfstream.cli.options import Setup
+from cfstream.config import load_config
+from cfstream.errors import CfstreamError
+from cfstream.events.batch import Batch, Rejection
+from cfstream.monitor.engine import Engine
+from cfstream.planning.results import Advice
+from cfstream.snapshot import Status
+from cfstream.storage import read_engine
+from cfstream.stream.decoding.table import escaped
+from cfstream.stream.files import read_events
+from cfstream.times import parse_moment
+
+_REJECTIONS_SHOWN = 20
+_WORRYING_SHARE = 0.01
+_HISTORY_GROWTH = 1.08
+_FIRST_POINT = 200
+
+_Turn: TypeAlias = tuple[int, Batch, list[str]]
+"""A file's index, its next batch, and the streams that hold the clock back."""
+
+
+def _moment(_context: object, _option: object, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_moment(text)
+    except CfstreamError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+as_of_option = click.option(
+    "--as-of",
+    metavar="TIME",
+    callback=_moment,
+    help="The moment at which to judge maturity and windows.  [default: the latest event]",
+)
+
+
+def replay_files(
+    setup: Setup,
+    files: Sequence[str],
+    as_of: float | None = None,
+    *,
+    with_history: bool = False,
+    cohort_limits: tuple[str | None, str | None] = (None, None),
+) -> Engine:
+    """Read every file, and return the engine with its clock set and its checks run."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    engine = Engine(setup.specs())
+    engine.limit_cohorts(*cohort_limits)
+    for warning in engine.warnings:
+        _warn(console, warning)
+    if as_of is not None and as_of > time.time():
+        _warn(console, "--as-of lies in the future, so the present is used")
+    ceiling = math.inf if as_of is None else as_of
+
+    first_rejection: Rejection | None = None
+    next_point, charted = _FIRST_POINT, 0
+    lowest, highest = math.inf, -math.inf
+    with _progress(console, files) as progress, ExitStack() as stack:
+        readers = [
+            stack.enter_context(
+                closing(read_events(file, setup.input_format, engine.attributes, progress))
+            )
+            for file in files
+        ]
+        for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
+            lowest = float(np.fmin.reduce(batch.score, initial=lowest))
+            highest = float(np.fmax.reduce(batch.score, initial=highest))
+            is_charted = with_history and (engine.has_cases or _has_decisions(batch))
+            for part in _parts(batch, charted) if is_charted else (batch,):
+                shown = engine.events.rejected
+                rejections = engine.ingest(part, str(index), index).rejections
+                for rejection in rejections[: max(0, _REJECTIONS_SHOWN - shown)]:
+                    _warn(console, str(rejection))
+                first_rejection = first_rejection or next(iter(rejections), None)
+                engine.advance_to(min(engine.clock_reading(unfinished), ceiling))
+                charted += len(part) * is_charted
+                if charted >= next_point:
+                    engine.record_history()
+                    next_point = math.ceil(charted * _HISTORY_GROWTH)
+
+    if (unshown := engine.events.rejected - _REJECTIONS_SHOWN) > 0:
+        _warn(console, f"{unshown:,} more events were rejected")
+    engine.advance_to(engine.clock_reading(()) if as_of is None else as_of)
+    engine.check()
+    _require_cases(engine, files, first_rejection)
+    if engine.events.rejected > _WORRYING_SHARE * engine.events.read:
+        _warn(
+            console,
+            f"{engine.events.rejected / engine.events.read:.0%} of the events were rejected. If "
+            "that has anything to do with their scores or labels, the bounds are wrong",
+        )
+    for spec in engine.specs:
+        if lowest < highest and not lowest <= spec.settings.threshold <= highest:
+            _warn(
+                console,
+                f"the threshold {spec.settings.threshold:g} lies beyond every score: they run from "
+                f"{lowest:g} to {highest:g}. Check that both are on one scale; 12.5% is 0.125",
+            )
+        for warning in engine.stream_warnings(spec.settings.name):
+            _warn(console, warning)
+    if with_history:
+        engine.record_history()
+    return engine
+
+
+def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engine:
+    """As the daemon left it, with no check run: that would take its sources to have caught up."""
+    if setup.config is None:
+        raise click.UsageError("Give event files, or --config to review a daemon's saved state.")
+    if as_of is not None:
+        raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
+    config = load_config(setup.config)
+    if config.scales_out:
+        raise CfstreamError(f"{setup.config} scales out: {if_scaled_out} instead")
+    if config.state is None:
+        raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
+    return read_engine(config.state.directory, config.specs())
+
+
+def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:
+    """Plan for each monitor with one of these statuses, and give its alert the recommendation."""
+    plans = {}
+    for monitor in setup.monitors:
+        name = monitor.settings.name
+        if engine.report(name).status in statuses:
+            from cfstream.planning.advice import advise
+            from cfstream.planning.start import PlanStart
+
+            advice = plans[name] = advise(PlanStart.of(engine, name, time.time()), monitor.plan)
+            engine.advise(name, advice.recommendation, advice.sentence)
+    return plans
+
+
+def _batches(
+    engine: Engine, readers: Sequence[Iterator[Batch]], *, with_history: bool
+) -> Iterator[_Turn]:
+    """Unless retention closes cases, every order gives the same figures in the end."""
+    if any(spec.settings.retention for spec in engine.specs):
+        return _side_by_side(engine, dict(enumerate(readers)))
+    if with_history:
+        return _outcomes_first(readers)
+    return ((index, batch, []) for index, reader in enumerate(readers) for batch in reader)
+
+
+def _side_by_side(engine: Engine, readers: dict[int, Iterator[Batch]]) -> Iterator[_Turn]:
+    """The file that is furthest behind goes next, so that outcomes find their cases open."""
+    while readers:
+        index = min(readers, key=lambda index: engine.latest.get(str(index), -math.inf))
+        if (batch := next(readers[index], None)) is None:
+            del readers[index]
+        else:
+            yield index, batch, [str(other) for other in readers]
+
+
+def _outcomes_first(readers: Sequence[Iterator[Batch]]) -> Iterator[_Turn]:
+    """So that a history shows each decision with its label, by the decisions' clock."""
+    heads = [list(islice(reader, 1)) for reader in readers]
+    deciding = [str(index) for index, head in enumerate(heads) if any(map(_has_decisions, head))]
+    for index in sorted(range(len(readers)), key=lambda index: str(index) in deciding):
+        for batch in chain(heads[index], readers[index]):
+            yield index, batch, [str(index)] if str(index) in deciding else deciding
+
+
+def _has_decisions(batch: Batch) -> bool:
+    return not np.isnan(batch.score).all()
+
+
+def _parts(batch: Batch, read: int) -> Iterator[Batch]:
+    """The batch in pieces small enough for a history to show how the bounds narrowed."""
+    yield Batch.of(batch.score[:0], rejections=batch.rejections)
+    done = 0
+    while done < len(batch):
+        size = max(_FIRST_POINT, math.ceil((read + done) * (_HISTORY_GROWTH - 1)))
+        yield batch[done : done + size]
+        done += size
+
+
+def _require_cases(engine: Engine, files: Sequence[str], first: Rejection | None) -> None:
+    """A report on nothing would look like a clean one."""
+    if engine.has_cases:
+        return
+    where = ", ".join("standard input" if file == "-" else file for file in files)
+    events = engine.events
+    if first is not None:
+        raise CfstreamError(
+            f"no usable decision in {where}: {events.rejected:,} of {events.read:,} events were "
+            f"rejected. The first: {first}"
+        )
+    if events.skipped:
+        why = "every one is ineligible, outside the sample or from before the restart"
+    else:
+        why = "there are only outcomes, and no event has a score" if events.read else "no events"
+    raise CfstreamError(f"no usable decision in {where}: {why}")
+
+
+@contextmanager
+def _progress(console: Console, files: Sequence[str]) -> Iterator[Callable[[int], object]]:
+    sizes = [None if file == "-" else Path(file).stat().st_size for file in files]
+    total = sum(size for size in sizes if size) if all(sizes) else None
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Reading", total=total)
+        yield lambda consumed: bar.advance(task, consumed)
+
+
+def _warn(console: Console, text: str) -> None:
+    console.print(f"Warning: {escaped(text)}")

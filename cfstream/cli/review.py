@@ -1,0 +1,69 @@
+"""`cfstream review`"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files, saved_engine
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import Engine, ReportDetail
+from cfstream.publish.page import render_page
+from cfstream.publish.wording import with_label_words
+
+
+@click.command("review")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Where to write the page.  [default: standard output]",
+)
+@as_of_option
+@monitor_options
+def command(files: tuple[str, ...], output: Path | None, as_of: float | None, setup: Setup) -> None:
+    """Write the review page as one HTML file, which needs no network.
+
+    It reads event FILEs as replay does. With --config and no FILE it shows the daemon's saved
+    state, and the daemon may be running.
+    """
+    if output is None and sys.stdout.isatty():
+        raise click.UsageError("Give --output FILE, or redirect standard output.")
+    path = None if output == Path("-") else output
+    if path is not None:
+        _check_output(path, files, setup)
+    if files:
+        engine = replay_files(setup, files, as_of, with_history=True)
+    else:
+        engine = saved_engine(setup, as_of, "open the publishing worker's page")
+        engine.check(latch=False)
+        engine.record_history()
+    page = _page(engine, setup).encode()
+    if path is None:
+        click.echo(page, nl=False)
+    else:
+        path.write_bytes(page)
+        click.echo(f"Wrote {click.format_filename(path)}", err=True)
+
+
+def _check_output(path: Path, files: Sequence[str], setup: Setup) -> None:
+    """Before the reading, which can take long."""
+    if not path.parent.is_dir():
+        raise CfstreamError(f"cannot write {path}: there is no folder {path.parent}")
+    inputs = [*map(Path, files), setup.config, *(monitor.baseline for monitor in setup.monitors)]
+    if path.exists() and any(each and each.exists() and each.samefile(path) for each in inputs):
+        raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
+
+
+def _page(engine: Engine, setup: Setup) -> str:
+    wanted = {monitor.settings.name for monitor in setup.monitors}
+    plans = advise_monitors(engine, setup, ["blocked", "pending"])
+    snapshot = with_label_words(
+        engine.snapshot(ReportDetail.FULL), setup.input_format.labels.in_words()
+    )
+    chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
+    return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)

@@ -1,0 +1,1 @@
+"""Plans for blocked targets, worked out beside the daemon."""

@@ -1,0 +1,129 @@
+"""Keeps a recommendation ready for each monitor whose target is blocked."""
+
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from cfstream.config import Config
+from cfstream.daemon.backend import Backend
+from cfstream.daemon.runtime import logs
+from cfstream.planning.results import Advice
+from cfstream.planning.start import PlanStart
+from cfstream.snapshot import MonitorReport, is_whole
+
+_REFRESH_SECONDS: Final = 3600.0
+_RETRY_SECONDS: Final = 300.0
+_LONGEST_PLAN_SECONDS: Final = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Consultation:
+    advice: Advice | None
+    """None where the planner failed."""
+    report: MonitorReport
+    time: float
+
+    def is_stale(self, report: MonitorReport) -> bool:
+        then, now = self.report.arrivals.total, report.arrivals.total
+        if report.policy != self.report.policy or now >= 2 * then + 1000:
+            return True
+        age = time.monotonic() - self.time
+        return (
+            age > _RETRY_SECONDS if self.advice is None else age > _REFRESH_SECONDS and now != then
+        )
+
+
+class Adviser:
+    """A plan takes seconds of pure computing, so a child process makes it."""
+
+    def __init__(self, backend: Backend, config: Config) -> None:
+        self.reports: Sequence[MonitorReport] = ()
+        """Set by whoever takes snapshots anyway."""
+        self._backend = backend
+        self._config = config
+        self._consulted: dict[str, _Consultation] = {}
+        self._mutex = threading.Lock()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+
+    def advice(self) -> Mapping[str, Advice]:
+        return {name: one.advice for name, one in self._consulted.copy().items() if one.advice}
+
+    def has_considered(self, monitor: str) -> bool:
+        return monitor in self._consulted
+
+    def reload(self, config: Config) -> None:
+        with self._backend.engine():
+            self._config, self._consulted, self.reports = config, {}, ()
+
+    def review(self) -> None:
+        blocked = {
+            report.name: report
+            for report in self.reports
+            if report.status == "blocked" and is_whole(report)
+        }
+        consulted = self._consulted
+        for name in consulted.keys() - blocked.keys():
+            del consulted[name]
+        for name, report in blocked.items():
+            last = self._consulted.get(name)
+            if last is None or last.is_stale(report):
+                self._consult(name, report)
+
+    def stop(self) -> None:
+        with self._mutex:
+            self._stopped = True
+            if self._child is not None:
+                self._child.kill()
+
+    def _consult(self, name: str, report: MonitorReport) -> None:
+        with self._backend.engine() as engine:
+            config = self._config
+            plans = {monitor.settings.name: monitor.plan for monitor in config.monitors}
+            specs = {spec.settings.name: spec for spec in engine.specs} if engine else {}
+            if engine is None or name not in specs or name not in plans:
+                return
+            question = PlanStart.of(engine, name, time.time()), plans[name]
+        answer = self._ask(pickle.dumps(question))
+        with self._backend.engine() as engine:
+            if self._stopped or config is not self._config or engine is None:
+                return
+            if isinstance(answer, str):
+                logs.warning("advice_failed", f"No plan for {name}: {answer}", monitor=name)
+                self._consulted[name] = _Consultation(None, report, time.monotonic())
+            elif any(spec is specs[name] for spec in engine.specs):
+                engine.advise(name, answer.recommendation, answer.sentence)
+                self._consulted[name] = _Consultation(answer, report, time.monotonic())
+                logs.info("advice", answer.sentence, monitor=name)
+
+    def _ask(self, question: bytes) -> Advice | str:
+        """The advice, or why there is none."""
+        with self._mutex:
+            if self._stopped:
+                return "stopped"
+            try:
+                child = self._child = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "cfstream.daemon.advice.process"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                return f"the planner could not be started: {error.strerror}"
+        with child:
+            try:
+                output, errors = child.communicate(question, timeout=_LONGEST_PLAN_SECONDS)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                return f"the planner took over {_LONGEST_PLAN_SECONDS:.0f} s"
+        if child.returncode:
+            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return last_line or f"the planner ended with status {child.returncode}"
+        advice: Advice = pickle.loads(output)
+        return advice

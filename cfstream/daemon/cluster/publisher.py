@@ -1,0 +1,162 @@
+"""Follows the group's clock; and on the worker that owns shard 0, sets it and adds up the shards.
+
+The clock moves in rounds. Shard 0's saved `as_of` is the group's time, and the other shards
+follow it. Once all have, their sum is published, and shard 0 is given the next time.
+"""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Final, cast
+
+from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, ShardSummary
+from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.summary_feed import SummaryFeed, are_in_step, next_time
+from cfstream.daemon.cluster.topics import POLL_SECONDS
+from cfstream.daemon.runtime import logs
+from cfstream.daemon.runtime.engine_lock import EngineLock
+from cfstream.errors import CfstreamError
+from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
+from cfstream.snapshot import Recommendation
+from cfstream.stream.kafka.records import UnavailableError
+from cfstream.stream.kafka.retry import Retry
+
+_REST_PER_SECOND_OF_WORK: Final = 4
+_LONGEST_HISTORY_GAP: Final = 60.0
+
+
+class _Sum(Engine):
+    """A sum is made anew in each round, and keeps what was learnt about the one before."""
+
+    advice: dict[str, tuple[Recommendation | None, str]]
+
+    @classmethod
+    def after(
+        cls, before: "_Sum | None", specs: Sequence[MonitorSpec], summaries: Sequence[ShardSummary]
+    ) -> "_Sum":
+        memory = before.memory() if before else summaries[0].blobs.get(MEMORY, b"")
+        total = cast("_Sum", cls.merged(specs, [one.blobs[COUNTS] for one in summaries], memory))
+        total.advice = {}
+        for name, advice in before.advice.items() if before else ():
+            total.advise(name, *advice)
+        return total
+
+    def advise(self, name: str, recommendation: Recommendation | None, sentence: str) -> None:
+        self.advice[name] = recommendation, sentence
+        super().advise(name, recommendation, sentence)
+
+
+class Publisher:
+    """`run` has a thread. The worker sets `group` and `term`; other threads only read."""
+
+    def __init__(self, group: Group, engine_lock: EngineLock, stopping: threading.Event) -> None:
+        self.group = group
+        self.term: object | None = None
+        """Stands for one spell of owning shard 0."""
+        self.summaries: Mapping[int, ShardSummary] = {}
+        self.group_time: float | None = None
+        self.next_time: float | None = None
+        self.outcomes = 0
+        """How many outcomes the sum has read."""
+        self.disagreement: str | None = None
+        self.in_step_at = time.monotonic()
+        self.retry = Retry(f"topic {group.settings.summary_topic}")
+        self._engine_lock = engine_lock
+        self._stopping = stopping
+        self._feed: SummaryFeed | None = None
+        self._term: object | None = None
+        self._engine: _Sum | None = None
+        self._blobs: Mapping[str, bytes] = {}
+        self._merged: object = None
+        self._rest_until = self._history_due = 0.0
+        self._started = time.monotonic()
+        self._validity: list[bool] = []
+
+    @property
+    def engine(self) -> Engine | None:
+        """The sum of the shards, during a turn."""
+        return self._engine if self._is_current and self.disagreement is None else None
+
+    @property
+    def blobs(self) -> Mapping[str, bytes]:
+        """To be saved with shard 0. An earlier term's would undo what others saved since."""
+        return self._blobs if self._is_current else {}
+
+    @property
+    def _is_current(self) -> bool:
+        return self.term is not None and self.term is self._term
+
+    def run(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                if self.retry.wait(POLL_SECONDS):
+                    self._step()
+        finally:
+            self._close_board()
+
+    def _step(self) -> None:
+        if (term := self.term) is not self._term:
+            self._close_board()
+            self._engine, self._merged, self.next_time, self.disagreement = None, None, None, None
+            self.summaries, self._blobs, self._term = {}, {}, term
+            self.in_step_at = time.monotonic()
+        group = self.group
+        try:
+            numbers = range(group.shards if term is not None else 1)
+            self._feed = self._feed or SummaryFeed(group.settings, numbers)
+            summaries = self._feed.read(POLL_SECONDS)
+        except UnavailableError as error:
+            self._close_board()
+            self.retry.failed(error)
+            return
+        if summaries is None:
+            return
+        self.retry.succeeded()
+        self.summaries = summaries
+        times = [t for one in summaries.values() if (t := one.head.progress.as_of) is not None]
+        self.group_time = max(times, default=None)
+        if term is not None and are_in_step(summaries, group.shards):
+            self.in_step_at = time.monotonic()
+            if self.in_step_at >= self._rest_until:
+                self._publish(summaries, group)
+                # A topic that some worker does not read yet must not find its cases closed.
+                if self.disagreement is None:
+                    self.next_time = next_time(summaries.values())
+
+    def _publish(self, summaries: Mapping[int, ShardSummary], group: Group) -> None:
+        ordered, specs = [summaries[number] for number in sorted(summaries)], group.specs
+        caught_up = all(s.caught_up for one in ordered for s in one.head.progress.streams)
+        parts = [(one.head.blobs[COUNTS], one.head.progress.topics) for one in ordered]
+        merging = (parts, caught_up, [*map(id, specs)])
+        if merging == self._merged:
+            return
+        self._merged, start = merging, time.thread_time()
+        with self._engine_lock.change():
+            try:
+                group.require_same_work(summaries)
+                engine = _Sum.after(self._engine, specs, ordered)
+            except CfstreamError as error:
+                if str(error) != self.disagreement:
+                    logs.error("workers_disagree", str(error))
+                self.disagreement = str(error)
+                return
+            engine.check(latch=caught_up)
+            self._remember(engine)
+            self._engine, self.disagreement = engine, None
+            self.outcomes = sum(one.head.progress.outcomes for one in ordered)
+        cost = time.thread_time() - start
+        self._rest_until = time.monotonic() + _REST_PER_SECOND_OF_WORK * cost
+
+    def _remember(self, engine: Engine) -> None:
+        """Add to the history, often at first and then once a minute, or when a check fails."""
+        now = time.monotonic()
+        validity = [report.valid for report in engine.snapshot(ReportDetail.METRICS).monitors]
+        if now >= self._history_due or validity != self._validity:
+            engine.record_history()
+            self._blobs, self._validity = {MEMORY: engine.memory()}, validity
+            self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
+
+    def _close_board(self) -> None:
+        feed, self._feed = self._feed, None
+        if feed is not None:
+            feed.close()

@@ -1,0 +1,101 @@
+"""What the daemon shows of its cohorts. Their figures are computed without holding the engine."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable, Mapping
+from http import HTTPStatus
+from typing import Final, TypeVar
+
+from msgspec.structs import replace
+
+from cfstream.daemon.backend import Backend
+from cfstream.daemon.ingest.post_queue import PostRefusedError
+from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.latest import Latest, latest_cohorts
+from cfstream.monitor.cohorts.records import CohortReport
+from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.snapshot import Alert, MonitorReport, is_whole
+
+_Kept = TypeVar("_Kept")
+
+_RENEWAL_SECONDS: Final = 0.5
+"""What one scrape may spend on the latest cohorts. Monitors that miss out come first next time."""
+_REST_PER_SECOND_OF_WORK: Final = 50
+
+
+class _StoppableReporter(CohortReporter):
+    """A report over many segments can take minutes, which a stop must not wait for."""
+
+    stopped = False
+
+    def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
+        if self.stopped:
+            raise PostRefusedError(HTTPStatus.SERVICE_UNAVAILABLE, "cfstream is stopping")
+        return super().keep(place, version, compute)
+
+
+class Cohorts:
+    """Any thread may ask."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._reporter = _StoppableReporter()
+        self._latest_reporter = CohortReporter()
+        self._renewing = threading.Lock()
+        self._latest: Mapping[str, Latest] = {}
+        self._renewed_at: dict[str, float] = {}
+        self._alerts_due = 0.0
+
+    def report(self, selection: Selection, monitor: str | None = None) -> CohortReport:
+        if (sources := self._backend.cohort_sources()) is None:
+            raise PostRefusedError(
+                HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
+            )
+        chosen = [source for source in sources if monitor in (None, source.settings.name)]
+        if not chosen:
+            names = ", ".join(source.settings.name for source in sources)
+            raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"monitor must be one of: {names}")
+        try:
+            return self._reporter.report(chosen, selection)
+        except CfstreamError as error:
+            raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"from or to: {error}") from None
+
+    def each(self) -> CohortReport | None:
+        """Every cohort that has begun, and no `overall`. None if this worker does not publish."""
+        try:
+            return self.report(Selection(latest=sys.maxsize))
+        except PostRefusedError:
+            return None
+
+    def latest(self) -> Mapping[str, Latest]:
+        """By monitor."""
+        with self._renewing:
+            sources = {one.settings.name: one for one in self._backend.cohort_sources() or ()}
+            latest = {name: self._latest[name] for name in sources if name in self._latest}
+            start, deadline = time.thread_time(), time.monotonic() + _RENEWAL_SECONDS
+            for name in sorted(sources, key=lambda name: self._renewed_at.get(name, -math.inf)):
+                if name not in latest or time.monotonic() < deadline:
+                    latest[name] = latest_cohorts(self._latest_reporter, sources[name])
+                    self._renewed_at[name] = time.monotonic()
+            rest = _REST_PER_SECOND_OF_WORK * (time.thread_time() - start)
+            self._latest, self._alerts_due = latest, time.monotonic() + rest
+            return latest
+
+    def renew_alerts_if_due(self) -> None:
+        if not self._latest or time.monotonic() >= self._alerts_due:
+            self.latest()
+
+    def with_alerts(self, report: MonitorReport) -> MonitorReport:
+        """As of the last renewal, so that it costs a snapshot nothing."""
+        latest = self._latest.get(report.name, {}) if is_whole(report) else {}
+        failed = [one for role, one in latest.items() if role != "final" and not one.valid]
+        if not failed:
+            return report
+        names = " and ".join(cohort.name for cohort in failed)
+        message = f"Exploration failed its check in {names}. {' '.join(failed[-1].notes)}"
+        return replace(report, alerts=(*report.alerts, Alert("CohortInvalid", message)))
+
+    def stop(self) -> None:
+        self._reporter.stopped = True

@@ -1,0 +1,51 @@
+"""What the daemon shows of its backend."""
+
+from http import HTTPStatus
+
+import msgspec
+
+from cfstream.daemon.advice.adviser import Adviser
+from cfstream.daemon.backend import Backend
+from cfstream.daemon.cohorts import Cohorts
+from cfstream.daemon.ingest.post_queue import PostRefusedError
+from cfstream.daemon.runtime.health import Health
+from cfstream.monitor.engine import ReportDetail
+from cfstream.publish.metrics import CohortCollector, render_metrics
+from cfstream.snapshot import Snapshot
+
+
+class Views:
+    def __init__(self, backend: Backend, adviser: Adviser, health: Health) -> None:
+        self.label_words = ""
+        self.cohorts = Cohorts(backend)
+        self._backend = backend
+        self._adviser = adviser
+        self._health = health
+
+    def snapshot(self, detail: ReportDetail) -> Snapshot:
+        snapshot = self._backend.snapshot(detail)
+        return msgspec.structs.replace(
+            snapshot,
+            monitors=tuple(map(self.cohorts.with_alerts, snapshot.monitors)),
+            alerts=(*snapshot.alerts, *self._health.alerts()),
+        )
+
+    def metrics(self) -> bytes:
+        cohorts = CohortCollector(self.cohorts.latest())
+        snapshot = self.snapshot(ReportDetail.METRICS)
+        has_recounted = snapshot.events.read >= self._health.recount_until
+        return render_metrics(snapshot, cohorts, self._health, counters=has_recounted)
+
+    def page(self) -> tuple[str, str]:
+        """The review page, and the Content-Security-Policy to send with it."""
+        from cfstream.publish.page import content_security_policy, render_page
+        from cfstream.publish.wording import with_label_words
+
+        snapshot = with_label_words(self.snapshot(ReportDetail.FULL), self.label_words)
+        with self._backend.engine() as engine:
+            if engine is None or not snapshot.monitors:
+                raise PostRefusedError(
+                    HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
+                )
+            history = engine.history()
+        return render_page(snapshot, history, self._adviser.advice()), content_security_policy()

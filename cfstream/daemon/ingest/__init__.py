@@ -1,0 +1,1 @@
+"""What both backends need in order to take events in."""

@@ -1,0 +1,1 @@
+"""Messages to the webhook and to Kafka."""

@@ -1,0 +1,1 @@
+"""Logs, the engine's lock, background tasks and the daemon's own health."""

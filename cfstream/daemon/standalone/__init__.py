@@ -1,0 +1,1 @@
+"""The backend of a single daemon, which saves its state in a directory."""

@@ -1,0 +1,155 @@
+"""One engine, with the positions that its counts stand for."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Final, NamedTuple
+
+import msgspec
+
+from cfstream.daemon.ingest.set_aside import SetAside
+from cfstream.daemon.ingest.streams import Streams
+from cfstream.daemon.ingest.unmatched import unmatched_alerts
+from cfstream.daemon.runtime.engine_lock import EngineLock
+from cfstream.daemon.runtime.health import Health
+from cfstream.errors import CfstreamError
+from cfstream.events.batch import Batch
+from cfstream.monitor.engine import Engine, IngestResult, MonitorSpec, ReportDetail
+from cfstream.snapshot import Snapshot
+from cfstream.storage.id_key import IdKey
+from cfstream.storage.journal import Entry
+from cfstream.stream.source import Delivery, Position
+
+_LONGEST_REUSE: Final = 10.0
+_LONGEST_HISTORY_GAP: Final = 60.0
+
+
+class _Made(NamedTuple):
+    snapshot: Snapshot
+    time: float
+    cost: float
+    """Seconds of CPU."""
+
+
+class EngineDriver:
+    """Callers hold a turn: a `change` to take events or move the clock, a `query` otherwise."""
+
+    def __init__(
+        self, engine: Engine, streams: Streams, engine_lock: EngineLock, health: Health
+    ) -> None:
+        self.engine = engine
+        self.streams = streams
+        self.positions: dict[str, Position] = {}
+        self.journalled = 0
+        """The last journal entry that the counts include."""
+        self.clock_is_held = False
+        self.version = 0
+        """Rises whenever there is something new to save."""
+        self.is_sound = True
+        """False once a bug has stopped a change half-way. Such state must not be saved."""
+        self.id_key = IdKey(None)
+        self.set_aside: SetAside | None = None
+        self._last_taken: tuple[Batch, str] | None = None
+        self._engine_lock = engine_lock
+        self._health = health
+        self._snapshots: dict[ReportDetail, _Made] = {}
+        self._started = time.monotonic()
+        self._history_due = 0.0
+        self._history_version = 0
+
+    def take_delivery(self, delivery: Delivery, salt: int) -> IngestResult:
+        ingested = self._ingest(self.id_key.apply(delivery.batch), delivery.stream, salt)
+        self.positions[delivery.stream] = delivery.position
+        return ingested
+
+    def take_entry(self, entry: Entry) -> list[IngestResult]:
+        each_ingested = []
+        for batch in entry.batches:
+            each_ingested.append(self._ingest(batch, entry.stream, entry.salt))
+            self._engine_lock.let_queries_through()
+        self.journalled = entry.number
+        self.advance()
+        # These events are about to be acknowledged, and every later snapshot must cover them.
+        self._snapshots.clear()
+        return each_ingested
+
+    def advance(self) -> None:
+        if self.clock_is_held:
+            return
+        before = self.engine.as_of
+        with self._all_or_unsound():
+            self.engine.advance(self.streams.active(self.engine.latest))
+        if self.engine.as_of != before:
+            self.version += 1
+        self.note_if_caught_up()
+
+    def note_if_caught_up(self) -> None:
+        if self.streams.caught_up and self.engine.end_backlog():
+            self.version += 1
+
+    def reconfigure(self, specs: Sequence[MonitorSpec]) -> None:
+        try:
+            self.engine.reconfigure(specs, adopt=True)
+        except BaseException as error:
+            self.is_sound &= isinstance(error, CfstreamError)
+            raise
+        self.version += 1
+        self._snapshots.clear()
+
+    def record_history_if_due(self) -> None:
+        """Often at first, then once a minute."""
+        now = time.monotonic()
+        if self.version == self._history_version or now < self._history_due or self.clock_is_held:
+            return
+        self.engine.check(latch=self.streams.caught_up)
+        self.engine.record_history()
+        self.version = self._history_version = self.version + 1
+        self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
+
+    def recent_snapshot(self, detail: ReportDetail) -> Snapshot | None:
+        """Needs no turn. The slower one was to make, the longer it serves, or pollers could stall
+        ingest; and it serves longer still while a source lags, since it is then old anyway."""
+        made = self._snapshots.get(detail)
+        if made is None:
+            return None
+        life = 4 * made.cost
+        if not self.streams.caught_up:
+            life = max(life, min(20 * made.cost, _LONGEST_REUSE))
+        return made.snapshot if time.monotonic() < made.time + life else None
+
+    def snapshot(self, detail: ReportDetail) -> Snapshot:
+        """This is also what runs the assumption checks."""
+        if (recent := self.recent_snapshot(detail)) is not None:
+            return recent
+        start = time.thread_time()
+        self.engine.check(latch=self.streams.caught_up)
+        snapshot, alerts = self.engine.snapshot(detail), self.streams.alerts()
+        # The decisions may be in what a source has yet to read.
+        if self.streams.caught_up:
+            alerts += tuple(unmatched_alerts(snapshot))
+        snapshot = msgspec.structs.replace(snapshot, streams=self.streams.reports(), alerts=alerts)
+        self._snapshots[detail] = _Made(snapshot, time.monotonic(), time.thread_time() - start)
+        return snapshot
+
+    def _ingest(self, batch: Batch, stream: str, salt: int) -> IngestResult:
+        if self.set_aside is not None:
+            batch = self.set_aside.screen(batch)
+        if len(batch):
+            self._last_taken = batch, stream
+        with self._all_or_unsound():
+            ingested = self.engine.ingest(batch, stream, salt)
+        self.streams.saw(stream, batch)
+        self.version += 1
+        if len(batch) or batch.rejections:
+            self._health.last_ingest = time.time()
+        return ingested
+
+    @contextmanager
+    def _all_or_unsound(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            was_sound, self.is_sound = self.is_sound, False
+            if was_sound and self.set_aside is not None and self._last_taken is not None:
+                self.set_aside.blame(self.engine, *self._last_taken)
+            raise

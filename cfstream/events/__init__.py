@@ -1,0 +1,1 @@
+"""Events as columns, their fields and their ids."""

@@ -1,0 +1,73 @@
+"""What a reader should know about a monitor's cohorts."""
+
+from collections.abc import Iterator
+
+from cfstream.bounds.cohort.coin import Mismatch
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.setup.calendar import UNDATED
+
+STARTS_MIDWAY = "It lacks its earlier cases, which were closed before cohorts were kept."
+CUT = "It holds only the cases within the times that you gave."
+NOT_CUT = (
+    "A time that you gave falls inside it, but saved counts cannot be cut there, so it holds all "
+    "its cases."
+)
+SEGMENT_PARTLY_UNTRUSTED = (
+    "Some cohorts failed the check on exploration for this segment, so only the labels that were "
+    "seen count there. Their notes say why."
+)
+PARTLY_UNTRUSTED = (
+    "Exploration does not match its chances in {}. Nothing is inferred from it there."
+)
+_WHICH = {
+    "all": "cases that could be explored",
+    "stratum": "cases with a like chance of exploration",
+    "lower scores": "cases with the lower scores that could be explored",
+    "higher scores": "cases with the higher scores that could be explored",
+}
+
+
+def coin_failed(mismatch: Mismatch) -> str:
+    return (
+        f"Exploration does not match its chances: {_counts(mismatch)}. So these figures use only "
+        "the labels that were seen. Check epsilon, and that each decision logs its own `explored` "
+        "and `propensity`."
+    )
+
+
+def field_follows_coin(field: str, mismatch: Mismatch) -> str:
+    return (
+        f'There are no figures by "{field}", because whether a case has that field depends on '
+        f"whether it was explored: among those with it, {_counts(mismatch)}. Log the field with "
+        "every decision, the declined too."
+    )
+
+
+def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str]:
+    settings = source.settings
+    if settings.calendar is None:
+        yield 'No cohorts are kept, since cohort is "none".'
+    elif source.counts is None:
+        yield "The saved state has no cohorts yet. They begin once every daemon is upgraded."
+    elif not source.counts.has_undated:
+        yield "Cases without a time are left out: some were closed before cohorts were kept."
+    if whole_since is not None:
+        yield (
+            f"Cohorts are whole from {whole_since} on. Earlier cases were closed before cohorts "
+            "were kept."
+        )
+    if settings.sample < 1:
+        yield f"The figures describe a sample of {settings.sample * 100:g}% of the cases, not all."
+    if (counts := source.counts) is not None and any(
+        source.awaits_decisions(counts.calendar.start(number + 1))
+        for number in counts.tables
+        if number != UNDATED
+    ):
+        yield "A source is behind, so intervals are wider until it has caught up."
+
+
+def _counts(mismatch: Mismatch) -> str:
+    return (
+        f"{mismatch.explored:,} of {mismatch.cases:,} {_WHICH[mismatch.where]} were explored, "
+        f"where about {mismatch.expected:,.0f} were due"
+    )

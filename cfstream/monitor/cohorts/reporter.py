@@ -1,0 +1,262 @@
+"""The cohort report. A cohort's figures are computed again only when it changes."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from cfstream.bounds.cohort.cases import Method
+from cfstream.monitor.cohorts import bands, notes
+from cfstream.monitor.cohorts.analysis import CohortAnalysis
+from cfstream.monitor.cohorts.figures import FigureSettings
+from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
+from cfstream.monitor.cohorts.records import Cohort, CohortReport, CohortState, MonitorCohorts
+from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
+from cfstream.monitor.counting.cohorts.kinds import Declared
+from cfstream.monitor.counting.cohorts.tables import Tables
+from cfstream.monitor.setup.calendar import UNDATED, Span
+from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
+from cfstream.times import format_moment
+
+_Kept = TypeVar("_Kept")
+
+_FALSE_ALARM = 0.001
+_YEARS = 100
+_CHECKS_PER_COHORT = 4
+"""A cohort, and the span that starts with it, each as a whole and by segment."""
+_NAMES_LISTED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which cohorts to report, and how much of them."""
+
+    first: str | None = None
+    last: str | None = None
+    """Each is a period's name or a time."""
+    latest: int | None = None
+    """Only this many of those that have begun, and no `overall`."""
+    segments: bool = True
+
+
+class CohortReporter:
+    """It keeps figures by their cohort's content, so any engine may feed it, on any thread."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
+        self._mutex = threading.Lock()
+
+    def report(self, sources: Sequence[CohortSource], selection: Selection) -> CohortReport:
+        as_of = max((source.as_of for source in sources), default=-math.inf)
+        return CohortReport(
+            as_of=format_moment(as_of) if as_of > -math.inf else None,
+            monitors=tuple(self._monitor(source, selection) for source in sources),
+        )
+
+    def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
+        """Two threads may compute one thing twice, so that neither waits for the other."""
+        with self._mutex:
+            kept = self._kept.get(place)
+        if kept is None or kept[0] != version:
+            kept = version, compute()
+            with self._mutex:
+                self._kept[place] = kept
+        found: _Kept = kept[1]
+        return found
+
+    def _monitor(self, source: CohortSource, selection: Selection) -> MonitorCohorts:
+        settings, counts = source.settings, source.counts
+        cohorts, overall, whole_since = [], None, None
+        if counts is not None:
+            span = Span.of(counts.calendar, selection.first, selection.last)
+            builder = _Builder(self, source, counts, span, segments=selection.segments)
+            numbers = builder.numbers(selection.latest)
+            cohorts = [builder.cohort(number) for number in numbers]
+            if selection.latest is None:
+                overall = builder.overall(numbers, cohorts)
+            if counts.whole_after > -math.inf:
+                whole_since = counts.calendar.name(counts.calendar.number(counts.whole_after) + 1)
+        return MonitorCohorts(
+            name=settings.name,
+            cohort=settings.cohort,
+            zone=settings.cohort_zone,
+            delta=settings.delta,
+            bad_label=facing_label(0, settings.accept),
+            whole_since=whole_since,
+            cohorts=tuple(cohorts),
+            overall=overall,
+            notes=tuple(notes.monitor_notes(source, whole_since)),
+        )
+
+
+class _Builder:
+    """One monitor's cohorts, for one report."""
+
+    def __init__(
+        self,
+        reporter: CohortReporter,
+        source: CohortSource,
+        counts: KeptCohorts,
+        span: Span,
+        *,
+        segments: bool,
+    ) -> None:
+        self._reporter, self._source, self._counts, self._span = reporter, source, counts, span
+        self._settings, self._calendar = source.settings, counts.calendar
+        self._with_segments = segments and bool(source.segment_names)
+        self._dated = [number for number in counts.tables if number != UNDATED]
+        self._edges = self._settings.bands or bands.round_edges(
+            [self._scores(number) for number in counts.tables]
+        )
+
+    def numbers(self, latest: int | None) -> list[int]:
+        """Those of the cohorts to show."""
+        shown = [number for number in self._dated if self._span.meets(*self._times(number))]
+        if latest is None:
+            return shown
+        return [n for n in shown if self._calendar.start(n) <= self._source.as_of][-latest:]
+
+    def cohort(self, number: int) -> Cohort:
+        source, (start, end) = self._source, self._times(number)
+        ended = end <= min(source.as_of, source.backlog_from) and not self._settings.reactive
+        cohort = self._computed(number, [self._part(number)], ended=ended)
+        remarks = [notes.STARTS_MIDWAY] if start <= self._counts.whole_after else []
+        if self._span.cuts(start, end):
+            remarks.append(notes.CUT if self._counts.span == self._span else notes.NOT_CUT)
+        state: CohortState = "final"
+        if source.as_of < end + (self._settings.maturity_seconds or 0):
+            state = "open" if source.as_of < end else "maturing"
+        return replace(
+            cohort,
+            name=self._calendar.name(number),
+            start=format_moment(start),
+            end=format_moment(end),
+            state=state,
+            partial=bool(remarks),
+            notes=(*remarks, *cohort.notes),
+        )
+
+    def overall(self, numbers: list[int], cohorts: list[Cohort]) -> Cohort | None:
+        """All those shown, together, and any cases without a time."""
+        parts = [self._as_checked(n, c) for n, c in zip(numbers, cohorts, strict=True)]
+        states = {cohort.state for cohort in cohorts}
+        if UNDATED in self._counts.tables:
+            parts.append(self._part(UNDATED))
+            states.add("open")
+        if not parts:
+            return None
+        overall = self._computed("overall", parts, ended=False)
+        if failed := [cohort.name for cohort in cohorts if not cohort.valid]:
+            more = f" and {len(failed) - _NAMES_LISTED:,} more" * (len(failed) > _NAMES_LISTED)
+            note = notes.PARTLY_UNTRUSTED.format(", ".join(failed[:_NAMES_LISTED]) + more)
+            overall = replace(overall, valid=False, notes=(note, *overall.notes))
+        return replace(
+            overall,
+            name="overall",
+            start=cohorts[0].start if cohorts else None,
+            end=cohorts[-1].end if cohorts else None,
+            state=next(state for state in ("open", "maturing", "final") if state in states),
+            partial=any(cohort.partial for cohort in cohorts),
+        )
+
+    def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
+        settings, spec = self._settings, self._source.spec
+        audits, bad = settings.feedback == "self-selected", facing_label(0, settings.accept)
+        question = FigureSettings(Method(settings.delta, ended), bad, audits, self._edges)
+        false_alarm = _FALSE_ALARM / (_CHECKS_PER_COHORT * _YEARS * self._calendar.per_year)
+        # A partial cohort may lack the very cases that make it what it is.
+        whole = (n for n in self._dated if self._calendar.start(n) > self._counts.whole_after)
+        first = next(whole, None)
+        reference = (
+            self._has_baseline and spec.fingerprint,
+            first is not None and self._counts.tables[first].digest,
+        )
+        content = tuple((part.tables.digest, *part[1:]) for part in parts)
+        version = content, question, false_alarm, reference
+
+        def subject() -> CohortAnalysis:
+            return CohortAnalysis(_summed(parts), question, false_alarm)
+
+        cohort = self._reporter.keep(
+            (settings.name, place), version, lambda: subject().whole(self._reference(first))
+        )
+        if not self._with_segments:
+            return cohort
+        field, names = settings.segment_by or "", self._source.segment_names
+        segments, remarks = self._reporter.keep(
+            (settings.name, place, field),
+            (version, tuple(sorted(names.items())), settings.max_segments),
+            lambda: subject().segments(
+                field,
+                names,
+                settings.max_segments,
+                lambda code: self._reference(first, code),
+                trusted=cohort.valid,
+            ),
+        )
+        return replace(cohort, segments=segments, notes=(*cohort.notes, *remarks))
+
+    @property
+    def _has_baseline(self) -> bool:
+        return self._source.spec.baseline is not None and not self._settings.stratified_baseline
+
+    def _reference(self, first: int | None, segment: int | None = None) -> ScoreCounts | None:
+        """What PSI compares with."""
+        spec = self._source.spec
+        if self._has_baseline:
+            name = None if segment is None else self._source.segment_names[segment]
+            if by_label := (spec.scores if name is None else spec.segment_scores.get(name)):
+                scores = np.sort(facing_scores(np.concatenate(by_label), self._settings.accept))
+                return ScoreCounts(scores, scores, np.ones(len(scores)))
+        if first is None:
+            return None
+        if segment is None:
+            return self._scores(first)
+        part = self._part(first)
+        own = part.tables.segment(self._settings.segment_by or "", segment)
+        return read([part._replace(tables=own)]).scores if own.by_name else None
+
+    def _scores(self, number: int) -> ScoreCounts:
+        part = self._part(number)
+        return self._reporter.keep(
+            (self._settings.name, number, None),
+            part.tables.digest,
+            lambda: read([part._replace(tables=part.tables.whole())]).scores,
+        )
+
+    def _part(self, number: int) -> TablesToRead:
+        settings = self._settings
+        closed = number != UNDATED and self._times(number)[1] <= self._source.closed_until
+        audits = settings.feedback == "self-selected"
+        declared = Declared(settings.missing_label, settings.labels_complete, audits, closed)
+        return TablesToRead(self._counts.tables[number], declared)
+
+    def _as_checked(self, number: int, cohort: Cohort) -> TablesToRead:
+        """Among other cohorts, a coin that failed in this one could pass unnoticed."""
+        part = self._part(number)._replace(trusted=cohort.valid)
+        if not (self._with_segments and cohort.valid):
+            return part
+        field, names = self._settings.segment_by or "", self._source.segment_names
+        passed = {each.segment[field] for each in cohort.segments if each.valid}
+        present = part.tables.segments(field) & names.keys()
+        return part._replace(
+            failed_segments=frozenset(c for c in present if names[c] not in passed)
+        )
+
+    def _times(self, number: int) -> tuple[float, float]:
+        return self._calendar.start(number), self._calendar.start(number + 1)
+
+
+def _summed(parts: list[TablesToRead]) -> list[TablesToRead]:
+    """One part for each way of reading."""
+    if len(parts) == 1:
+        return parts
+    alike: dict[tuple[Declared, bool, frozenset[int]], list[Tables]] = defaultdict(list)
+    for part in parts:
+        alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
+    return [TablesToRead(Tables.total(tables), *how) for how, tables in alike.items()]

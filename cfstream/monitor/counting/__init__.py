@@ -1,0 +1,1 @@
+"""Cases become counts, which add, subtract, merge and save."""

@@ -1,0 +1,1 @@
+"""The counts of each calendar period."""

@@ -1,0 +1,132 @@
+"""Cases in, each cohort's tables out."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from cfstream.arrays import Bools, Ints
+from cfstream.monitor.counting.accumulator import Counted
+from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.cohorts.placing import CohortLayout, Placed
+from cfstream.monitor.counting.cohorts.tables import SavedTable, Sums, Tables
+from cfstream.monitor.counting.segments import TrackedSegments
+from cfstream.monitor.joining.case_table import DATE_FLAGS, Rows, has, pick, written_days
+from cfstream.monitor.setup.calendar import UNDATED, Span
+
+__all__ = ["CohortCounts", "CohortLayout", "SavedCohorts"]
+
+_BACKLOG = 1 << 14
+_MOST_UNMERGED = 1 << 21
+"""Entries that may wait in the tables of all cohorts together."""
+
+
+class SavedCohorts(msgspec.Struct):
+    layout: CohortLayout
+    whole_after: float
+    has_undated: bool
+    cohorts: dict[int, list[SavedTable]]
+
+
+@dataclass(slots=True)
+class _Waiting:
+    """Small batches under one policy, which cost less when they are counted together."""
+
+    first: Counted
+    rows: list[bytes] = field(default_factory=list)
+    horizons: list[float] = field(default_factory=list)
+
+
+class CohortCounts:
+    def __init__(
+        self, layout: CohortLayout, whole_after: float = -math.inf, *, has_undated: bool = True
+    ) -> None:
+        self.layout = layout
+        self.whole_after = whole_after
+        """Earlier cases are left out, since some of them were closed before cohorts were kept."""
+        self.has_undated = has_undated
+        """False if the same holds for cases without a time."""
+        self.span = Span()
+        """A cohort that it cuts takes only the cases within it."""
+        self._cohorts: dict[int, Sums] = defaultdict(Sums)
+        self._waiting: dict[tuple[int, int, int], _Waiting] = {}
+        self._waiting_cases = self._unmerged = 0
+
+    def add(self, cases: Counted, sign: int) -> None:
+        rows = cases.rows
+        if len(rows) >= _BACKLOG:
+            self._count(cases, rows, rows["time"] > cases.horizon, sign)
+            return
+        key = id(cases.policy), rows.itemsize, sign
+        waiting = self._waiting.get(key) or self._waiting.setdefault(key, _Waiting(cases))
+        waiting.rows.append(rows.tobytes())
+        waiting.horizons.append(cases.horizon)
+        self._waiting_cases += len(rows)
+        if self._waiting_cases >= 2 * _BACKLOG:
+            self.settle()
+
+    def merge(self, other: "CohortCounts") -> None:
+        self.whole_after = max(self.whole_after, other.whole_after)
+        self.has_undated &= other.has_undated
+        for number, kept in other.tables().items():
+            self._cohorts[number].include(kept.by_name.items())
+
+    def save(self) -> SavedCohorts:
+        cohorts = {number: kept.saved for number, kept in self.tables().items()}
+        return SavedCohorts(self.layout, self.whole_after, self.has_undated, cohorts)
+
+    def load(self, saved: SavedCohorts) -> None:
+        self.whole_after, self.has_undated = saved.whole_after, saved.has_undated
+        for number, kept in saved.cohorts.items():
+            self._cohorts[number].include((each.name, each.table()) for each in kept)
+
+    def tables(self) -> dict[int, Tables]:
+        """Those of each cohort that has a case, oldest first."""
+        self.settle()
+        found = {number: self._cohorts[number].tables() for number in sorted(self._cohorts)}
+        return {number: kept for number, kept in found.items() if kept.by_name}
+
+    def keep_segments(self, tracked: TrackedSegments) -> None:
+        self.settle()
+        for sums in self._cohorts.values():
+            for name in (name for name in sums.names() if name.field):
+                codes = sums[name].items()[0] >> tables.SEGMENT_SHIFT
+                sums[name].keep(tracked.has(codes) & (name.field == tracked.field))
+
+    def settle(self) -> None:
+        """Count what waits, as must be done before the layout or the roster is replaced."""
+        for (_, size, sign), waiting in self._waiting.items():
+            rows = np.frombuffer(b"".join(waiting.rows), waiting.first.rows.dtype)
+            horizons = np.repeat(waiting.horizons, [len(part) // size for part in waiting.rows])
+            self._count(waiting.first, rows, rows["time"] > horizons, sign)
+        self._waiting, self._waiting_cases = {}, 0
+
+    def _count(self, cases: Counted, rows: Rows, immature: Bools, sign: int) -> None:
+        days = written_days(rows) if has(rows, DATE_FLAGS).any() else None
+        numbers = self.layout.calendar.numbers(np.ascontiguousarray(rows["time"]), days)
+        if (kept := self._kept(rows, numbers)) is not None:
+            rows, numbers, immature = pick(rows, kept), numbers[kept], immature[kept]
+        if not len(rows):
+            return
+        placed = Placed.of(rows, numbers, immature, cases.policy, self.layout)
+        for number, name, keys, sums in placed.entries(cases.tracked):
+            self._cohorts[number][name].add_sums(keys, sign * sums)
+            self._unmerged += len(keys)
+        if self._unmerged > _MOST_UNMERGED:
+            self._unmerged = 0
+            for cohort in self._cohorts.values():
+                cohort.tables()
+
+    def _kept(self, rows: Rows, numbers: Ints) -> Bools | None:
+        """None for all."""
+        if self.whole_after == -math.inf and self.has_undated and self.span == Span():
+            return None
+        times, calendar = rows["time"], self.layout.calendar
+        out = (times <= self.whole_after) | ((numbers == UNDATED) & (not self.has_undated))
+        for limit, outside in ((self.span.start, np.less), (self.span.end, np.greater_equal)):
+            if math.isfinite(limit) and calendar.start(cut := calendar.number(limit)) < limit:
+                out |= (numbers == cut) & outside(times, limit)
+        kept: Bools = ~out
+        return kept

@@ -1,0 +1,137 @@
+"""What each case is to its cohort's figures.
+
+A kind packs what the events said into nine bits, which are part of the state's format. What the
+user declares about labels is applied only on reading, so that it can change at any time.
+"""
+
+from enum import IntEnum
+from functools import cache
+from itertools import product
+from typing import Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cfstream.arrays import Bools
+from cfstream.bounds.cohort.cases import UNKNOWN
+from cfstream.events.batch import ABSENT
+from cfstream.monitor.counting.cohorts.tables import KIND_BITS
+from cfstream.monitor.joining.case_table import ACCEPTED_LATER, ANONYMOUS, COIN_IN_DOUBT, Rows, has
+
+_COIN_SHIFT: Final = 2
+_ACCEPTED_SHIFT: Final = 4
+ACCEPTED_SIDE: Final = 64
+_IMMATURE: Final = 128
+_NO_ID: Final = 256
+
+
+class Answer(IntEnum):
+    """Two bits each give the label, the coin, and whether the case was really accepted."""
+
+    NO = 0
+    YES = 1
+    UNSTATED = 2
+    IN_DOUBT = 3
+
+
+class Chance(IntEnum):
+    NONE = 0
+    COIN = 1
+    CERTAIN = 2
+
+
+class Declared(NamedTuple):
+    missing_label: int | None
+    labels_complete: bool
+    audits: bool
+    """The coin chooses whom to ask, and not whom to accept."""
+    closed: bool
+    """No label can reach the cohort any more."""
+
+
+MEANING: Final = np.dtype(
+    [
+        ("label", "i1"),
+        ("explored", "?"),
+        ("unsure", "?"),
+        ("pending", "?"),
+        ("lost", "?"),
+        ("censored", "?"),
+        ("override", "?"),
+        ("booked", "i1"),
+    ]
+)
+"""`booked` is whether it was really accepted, as an Answer."""
+
+
+def kinds_of(
+    rows: Rows, accepted_side: Bools, immature: Bools, *, audits: bool
+) -> NDArray[np.uint16]:
+    stated = 9 * rows["explored"] + 3 * rows["accepted"] + rows["label"] + 13
+    if (rows["flags"] & (ACCEPTED_LATER | COIN_IN_DOUBT)).any():
+        stated += np.int8(27) * has(rows, ACCEPTED_LATER) + np.int8(54) * has(rows, COIN_IN_DOUBT)
+    kinds: NDArray[np.uint16] = _stated_kinds(audits=audits).take(stated)
+    kinds |= accepted_side * np.uint8(ACCEPTED_SIDE) | immature * np.uint8(_IMMATURE)
+    kinds |= has(rows, ANONYMOUS) * np.uint16(_NO_ID)
+    return kinds
+
+
+@cache
+def meanings(declared: Declared) -> NDArray[np.void]:
+    """By chance and kind."""
+    found = [_meaning(c, kind, declared) for c in Chance for kind in range(1 << KIND_BITS)]
+    return np.array(found, MEANING).reshape(len(Chance), -1)
+
+
+@cache
+def _stated_kinds(*, audits: bool) -> NDArray[np.uint16]:
+    def kind(in_doubt: bool, later: bool, explored: int, accepted: int, label: int) -> int:
+        coin = accepted if explored == ABSENT else explored
+        if audits:
+            coin = int(explored == 1)
+        # After a later acceptance, a label does not show that the coin came up.
+        doubt = in_doubt or (later and coin == ABSENT)
+        return (
+            _answer(label)
+            | (Answer.IN_DOUBT if doubt else _answer(coin)) << _COIN_SHIFT
+            | (Answer.YES if later else _answer(accepted)) << _ACCEPTED_SHIFT
+        )
+
+    flags, states = (False, True), (ABSENT, 0, 1)
+    return np.array([kind(*c) for c in product(flags, flags, states, states, states)], np.uint16)
+
+
+def _answer(stated: int) -> Answer:
+    return Answer.UNSTATED if stated == ABSENT else Answer(stated)
+
+
+def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
+    label = kind & 3 if kind & 3 < Answer.UNSTATED else UNKNOWN
+    coin, booked = Answer(kind >> _COIN_SHIFT & 3), Answer(kind >> _ACCEPTED_SHIFT & 3)
+    by_threshold, mature = bool(kind & ACCEPTED_SIDE), not kind & _IMMATURE
+    silent = declared.missing_label
+
+    if coin == Answer.UNSTATED and chance != Chance.NONE and label != UNKNOWN:
+        coin = Answer.YES
+    elif coin == Answer.UNSTATED and (
+        chance == Chance.NONE or (declared.labels_complete and silent is None and mature)
+    ):
+        coin = Answer.NO
+    if booked == Answer.UNSTATED:
+        booked = Answer(by_threshold) if by_threshold or declared.audits else coin
+    has_coin = chance != Chance.NONE and (declared.audits or not by_threshold)
+    explored, unsure = has_coin and coin == Answer.YES, has_coin and coin > Answer.YES
+
+    will_be_filled = silent is not None and booked == Answer.YES
+    if not mature and label == silent:
+        label = UNKNOWN
+    elif mature and label == UNKNOWN and silent is not None and will_be_filled:
+        label = silent
+
+    chosen = chance == Chance.CERTAIN or explored or unsure
+    override = booked == Answer.YES and not chosen and not declared.audits
+    owes = label == UNKNOWN and (chosen or (override and chance == Chance.NONE))
+    declined = booked == Answer.NO and not declared.audits and kind & 3 == Answer.UNSTATED
+    lost = owes and not will_be_filled and (declined or declared.closed or bool(kind & _NO_ID))
+    censored = chance == Chance.NONE
+    return label, explored, unsure, owes and not lost, lost, censored, override, min(booked, 2)

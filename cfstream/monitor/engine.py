@@ -1,0 +1,322 @@
+"""All of one process's monitors, behind one clock. Not safe to share between threads."""
+
+import math
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from cfstream.bounds.evidence import Evidence
+from cfstream.errors import CfstreamError
+from cfstream.events.batch import NO_ID, Batch
+from cfstream.monitor.cohorts.records import Cohort
+from cfstream.monitor.cohorts.reporter import CohortReporter
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.figures.scope import Scope
+from cfstream.monitor.joining.case_table import Rows
+from cfstream.monitor.reports import notes
+from cfstream.monitor.reports.after_drift import cohorts_to_name, has_drifted, with_latest_cohorts
+from cfstream.monitor.reports.report import ReportDetail, arrivals_per_day
+from cfstream.monitor.reports.reporter import Reporter
+from cfstream.monitor.setup.calendar import Span
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.monitor.state import history, merging, reconfiguring, saved
+from cfstream.monitor.state.addressing import Addresses, IngestResult, within_limits
+from cfstream.monitor.state.clock import LEAP, Clock
+from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.snapshot import EventCounts, HistoryPoint, MonitorReport, Recommendation, Snapshot
+from cfstream.times import format_moment
+
+__all__ = ["Engine", "IngestResult", "MonitorSpec", "ReportDetail"]
+
+_SEGMENT_SECONDS = 1.0
+"""What one scrape may spend on renewing segments' bounds."""
+
+
+class Engine:
+    def __init__(self, specs: Sequence[MonitorSpec], shards: int = 1) -> None:
+        """`shards` engines share each check's chance of a false alarm."""
+        self._shards = shards
+        self._clock = Clock()
+        self._events = EventCounts()
+        self._addresses = Addresses([])
+        self._states: dict[str, MonitorState] = {}
+        """Monitors that have left the config stay here, in case they return."""
+        self._reporters: dict[str, Reporter] = {}
+        self._history: dict[str, list[HistoryPoint]] = {}
+        self._cases_elsewhere: dict[str, int] = {}
+        self._backlog_from = -math.inf
+        """The earliest time of a decision read since every stream was last caught up."""
+        self._cohort_reporter = CohortReporter()
+        self.reconfigure(specs)
+
+    @property
+    def specs(self) -> list[MonitorSpec]:
+        return [reporter.state.spec for reporter in self._reporters.values()]
+
+    @property
+    def attributes(self) -> frozenset[str]:
+        """The fields that decoders must read for segments."""
+        return frozenset(by for spec in self.specs if (by := spec.settings.segment_by))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f'monitor "{s.settings.name}": {text}' for s in self.specs for text in s.warnings]
+
+    @property
+    def as_of(self) -> float | None:
+        return self._clock.as_of if self._clock.as_of > -math.inf else None
+
+    @property
+    def latest(self) -> Mapping[str, float]:
+        """The latest credible time in each stream that has had one."""
+        return self._clock.latest
+
+    @property
+    def events(self) -> EventCounts:
+        marks = [state.marks for state in self._states.values()]
+        return msgspec.structs.replace(
+            self._events,
+            conflicting_scores=sum(one.conflicting_scores for one in marks),
+            conflicting_labels=sum(one.conflicting_labels for one in marks),
+        )
+
+    @property
+    def has_cases(self) -> bool:
+        return any(reporter.state.counts.summary.arrivals for reporter in self._reporters.values())
+
+    @property
+    def open_cases(self) -> int:
+        return sum(map(self._open_cases, self._states))
+
+    def ingest(self, batch: Batch, stream: str = "", salt: int = 0) -> IngestResult:
+        """`salt` seeds the coins of the stream's cases without an id."""
+        ingested = IngestResult(rejections=list(batch.rejections))
+        read = len(batch) + len(batch.rejections)
+        batch = self._addresses.screen(within_limits(batch, ingested), ingested)
+        if len(self._reporters) == 1:
+            (reporter,) = self._reporters.values()
+            ingested.add(reporter.state.ingest(batch, stream, salt))
+        else:
+            self._share_out(batch, stream, salt, ingested)
+        self._clock.observe(stream, batch.time, batch.digest)
+        decided = batch.time[~np.isnan(batch.score)]
+        self._backlog_from = float(np.fmin.reduce(decided, initial=self._backlog_from))
+        ingested.taken = read - len(ingested.rejections)
+        self._count(
+            EventCounts(read, len(ingested.rejections), ingested.duplicates, ingested.skipped)
+        )
+        return ingested
+
+    def advance(self, active: Collection[str] = ()) -> None:
+        """Move the clock. `active` names the streams that are neither idle nor finished."""
+        self.advance_to(self.clock_reading(active))
+
+    def clock_reading(self, active: Collection[str]) -> float:
+        retentions = (spec.settings.retention_seconds for spec in self.specs)
+        return self._clock.reading(active, min([LEAP, *filter(None, retentions)]))
+
+    def advance_to(self, moment: float) -> None:
+        if self._clock.move_to(moment):
+            for reporter in self._reporters.values():
+                reporter.state.advance(self._clock.as_of)
+
+    def end_backlog(self) -> bool:
+        """Every stream is caught up, so ended cohorts have their decisions. True if it is news."""
+        before, self._backlog_from = self._backlog_from, math.inf
+        return before < math.inf
+
+    def check(self, latch: bool = True) -> None:
+        """Test the assumptions. Latch a failure only when every stream is caught up."""
+        if latch:
+            self.end_backlog()
+        for reporter in self._reporters.values():
+            reporter.check(latch=latch)
+
+    def snapshot(self, detail: ReportDetail = ReportDetail.FULL) -> Snapshot:
+        deadline = (
+            time.monotonic() + _SEGMENT_SECONDS if detail == ReportDetail.METRICS else math.inf
+        )
+        reports = []
+        for name, reporter in self._reporters.items():
+            whole = msgspec.structs.replace(
+                reporter.whole(detail), open_cases=self._open_cases(name)
+            )
+            whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
+            reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
+        as_of = None if self.as_of is None else format_moment(self.as_of)
+        return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
+
+    def report(self, name: str) -> MonitorReport:
+        """One whole monitor's status and bounds, without the work of its segments and window."""
+        return self._reporters[name].whole(ReportDetail.METRICS)
+
+    def cohort_sources(self) -> list[CohortSource]:
+        states = (reporter.state for reporter in self._reporters.values())
+        return [CohortSource.of(state, self._backlog_from) for state in states]
+
+    def cohorts_after_drift(self, whole: MonitorReport) -> list[Cohort]:
+        """A monitor's latest cohorts, if drift has voided its population figures."""
+        if not has_drifted(whole):
+            return []
+        source = CohortSource.of(self._states[whole.name], self._backlog_from)
+        return cohorts_to_name(self._cohort_reporter, source)
+
+    def limit_cohorts(self, first: str | None, last: str | None) -> None:
+        """Before any event: a cohort that one of these times cuts takes only the cases within."""
+        for state in self._states.values():
+            if (cohorts := state.counts.cohorts) is not None:
+                cohorts.span = Span.of(cohorts.layout.calendar, first, last)
+
+    def record_history(self) -> None:
+        for name in self._reporters:
+            history.record(self._history[name], history.point_of(self.report(name), self.as_of))
+
+    def history(self) -> dict[str, list[HistoryPoint]]:
+        return {name: list(self._history[name]) for name in self._reporters}
+
+    def scope(self, name: str) -> Scope:
+        """A monitor's counts as they stand. Later events do not change it."""
+        return self._reporters[name].scope()
+
+    def evidence(self, name: str) -> Evidence:
+        return self.scope(name).evidence
+
+    def stream_warnings(self, name: str) -> list[str]:
+        return list(notes.stream_warnings(self.scope(name), self._states[name].marks))
+
+    def arrivals_per_day(self, name: str) -> float | None:
+        return arrivals_per_day(self._states[name])
+
+    def advise(self, name: str, recommendation: Recommendation | None, sentence: str) -> None:
+        """What TargetBlocked carries until the policy or the settings change."""
+        if name in self._reporters:
+            self._reporters[name].advise(recommendation, sentence)
+
+    def reconfigure(self, specs: Sequence[MonitorSpec], adopt: bool = True) -> None:
+        """All or nothing. With `adopt`, undated changes of policy and of monitors start now."""
+        names = [spec.settings.name for spec in specs]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise CfstreamError(f'two monitors are named "{repeated[0]}": give each its own name')
+        if not adopt and (gone := [name for name in self._addresses.names if name not in names]):
+            raise CfstreamError(
+                f'the saved state has a monitor "{gone[0]}" that the config lacks. Restore its '
+                "name, or pass --adopt-policy to set it aside; its counts are kept either way"
+            )
+        steps = [
+            reconfiguring.prepare(self._states[name], spec, adopt=adopt, shards=self._shards)
+            for name, spec in zip(names, specs, strict=True)
+            if name in self._states
+        ]
+        for step in steps:
+            step()
+        for name, spec in zip(names, specs, strict=True):
+            if name not in self._states:
+                self._states[name], self._history[name] = MonitorState.empty(spec), []
+            self._states[name].advance(self._clock.as_of)
+        self._publish(names)
+
+    def dump(self) -> bytes:
+        """All state but the open cases."""
+        monitors = {
+            name: saved.save(state, self._history[name], retired=name not in self._reporters)
+            for name, state in self._states.items()
+        }
+        alias = self._addresses.alias
+        dump = saved.SavedEngine(
+            saved.VERSION, self._events, self._clock, alias, monitors, self._backlog_from
+        )
+        return msgspec.msgpack.encode(dump)
+
+    def cases(self, changed_only: bool) -> Iterator[tuple[str, Rows]]:
+        """The open cases in chunks. Read to the end, either form clears the marks of change."""
+        for name, state in self._states.items():
+            for rows in state.cases.export(changed_only=changed_only):
+                yield name, rows
+
+    @classmethod
+    def restore(
+        cls,
+        specs: Sequence[MonitorSpec],
+        dumped: bytes,
+        cases: Iterable[tuple[str, Rows]] | None,
+        adopt: bool = False,
+        shards: int = 1,
+    ) -> "Engine":
+        """`cases` in the order in which they were saved, or None for an engine to read only."""
+        dump, engine = saved.decode(dumped), cls([], shards)
+        engine._events, engine._clock = dump.events, dump.clock
+        engine._backlog_from = dump.backlog_from
+        live = [name for name, monitor in dump.monitors.items() if not monitor.retired]
+        engine._addresses = Addresses(live, dump.alias)
+        for name, monitor in dump.monitors.items():
+            engine._states[name], engine._history[name] = saved.load(monitor), monitor.history
+            if cases is None:
+                engine._cases_elsewhere[name] = monitor.open_cases
+        for spec in specs if cases is None else ():
+            kept = dump.monitors.get(spec.settings.name)
+            if kept and (differing := kept.counted_otherwise(spec.settings)):
+                raise CfstreamError(
+                    f'monitor "{spec.settings.name}": the config and the saved state differ in '
+                    f"{differing}. Reload or start the daemon with this config first"
+                )
+        for name, rows in cases or ():
+            state = engine._states[name]
+            state.cases.load(rows, state.is_closed)
+        engine.reconfigure(specs, adopt)
+        return engine
+
+    @classmethod
+    def merged(
+        cls, specs: Sequence[MonitorSpec], dumps: Iterable[bytes], memory: bytes = b""
+    ) -> "Engine":
+        """The sum of shards, to read but not to feed. `memory` is that of the sum before it."""
+        dumps_read = [saved.decode(dumped) for dumped in dumps]
+        remembered = merging.recall(memory)
+        engine = cls([], len(dumps_read) + 1)
+        engine._clock = Clock(min(dump.clock.as_of for dump in dumps_read))
+        engine._backlog_from = min(dump.backlog_from for dump in dumps_read)
+        for dump in dumps_read:
+            engine._count(dump.events)
+        for spec in specs:
+            name = spec.settings.name
+            if not all(name in dump.monitors for dump in dumps_read):
+                raise CfstreamError(f'monitor "{name}" is not in every worker\'s config')
+            shards, earlier = [dump.monitors[name] for dump in dumps_read], remembered.get(name)
+            engine._states[name] = merging.merge(spec, shards, earlier)
+            engine._history[name] = earlier.history if earlier else []
+            engine._cases_elsewhere[name] = sum(shard.open_cases for shard in shards)
+        engine._publish(list(engine._states))
+        return engine
+
+    def memory(self) -> bytes:
+        """What a sum of shards knows that the shards do not: its history and its own checks."""
+        return merging.remember(self._states, self._history)
+
+    def _publish(self, names: list[str]) -> None:
+        self._addresses.names = names
+        self._reporters = {name: Reporter(self._states[name], self._shards) for name in names}
+
+    def _open_cases(self, name: str) -> int:
+        return len(self._states[name].cases) + self._cases_elsewhere.get(name, 0)
+
+    def _count(self, more: EventCounts) -> None:
+        pairs = zip(*map(msgspec.structs.astuple, (self._events, more)), strict=True)
+        self._events = EventCounts(*(a + b for a, b in pairs))
+
+    def _share_out(self, batch: Batch, stream: str, salt: int, ingested: IngestResult) -> None:
+        """An outcome that names no monitor goes to all, since its decision may be yet to come."""
+        states = [reporter.state for reporter in self._reporters.values()]
+        for name, state in zip(self._reporters, states, strict=True):
+            own = self._addresses.addressed_to(name, batch)
+            ingested.add(state.ingest(batch[own], stream, salt))
+        to_all = batch[self._addresses.unaddressed(batch)]
+        each_ingested = [state.ingest(to_all, stream, salt) for state in states]
+        ingested.add(each_ingested[0])
+
+        if waiting := [state for state in states if state.marks.unmatched]:
+            digests = batch.digest[batch.digest != NO_ID]
+            decided = np.any([state.has_decided(digests) for state in states], axis=0)
+            for state in waiting:
+                state.disown(digests[decided])

@@ -1,0 +1,1 @@
+"""Counts become evidence, and evidence becomes the population figures."""

@@ -1,0 +1,1 @@
+"""The snapshot's entries: figures, checks, notes and alerts together."""

@@ -1,0 +1,214 @@
+"""One entry of the snapshot: figures, status, checks and alerts for one scope."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal
+
+from msgspec.structs import replace
+
+from cfstream.monitor.checks import assumptions
+from cfstream.monitor.counting import columns
+from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.figures import agreement, entries, status
+from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
+from cfstream.monitor.figures.scope import Scope
+from cfstream.monitor.figures.self_selected import self_selected_figures
+from cfstream.monitor.joining.case_kinds import ChosenBy
+from cfstream.monitor.reports import verdict
+from cfstream.monitor.reports.notes import WINDOW_NOTE, notes
+from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.policy import all_tiers
+from cfstream.snapshot import (
+    Alert,
+    Check,
+    MonitorReport,
+    PolicyReport,
+    Recommendation,
+    TierReport,
+    Voided,
+    earliest_first,
+)
+from cfstream.times import UNITS, format_moment
+
+
+class ReportDetail(IntEnum):
+    METRICS = 0
+    """No bands and no forecasts; for segments and windows, only what /metrics publishes."""
+    FULL = 1
+    SEGMENT_BANDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class CheckFindings:
+    """What is known about a monitor apart from its counts."""
+
+    failures: dict[str, str]
+    dates: dict[str, Voided] = field(default_factory=dict)
+    """Of the whole monitor's failures."""
+    drift_at: int | None = None
+    recommendation: Recommendation | None = None
+    advice: str | None = None
+
+
+def build_report(
+    state: MonitorState, scope: Scope, findings: CheckFindings, detail: ReportDetail
+) -> MonitorReport:
+    overlaps: Overlaps = {}
+    report = _figures(state, scope, findings, detail, overlaps)
+    if (limits := agreement.of(overlaps)) == "cross" and scope.spec.settings.has_bands:
+        # Sources that contradict each other on one figure cannot be trusted to narrow the rest.
+        report = _figures(state, dataclasses.replace(scope, has_crossed=True), findings, detail, {})
+    report = replace(report, limits=limits)
+    settings, is_whole = scope.spec.settings, scope.segment == WHOLE and not scope.is_window
+    target = settings.target_eta
+    readings = status.readings(settings, report.labels, report.error_rate)
+    report = replace(report, status=status.status_of(readings, target, valid=report.valid))
+
+    missing_matter = False
+    if target is not None and report.status == "stalled" and report.outcomes.missing:
+        missing_matter = (
+            settings.feedback != "censored"
+            or report.outcomes.missing > report.outcomes.labelled
+            or status.missing_labels_matter(settings, scope.evidence, target)
+        )
+    can_forecast = is_whole and detail >= ReportDetail.FULL and report.limits != "cross"
+    if target is not None and report.status == "pending" and can_forecast:
+        forecast = status.arrivals_to_target(scope, target)
+        report = replace(report, arrivals_to_target=forecast)
+    given = verdict.VerdictInputs(
+        settings,
+        readings,
+        missing_matter,
+        under_epsilon=int(scope.totals @ (columns.ROLE == ChosenBy.SHORTFALL)),
+        arrivals_per_day=arrivals_per_day(state) if is_whole else None,
+        advice=findings.advice,
+    )
+
+    alerts: list[Alert] = []
+    has_alerts = is_whole or (settings.segment_alerts and scope.segment != WHOLE)
+    if has_alerts:
+        own = state.marks.failures.get(scope.segment, {}) if not is_whole else findings.failures
+        alerts += verdict.failure_alerts(own, findings.dates if is_whole else {}, report.since)
+        alerts += verdict.target_alerts(report, given)
+    remarks = list(notes(state, scope)) if is_whole else [WINDOW_NOTE] * scope.is_window
+    # A failed check says all that disagreeing limits would, and more surely.
+    if report.valid and (message := agreement.message(overlaps, report)):
+        if has_alerts and report.limits == "cross":
+            alerts.append(Alert("LimitsCross", message))
+        else:
+            remarks.insert(0, message)
+    if findings.drift_at is not None:
+        alerts.append(verdict.drift_alert(findings.drift_at))
+    return replace(
+        report,
+        verdict=verdict.verdict(report, given),
+        alerts=tuple(alerts),
+        notes=tuple(remarks),
+        recommendation=findings.recommendation if report.status == "blocked" else None,
+    )
+
+
+def arrivals_per_day(state: MonitorState) -> float | None:
+    """The mean rate of the counted decisions, once they span an hour."""
+    span = state.marks.latest - state.marks.earliest
+    if not span >= UNITS["h"]:
+        return None
+    return state.counts.summary.arrivals * UNITS["d"] / span
+
+
+def _figures(
+    state: MonitorState,
+    scope: Scope,
+    findings: CheckFindings,
+    detail: ReportDetail,
+    overlaps: Overlaps,
+) -> MonitorReport:
+    settings, is_segment = scope.spec.settings, scope.segment != WHOLE
+    is_whole = not is_segment and not scope.is_window
+    marks = state.marks
+    window_start = state.mature_until - (settings.window_seconds or 0.0)
+    is_full = scope.is_window and max(marks.earliest, marks.window_since) <= window_start
+    with_band = detail >= (ReportDetail.SEGMENT_BANDS if is_segment else ReportDetail.FULL)
+
+    labels = {
+        str(y): entries.label_report(scope, y, overlaps, with_band=with_band, is_full=is_full)
+        for y in (0, 1)
+    }
+    rates = self_selection = None
+    if settings.feedback == "self-selected":
+        found = self_selected_figures(scope, is_full=is_full)
+        error_rate, rates, self_selection = found.error_rate, found.rates, found.self_selection
+        overlaps[ERROR_RATE] = found.overlap
+    else:
+        error_rate = entries.error_rate(scope, overlaps, is_full=is_full)
+        if is_whole or with_band:
+            rates = entries.rates(scope, overlaps)
+    names = state.counts.tracked.names
+    return MonitorReport(
+        name=settings.name,
+        segment={str(settings.segment_by): names[scope.segment]} if is_segment else None,
+        window=settings.window if scope.is_window else None,
+        target_eta=settings.target_eta,
+        delta=settings.delta,
+        method=settings.method,
+        feedback=settings.feedback,
+        single_look=settings.single_look or scope.is_window,
+        policy=_policy(state),
+        status=None,
+        verdict="",
+        valid=not findings.failures,
+        alerts=(),
+        checks=_checks(scope, findings, is_whole=is_whole),
+        arrivals=entries.arrivals(scope),
+        outcomes=entries.outcomes(scope, state.marks.unmatched if is_whole else 0),
+        labels=labels,
+        error_rate=error_rate,
+        rates=rates,
+        self_selection=self_selection,
+        since=_since(state, scope),
+        voided=min(findings.dates.values(), key=earliest_first, default=None),
+    )
+
+
+def _since(state: MonitorState, scope: Scope) -> str | None:
+    """Where the counted cases begin. Those without a time may be older than any that has one."""
+    marks, window = state.marks, state.counts.summary.window
+    start = marks.since if marks.has_untimed or marks.earliest == math.inf else marks.earliest
+    if scope.is_window and window is not None:
+        start = max(start, window.start)
+    elif scope.segment != WHOLE:
+        late = marks.segments_since
+        start = max(start, late.get(scope.segment, late.get(WHOLE, start)))
+    return format_moment(math.floor(start)) if math.isfinite(start) else None
+
+
+def _policy(state: MonitorState) -> PolicyReport:
+    start, policy = state.counts.timeline.periods[state.period]
+    tiers = [
+        TierReport(None if t.limit is None or math.isinf(t.limit) else t.limit, float(t.epsilon))
+        for t in all_tiers(policy)
+    ]
+    return PolicyReport(
+        threshold=float(policy.threshold),
+        explore_limit=tiers[-1].limit if tiers else None,
+        epsilon=min((tier.epsilon for tier in tiers), default=0.0),
+        accept=policy.accept,
+        tiers=tuple(tiers) if len(tiers) > 1 else (),
+        since=format_moment(start) if start > -math.inf else None,
+    )
+
+
+def _checks(scope: Scope, findings: CheckFindings, *, is_whole: bool) -> tuple[Check, ...]:
+    applies = assumptions.applicable(scope) | {"ScoreDrift": is_whole}
+    failed = {*findings.failures, *(["ScoreDrift"] if findings.drift_at is not None else [])}
+
+    def standing(name: str) -> Literal["passing", "failed", "unchecked"]:
+        return "failed" if name in failed else "passing" if applies[name] else "unchecked"
+
+    return tuple(
+        Check(name, assumption, standing(name), voids_guarantee=name != "ScoreDrift")
+        for name, assumption in verdict.ASSUMPTIONS.items()
+        if name in applies
+    )

@@ -1,0 +1,262 @@
+"""A report's status and alerts in plain words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cfstream.monitor.checks.assumptions import BASELINE_STALE, OUTCOME_DRIFT, RATE_MISMATCH
+from cfstream.monitor.figures.self_selected import ASSUMPTION, SELECTION_MISMATCH, blocked_message
+from cfstream.monitor.figures.status import TargetedFigure, two_digits
+from cfstream.monitor.setup.settings import Settings
+from cfstream.snapshot import Alert, MonitorReport, Voided
+from cfstream.times import describe_duration, describe_moment
+
+ASSUMPTIONS = {
+    BASELINE_STALE: "Arrivals come from the baseline's population",
+    OUTCOME_DRIFT: "Labels depend on scores as they did",
+    RATE_MISMATCH: "Exploration happens at its stated rate, whatever the score",
+    SELECTION_MISMATCH: ASSUMPTION,
+    "ScoreDrift": "The stream of scores is steady",
+}
+_REMEDIES = {
+    SELECTION_MISMATCH: (
+        "Check that `explored` marks a truly random audit and that label 1 is the one that makes "
+        "customers call, then set restart to the present."
+    ),
+    BASELINE_STALE: "Supply a new baseline, or drop it and set restart to the present.",
+    OUTCOME_DRIFT: "Supply a new baseline, or set restart to the present.",
+    RATE_MISMATCH: (
+        "Mend the exploration coin or the monitor's epsilon, then set restart to the date from "
+        "which they agree."
+    ),
+}
+DRIFT = (BASELINE_STALE, OUTCOME_DRIFT)
+_BACKDATING = "An earlier restart date that is picked from these figures has no guarantee."
+
+
+@dataclass(frozen=True, slots=True)
+class VerdictInputs:
+    """What the words need beyond the report's own figures."""
+
+    settings: Settings
+    readings: list[TargetedFigure]
+    missing_labels_matter: bool = False
+    under_epsilon: int = 0
+    arrivals_per_day: float | None = None
+    advice: str | None = None
+
+
+def verdict(report: MonitorReport, given: VerdictInputs) -> str:
+    if report.status == "invalid":
+        return _invalid(report)
+    if report.status is None:
+        error = report.error_rate
+        if error.lower is None or error.upper is None:
+            return "No target is set."
+        lower, upper = math.floor(error.lower * 1000 + 1e-9) / 10, _up(error.upper) * 100
+        subject = (
+            f"The average error rate{_since(report.since)}" if report.since else "The error rate"
+        )
+        return f"{subject} lies between {lower:.1f}% and {upper:.1f}%; no target is set."
+
+    target = f"The target η = {report.target_eta:g}{_for_cases(report)}"
+    if report.method == "theorem":
+        target = f"By the nominal bound, which has no guarantee, t{target[1:]}"
+    worst = max(given.readings, key=lambda reading: reading.eta)
+    if report.status == "met":
+        return f"{target} is met: the widest bound is {_up(worst.eta):.3f}."
+    if report.status == "blocked":
+        worst = max(given.readings, key=lambda reading: reading.floor)
+        return (
+            f"{target} is blocked: {_subject(worst)} is forecast to stay at {_up(worst.floor):.3f} "
+            "or more, however long you wait."
+        )
+    if report.status == "stalled":
+        worst = max(given.readings, key=lambda reading: reading.reachable)
+        return (
+            f"{target} is out of reach: {_stalled_by(report, given)} {_subject(worst)} at "
+            f"{_up(worst.reachable):.3f} or more."
+        )
+    return (
+        f"{target} is not met yet: {_subject(worst)} is {_up(worst.eta):.3f}, and "
+        f"{_wait(report, given)}."
+    )
+
+
+def target_alerts(report: MonitorReport, given: VerdictInputs) -> list[Alert]:
+    cases = f" The figures are for all cases{_since(report.since)}." if report.since else ""
+    if report.status == "blocked":
+        return [Alert("TargetBlocked", _blocked(report, given) + cases)]
+    if report.status == "stalled" and given.missing_labels_matter:
+        return [Alert("OutcomesMissing", _outcomes_missing(report, given) + cases)]
+    return []
+
+
+def failure_alerts(
+    findings: Mapping[str, str], dates: Mapping[str, Voided], since: str | None
+) -> list[Alert]:
+    """A wrong ε misweighs the explored cases and can fail the other checks, so it comes first."""
+    alerts = []
+    for name in sorted(findings, key=lambda name: name != RATE_MISMATCH):
+        remedy = f"{_REMEDIES[name]} {_BACKDATING}" if name in DRIFT else _REMEDIES[name]
+        if name != RATE_MISMATCH and RATE_MISMATCH in findings:
+            remedy = f"{RATE_MISMATCH} may be the cause, so mend that first. {remedy}"
+        figures = f"the bounds on the average{_since(since)}" if since else "the bounds"
+        sentences = (
+            f"{findings[name]}, so {figures} have no guarantee.",
+            _dated(name, dates.get(name)),
+            remedy,
+        )
+        alerts.append(Alert(name, " ".join(filter(None, sentences))))
+    return alerts
+
+
+def drift_alert(arrival: int) -> Alert:
+    return Alert(
+        "ScoreDrift",
+        f"The mean score changed shortly before arrival {arrival:,}. This early warning has no "
+        "guarantee and does not void the bounds. Look for a new model, a broken feature or a new "
+        "source of cases.",
+    )
+
+
+def _invalid(report: MonitorReport) -> str:
+    failed = [c.name for c in report.checks if c.voids_guarantee and c.state == "failed"]
+    voided, cause = report.voided, "an assumption has failed its check"
+    # A wrong ε can fail the other checks without any drift.
+    if set(failed) <= set(DRIFT):
+        cause = "the population has changed"
+        if voided and voided.changed_around:
+            cause = f"the population changed around {describe_moment(voided.changed_around)}"
+        elif any(label.n for label in report.labels.values()):
+            cause += ", or the baseline never matched it"
+    when = f" from {describe_moment(voided.since)}" if voided and voided.since else ""
+    return f"These bounds no longer hold{when}: {cause} ({', '.join(failed)})."
+
+
+def _dated(name: str, date: Voided | None) -> str:
+    if date is None or not (date.since or date.arrivals):
+        return ""
+    if date.since is None:
+        return f"The first {date.arrivals:,} arrivals were enough to show it."
+    shown = f"cases had shown it by about {describe_moment(date.since)}."
+    if date.changed_around is None:
+        return f"The {shown}"
+    what = "The population" if name in DRIFT else "The rate"
+    return f"{what} changed around {describe_moment(date.changed_around)}, and the {shown}"
+
+
+def _since(moment: str | None) -> str:
+    return f" since {describe_moment(moment)}" if moment else ""
+
+
+def _for_cases(report: MonitorReport) -> str:
+    return f" for the cases{_since(report.since)}" if report.since else ""
+
+
+def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
+    assert report.target_eta is not None
+    worst = max(given.readings, key=lambda reading: reading.floor)
+    if report.feedback == "self-selected":
+        return (
+            f"{blocked_message(report.target_eta, _up(worst.floor))} {given.advice or ''}".strip()
+        )
+
+    opening = (
+        f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a forecast "
+        f"floor of {_up(worst.floor):.3f}."
+    )
+    policy, tolerance = report.policy, given.settings.drift_tolerance
+    if policy.epsilon and policy.explore_limit is None:
+        return (
+            f"{opening} Every score is explored, but neither that nor waiting can remove what "
+            f"drift_tolerance = {tolerance:g} adds. To unblock it, lower drift_tolerance or raise "
+            "the target."
+        )
+
+    edge = policy.threshold if policy.explore_limit is None else policy.explore_limit
+    unseen = f"scores {'below' if policy.accept == 'above' else 'at or above'} {edge:g}"
+    cases = sum(label.n for label in report.labels.values())
+    known = (
+        f"only the baseline's {cases:,} cases speak for them" if cases else "there is no baseline"
+    )
+    explore = "explore further" if policy.epsilon else "explore"
+    remedy = (
+        f"{explore}: accept a random share (epsilon) of the cases with {unseen}; exploring at "
+        "every score removes the floor"
+    )
+    if cases:
+        # The floor shrinks with the square root of the baseline's size.
+        needed = two_digits(1.1 * cases * (worst.floor / report.target_eta) ** 2)
+        remedy += f". Or enlarge the baseline to roughly {needed:,} cases"
+    if tolerance:
+        remedy += f". Neither removes what drift_tolerance = {tolerance:g} adds"
+    return (
+        f"{opening} Waiting won't help, because {unseen} never reveal a label, and {known}. "
+        f"To unblock it, {remedy}. {given.advice or '`cfstream plan` finds the cheapest policy.'}"
+    )
+
+
+def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
+    missing = report.outcomes.missing
+    worst = max(given.readings, key=lambda reading: reading.reachable)
+    remedies = ["Find the lost outcomes"]
+    if report.outcomes.unmatched:
+        remedies[0] += f" ({report.outcomes.unmatched:,} outcomes match no decision: check the ids)"
+    if given.under_epsilon:
+        remedies.append(
+            f"lower epsilon to the least logged propensity ({given.under_epsilon:,} of the missing "
+            "stand for cases whose propensity was under it)"
+        )
+    remedies.append(
+        f"{'lengthen' if given.settings.maturity else 'set'} maturity if they come late"
+    )
+    if report.policy.epsilon and report.feedback == "censored":
+        remedies.append('log "explored" on every decision')
+    if given.settings.missing_label is None and report.feedback == "censored":
+        remedies.append("set missing_label if silence means one outcome")
+    return (
+        f"{missing:,} cases that owe a label have none "
+        f"({missing / max(1, missing + report.outcomes.labelled):.1%}). Each counts as its worst "
+        f"case, which keeps {_subject(worst)} at {_up(worst.reachable):.3f} or more, above the "
+        f"target η = {report.target_eta:g}. More arrivals won't help. {'; or '.join(remedies)}."
+    )
+
+
+def _stalled_by(report: MonitorReport, given: VerdictInputs) -> str:
+    if given.missing_labels_matter:
+        return "missing labels keep"
+    if report.limits == "cross":
+        return "limits that contradict each other keep"
+    if report.window is not None:
+        return f"a window as short as {report.window} keeps"
+    if given.settings.drift_tolerance:
+        return "drift_tolerance keeps"
+    return "scores too close together to count apart keep"
+
+
+def _wait(report: MonitorReport, given: VerdictInputs) -> str:
+    if report.limits == "cross":
+        return "waiting may not narrow it, because limits from different sources disagree"
+    if report.arrivals_to_target is None:
+        has_baseline = any(label.n for label in report.labels.values())
+        if report.feedback == "censored" and report.arrivals.censored and not has_baseline:
+            return "with no baseline, the censored region may yet block it"
+        if report.outcomes.immature and report.outcomes.immature == report.arrivals.total:
+            return "no case is mature yet"
+        return "more arrivals will narrow it"
+    wait = f"about {report.arrivals_to_target:,} more arrivals should reach it"
+    if given.arrivals_per_day:
+        days = report.arrivals_to_target / given.arrivals_per_day
+        wait += f", in about {describe_duration(days * 86_400)}"
+    return f"{wait} (a forecast)"
+
+
+def _subject(reading: TargetedFigure) -> str:
+    if reading.label is None:
+        return "the error rate's margin"
+    return f"the bound for label {reading.label}"
+
+
+def _up(value: float) -> float:
+    return math.ceil(value * 1000 - 1e-9) / 1000

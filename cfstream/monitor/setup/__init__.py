@@ -1,0 +1,1 @@
+"""What a monitor is told: its settings, baseline, policies and calendar."""

@@ -1,0 +1,215 @@
+"""One monitor's settings: the keys of a [[monitor]] table and the flags of `replay`."""
+
+import math
+import unicodedata
+from collections.abc import Callable
+from typing import Final, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from cfstream.errors import CfstreamError
+from cfstream.monitor.setup.calendar import Calendar, zone_of
+from cfstream.policy import Direction, Policy, Tier
+from cfstream.times import parse_duration, parse_moment
+
+UNNAMED: Final = "default"
+MOST_POLICIES: Final = 10_000
+MOST_SEGMENTS: Final = 10_000
+MOST_BANDS: Final = 100
+LONGEST_NAME: Final = 200
+
+_Parsed = TypeVar("_Parsed")
+
+
+class PolicyChange(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The policy from a date on. What it leaves out stays as it was.
+
+    Exploration is restated whole: `epsilon` without `explore_limit` is pure exploration.
+    """
+
+    start: str = msgspec.field(name="from")
+    threshold: float | None = None
+    epsilon: float | None = None
+    explore_limit: float | None = None
+    tiers: tuple[Tier, ...] = ()
+
+    def applied_to(self, before: Policy) -> Policy:
+        restated = self.epsilon is not None or self.explore_limit is not None or self.tiers
+        exploration = self if restated else before
+        return Policy(
+            before.threshold if self.threshold is None else self.threshold,
+            epsilon=exploration.epsilon or 0.0,
+            explore_limit=exploration.explore_limit,
+            tiers=exploration.tiers,
+            accept=before.accept,
+        )
+
+
+class DatedPolicy(NamedTuple):
+    start: float
+    policy: Policy
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """See docs/settings.md for what each one means."""
+
+    name: str = UNNAMED
+    threshold: float
+    epsilon: float = 0.0
+    explore_limit: float | None = None
+    tiers: tuple[Tier, ...] = ()
+    accept: Direction = "above"
+    policy: tuple[PolicyChange, ...] = ()
+    target_eta: float | None = None
+    delta: float = 0.05
+    method: Literal["certified", "theorem"] = "certified"
+    feedback: Literal["censored", "self-selected"] = "censored"
+    single_look: bool = False
+    fixed_cutoffs: bool = False
+    monotone: bool = False
+    retrained: bool = False
+    stratified_baseline: bool = False
+    prevalence: float | None = None
+    drift_tolerance: float = 0.0
+    labels_complete: bool = False
+    missing_label: Literal[0, 1] | None = None
+    maturity: str | None = None
+    window: str | None = None
+    retention: str | None = None
+    restart: str | None = None
+    segment_by: str | None = None
+    max_segments: int = 1000
+    segment_alerts: bool = False
+    sample: float = 1.0
+    cohort: Literal["day", "week", "month", "quarter", "year", "none"] = "month"
+    cohort_zone: str = "UTC"
+    bands: tuple[float, ...] = ()
+    reactive: bool = False
+
+    def __post_init__(self) -> None:
+        # As events' names are, so that an accent matches however it was saved.
+        msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
+        msgspec.structs.force_setattr(self, "bands", tuple(sorted(set(self.bands))))
+        self._check_ranges()
+        self._check_times()
+        self._check_combinations()
+        self.timeline()
+
+    def timeline(self) -> list[DatedPolicy]:
+        """Each policy with the time from which it holds. The first has always held."""
+        first = Policy(
+            self.threshold,
+            epsilon=self.epsilon,
+            explore_limit=self.explore_limit,
+            tiers=self.tiers,
+            accept=self.accept,
+        )
+        timeline = [DatedPolicy(-math.inf, first)]
+        for change in self.policy:
+            try:
+                start = parse_moment(change.start)
+                if start <= timeline[-1].start:
+                    raise CfstreamError("list the policies in order of time, each date once")
+                timeline.append(DatedPolicy(start, change.applied_to(timeline[-1].policy)))
+            except CfstreamError as error:
+                raise CfstreamError(f"the policy from {change.start}: {error}") from None
+        return timeline
+
+    @property
+    def maturity_seconds(self) -> float | None:
+        return self._parsed("maturity", parse_duration)
+
+    @property
+    def window_seconds(self) -> float | None:
+        return self._parsed("window", parse_duration)
+
+    @property
+    def retention_seconds(self) -> float | None:
+        return self._parsed("retention", parse_duration)
+
+    @property
+    def restart_seconds(self) -> float | None:
+        return self._parsed("restart", parse_moment)
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return None if self.cohort == "none" else Calendar(self.cohort, self.cohort_zone)
+
+    @property
+    def needs_time_for(self) -> str | None:
+        """The first setting under which a decision needs a time."""
+        timed = ("maturity", "window", "retention", "policy")
+        return next((name for name in timed if getattr(self, name)), None)
+
+    @property
+    def has_bands(self) -> bool:
+        """Whether each label has one score distribution that we can bound."""
+        return self.feedback == "censored" and not self.retrained
+
+    def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
+        text = getattr(self, name)
+        try:
+            return None if text is None else parse(text)
+        except CfstreamError as error:
+            raise CfstreamError(f"{name}: {error}") from None
+
+    def _check_ranges(self) -> None:
+        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= LONGEST_NAME):
+            raise CfstreamError(f"name must be 1 to {LONGEST_NAME} printable characters")
+        for name in ("target_eta", "delta", "prevalence"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < 1:
+                raise CfstreamError(f"{name} must lie between 0 and 1, as 0.05 does, not {value}")
+        if self.delta < 1e-12:
+            raise CfstreamError(f"delta must be at least 1e-12, not {self.delta}")
+        if not 0 <= self.drift_tolerance < 0.5:
+            raise CfstreamError(f"drift_tolerance must lie in [0, 0.5), not {self.drift_tolerance}")
+        if not 0 < self.sample <= 1:
+            raise CfstreamError(f"sample is a share in (0, 1], not {self.sample}")
+        if not 1 <= self.max_segments <= MOST_SEGMENTS:
+            raise CfstreamError(f"max_segments must lie between 1 and {MOST_SEGMENTS:,}")
+        if len(self.policy) > MOST_POLICIES:
+            raise CfstreamError(f"a monitor can have at most {MOST_POLICIES:,} dated policies")
+        if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
+            raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
+        if self.segment_by is not None and self.segment_by.strip().lower() in ("", "id", "label"):
+            raise CfstreamError(
+                "segment_by must name a field that is known when a case is decided and that many "
+                f'cases share, not "{self.segment_by}"'
+            )
+
+    def _check_times(self) -> None:
+        self._parsed("restart", parse_moment)
+        self._parsed("cohort_zone", zone_of)
+        maturity, retention = self.maturity_seconds or 0.0, self.retention_seconds
+        if self.window_seconds == 0:
+            raise CfstreamError("window must be longer than zero")
+        if retention is not None and retention <= maturity:
+            raise CfstreamError(
+                f"retention ({self.retention}) must be longer than maturity "
+                f"({self.maturity or '0s'}): both run from the decision"
+            )
+
+    def _check_combinations(self) -> None:
+        takes_prevalence = self.stratified_baseline or self.feedback == "self-selected"
+        if self.prevalence is not None and not takes_prevalence:
+            raise CfstreamError("prevalence is for a stratified_baseline or self-selected feedback")
+        if self.method == "theorem" and not self.has_bands:
+            raise CfstreamError(
+                'method = "theorem" covers neither retrained nor self-selected monitors'
+            )
+        if self.feedback == "self-selected":
+            unsupported = {
+                'accept = "below"': self.accept == "below",
+                "explore_limit": self.explore_limit is not None,
+                "tiers": self.tiers,
+                "a dated change of anything but epsilon": any(
+                    (c.threshold, c.explore_limit, c.tiers) != (None, None, ()) for c in self.policy
+                ),
+                "missing_label": self.missing_label is not None,
+                "retrained": self.retrained,
+                "monotone": self.monotone,
+                "drift_tolerance": self.drift_tolerance,
+            }
+            for name in (name for name, given in unsupported.items() if given):
+                raise CfstreamError(f'{name} does not apply when feedback is "self-selected"')

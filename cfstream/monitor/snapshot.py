@@ -1,0 +1,3 @@
+"""Released pickles name this module."""
+
+from cfstream.snapshot import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""One monitor's state, and how events, time and new settings change it."""

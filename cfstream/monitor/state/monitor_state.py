@@ -1,0 +1,320 @@
+"""One monitor's state, and how events and the passing of time change it."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from cfstream.arrays import Bools, Digests, Floats, Ints
+from cfstream.events.batch import NO_ID, Batch
+from cfstream.monitor.counting import time_blocks
+from cfstream.monitor.counting.cohorts.counts import CohortCounts, CohortLayout
+from cfstream.monitor.counting.counts import EARLIER, Counts
+from cfstream.monitor.counting.score_drift import ScoreDrift
+from cfstream.monitor.joining import coins
+from cfstream.monitor.joining.case_table import (
+    ANONYMOUS,
+    DECIDED,
+    HELD_ELSEWHERE,
+    INELIGIBLE,
+    NOT_COUNTED,
+    CaseTable,
+    Rows,
+    has,
+    pick,
+    put,
+)
+from cfstream.monitor.joining.conflicts import count_conflicts
+from cfstream.monitor.joining.join import as_rows, is_unmatched, join
+from cfstream.monitor.joining.repeats import DecisionSettings
+from cfstream.monitor.setup.oriented_policy import facing_scores
+from cfstream.monitor.setup.timeline import Timeline
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.monitor.state.addressing import IngestResult
+from cfstream.monitor.state.clock import credible_until, latest_of
+from cfstream.snapshot import Voided
+from cfstream.times import format_moment
+
+
+class Marks(msgspec.Struct):
+    """How far a monitor has got. Times are seconds since 1970."""
+
+    baseline: str | None
+    """The fingerprint of the baseline in use."""
+    as_of: float = -math.inf
+    since: float = -math.inf
+    """Cases decided before a restart are not counted."""
+    earliest: float = math.inf
+    latest: float = -math.inf
+    """The range of the counted decisions' credible times."""
+    closed_until: float = -math.inf
+    """Retention has closed every case up to this time."""
+    latest_closed: float = -math.inf
+    """The latest case that is not in the table: it was closed, or had no id."""
+    has_untimed: bool = False
+    """A counted case has no time."""
+    untimed_events: int = 0
+    window_since: float = -math.inf
+    unmatched: int = 0
+    positions: dict[str, int] = {}
+    """The cases without an id that each stream has brought."""
+    salts: dict[str, int] = {}
+    """Each such stream keeps its first salt, which no other has, however sources are reordered."""
+    splits: dict[int, float] = {}
+    """Where each period's exploration region is halved for its check."""
+    failures: dict[int, dict[str, str]] = {}
+    """The message of each failed check, by segment."""
+    voided: dict[str, Voided] = {}
+    """The date of each of the whole's failures."""
+    segments_since: dict[int, float] = {}
+    """Segments that a change of settings started late. WHOLE stands for those not listed."""
+    conflicting_scores: int = 0
+    conflicting_labels: int = 0
+
+
+class MonitorState:
+    def __init__(self, counts: Counts, marks: Marks, drift: ScoreDrift) -> None:
+        self.counts, self.marks, self.drift = counts, marks, drift
+        self.cases = CaseTable()
+        self.revision = 0
+        """Rises whenever a report could change."""
+
+    @classmethod
+    def empty(cls, spec: MonitorSpec) -> "MonitorState":
+        restart = spec.settings.restart_seconds
+        marks = Marks(spec.fingerprint, since=-math.inf if restart is None else restart)
+        declared, layout = Timeline(spec.settings.timeline()), CohortLayout.of(spec.settings)
+        counts = Counts(spec, declared.since(marks.since))
+        counts.cohorts = CohortCounts(layout) if layout else None
+        if restart is not None:
+            counts.earlier = declared
+        return cls(counts, marks, ScoreDrift())
+
+    @property
+    def spec(self) -> MonitorSpec:
+        return self.counts.spec
+
+    @property
+    def period(self) -> int:
+        """The period in force."""
+        return self.counts.timeline.period_at(max(self.marks.as_of, self.marks.latest))
+
+    @property
+    def mature_until(self) -> float:
+        return self.marks.as_of - (self.spec.settings.maturity_seconds or 0.0)
+
+    @property
+    def complete_after(self) -> float:
+        """Every later case is open. Earlier open ones may be a biased part: only loans, say."""
+        marks = self.marks
+        return max(marks.latest_closed, marks.latest if marks.has_untimed else -math.inf)
+
+    def is_sampled(self, rows: Rows) -> Bools | np.bool_:
+        share = self.spec.settings.sample
+        return np.True_ if share == 1 else coins.toss(rows["digest"], coins.KEPT_SHARE) < share
+
+    def ingest(self, batch: Batch, stream: str, salt: int) -> IngestResult:
+        ingested = IngestResult()
+        batch = self._screen(batch, ingested)
+        if not len(batch):
+            return ingested
+        self.revision += 1
+        rows = as_rows(batch, self.cases.layout)
+        anonymous = batch.digest == NO_ID
+        wanted = ~anonymous | batch.eligible
+        if anonymous.any():
+            self._number(rows, anonymous & wanted, stream, salt)
+        wanted &= self.is_sampled(rows)
+        early = has(rows, DECIDED) & (batch.time < self.marks.since)
+        ineligible = has(rows, INELIGIBLE)
+        rows["period"][early] = EARLIER
+        rows["period"][ineligible] = NOT_COUNTED
+        ingested.skipped = int(np.count_nonzero(early | ineligible | ~wanted))
+        counted = wanted & ~ineligible & has(rows, DECIDED)
+        is_new = counted & ~early
+        self._assign_segments(rows, batch, is_new if self.counts.cohorts is None else counted)
+        self._assign_runs(rows, is_new & np.isnan(batch.time))
+
+        if (alone := anonymous & wanted).any():
+            self._count_anonymous(rows if alone.all() else pick(rows, alone))
+        if (named := ~anonymous & wanted).any():
+            ingested.duplicates, is_news = self._join(rows if named.all() else pick(rows, named))
+            is_new[named] &= is_news
+        self.drift.observe(batch.score[is_new])
+        return ingested
+
+    def advance(self, as_of: float) -> None:
+        settings = self.spec.settings
+        self.marks.as_of = as_of
+        self.revision += 1
+        if self.counts.summary.window is not None:
+            self.counts.summary.window.slide(self.mature_until)
+        if self.mature_until > self.counts.horizon:
+            self.move_horizon(self.mature_until)
+        if (retention := settings.retention_seconds) is not None:
+            self._close_until(as_of - retention)
+        self.cases.sweep()
+
+    def move_horizon(self, horizon: float) -> None:
+        before = self.counts.horizon
+        for places in self.cases.between(min(before, horizon), max(before, horizon)):
+            rows = self.cases.read(places)
+            self.counts.horizon = before
+            self.counts.add(rows, -1)
+            self.counts.horizon = horizon
+            self.counts.add(rows)
+            done = self.is_closed(rows)
+            self._close(places[done], pick(rows, done))
+        self.counts.horizon = horizon
+
+    def is_closed(self, rows: Rows) -> Bools:
+        matured = has(rows, ANONYMOUS) & ~(rows["time"] > self.counts.horizon)
+        closed: Bools = matured | (rows["time"] <= self.marks.closed_until)
+        return closed
+
+    def has_decided(self, digests: Digests) -> Bools:
+        places = self.cases.find(digests)
+        decided = places >= 0
+        decided[decided] = has(self.cases.read(places[decided]), DECIDED)
+        return decided
+
+    def disown(self, digests: Digests) -> None:
+        """Stop counting these outcomes as unmatched, since another monitor has their decisions."""
+        places = self.cases.find(digests)
+        places = np.unique(places[places >= 0])
+        rows = self.cases.read(places)
+        unmatched = is_unmatched(rows)
+        if unmatched.any():
+            rows["flags"] |= HELD_ELSEWHERE
+            self.cases.write(places[unmatched], pick(rows, unmatched))
+            self.marks.unmatched -= int(np.count_nonzero(unmatched))
+            self.revision += 1
+
+    def enter(self, rows: Rows) -> None:
+        """Note decisions that are about to be counted for the first time."""
+        self.counts.place(rows)
+        times = rows["time"][rows["period"] < EARLIER]
+        self.marks.has_untimed |= bool(np.isnan(times).any())
+        self.marks.latest = max(self.marks.latest, latest_of(times))
+        self.marks.earliest = float(np.fmin.reduce(times, initial=self.marks.earliest))
+
+    def _screen(self, batch: Batch, ingested: IngestResult) -> Batch:
+        settings = self.spec.settings
+        if (setting := settings.needs_time_for) is not None:
+            batch = ingested.refuse(
+                batch,
+                np.isnan(batch.time) & ~np.isnan(batch.score) & batch.eligible,
+                f'a decision needs a "time", since the monitor has a {setting}; if it has '
+                "another name, give that in [input.fields] (--field time=NAME)",
+            )
+        if self.marks.closed_until > -math.inf:
+            batch = ingested.refuse(
+                batch,
+                (batch.time <= self.marks.closed_until) & ~np.isnan(batch.score),
+                f"it was decided by {format_moment(self.marks.closed_until)}, which retention has "
+                "closed, so it cannot be told from a repeat; if the file has its newest cases "
+                "first, sort it by time or leave retention out",
+            )
+        return batch
+
+    def _number(self, rows: Rows, anonymous: Bools, stream: str, salt: int) -> None:
+        first, count = self.marks.positions.get(stream, 0), int(np.count_nonzero(anonymous))
+        self.marks.positions[stream] = first + count
+        salts = self.marks.salts
+        while stream not in salts and salt in salts.values():
+            salt += 1
+        where = slice(None) if count == len(rows) else anonymous
+        rows["digest"][where] = coins.digests_by_position(
+            salts.setdefault(stream, salt), first, count
+        )
+        rows["flags"][where] |= ANONYMOUS
+
+    def _assign_segments(self, rows: Rows, batch: Batch, counted: Bools) -> None:
+        column = batch.attributes.get(self.spec.settings.segment_by or "")
+        if column is None:
+            return
+        tracked = self.counts.tracked
+        used = np.flatnonzero(np.bincount(column.codes[counted] + 1, minlength=1)[1:])
+        if tracked.admit(column.names[code] for code in used.tolist()):
+            self.counts.keep_segments(tracked)
+        rows["segment"] = tracked.codes(column)
+
+    def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
+        if count := int(np.count_nonzero(untimed)):
+            where = slice(None) if count == len(rows) else untimed
+            rows["run"][where] = time_blocks.runs(self.marks.untimed_events, count)
+            self.marks.untimed_events += count
+
+    def _count_anonymous(self, rows: Rows) -> None:
+        self.enter(rows)
+        self.counts.add(rows)
+        waiting = rows["time"] > self.counts.horizon
+        self._note_gone(rows["time"][~waiting])
+        if waiting.any():
+            held = pick(rows, waiting)
+            self.cases.write(self.cases.locate(held["digest"]), held)
+
+    def _join(self, events: Rows) -> tuple[int, Bools]:
+        """The number of duplicates, and which events are about a case that had no decision."""
+        places = self.cases.locate(events["digest"])
+        case_of = np.arange(len(places))
+        if not (places[1:] > places[:-1]).all():
+            places, case_of = np.unique(places, return_inverse=True)
+        before = self.cases.read(places)
+        before["heard"] *= before["flags"] != 0  # A closed case's row is used again.
+        settings = self.spec.settings
+        reading = DecisionSettings(
+            settings.accept, settings.feedback == "censored", self._is_disclosed
+        )
+        joined = join(before, events, case_of, reading)
+        after = joined.cases
+
+        if len(joined.newly_decided):
+            fresh = pick(after, joined.newly_decided)
+            # A case from before a restart stays there, whatever time a repeat gives it.
+            was = before["period"][joined.newly_decided]
+            fresh["period"][(was >= EARLIER) & (fresh["period"] < EARLIER)] = EARLIER
+            self.enter(fresh)
+            put(after, joined.newly_decided, fresh)
+        # An outcome waits for its decision as long as a decision waits for its outcome.
+        parked = np.flatnonzero(~has(after, DECIDED))
+        waits_from = np.maximum(after["label_time"][parked], self.marks.as_of)
+        # One that is dated in the future would outlive retention.
+        now = credible_until()
+        waits_from[waits_from > now] = self.marks.as_of if self.marks.as_of > -np.inf else now
+        after["time"][parked] = np.where(waits_from > -np.inf, waits_from, np.nan)
+
+        self.counts.add(before, -1)
+        self.counts.add(after)
+        self.cases.write(places, after)
+        self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
+        (scores, labels), known = count_conflicts(after), count_conflicts(before)
+        self.marks.conflicting_scores += scores - known[0]
+        self.marks.conflicting_labels += labels - known[1]
+        return joined.duplicates, ~has(before, DECIDED)[case_of]
+
+    def _is_disclosed(self, rows: Rows) -> Bools:
+        def thresholds(timeline: Timeline) -> Floats:
+            by_period = np.array([rule.threshold for rule in timeline.rules])
+            return by_period[timeline.periods_at(rows["time"])]
+
+        least = thresholds(self.counts.timeline)
+        if (early := rows["time"] < self.marks.since).any():
+            least = np.where(early, thresholds(self.counts.earlier), least)
+        disclosed: Bools = facing_scores(rows["score"], self.spec.settings.accept) >= least
+        return disclosed
+
+    def _close_until(self, moment: float) -> None:
+        # A case that is closed can never mature.
+        moment = min(moment, self.counts.horizon)
+        if moment > self.marks.closed_until:
+            for places in self.cases.between(self.marks.closed_until, moment):
+                self._close(places, self.cases.read(places))
+            self.marks.closed_until = moment
+
+    def _close(self, places: Ints, rows: Rows) -> None:
+        self.cases.close(places)
+        self._note_gone(rows["time"][has(rows, DECIDED)])
+
+    def _note_gone(self, times: Floats) -> None:
+        self.marks.latest_closed = max(self.marks.latest_closed, latest_of(times))

@@ -1,0 +1,45 @@
+"""The lines of TOML that put a planned policy into a monitor's config."""
+
+from collections.abc import Sequence
+
+from cfstream.monitor.setup.oriented_policy import OrientedPolicy
+from cfstream.planning.start import PlanStart
+from cfstream.policy import Policy
+from cfstream.times import format_moment
+
+
+def config_lines(origin: PlanStart, policy: Policy) -> str | None:
+    """None if nothing changes, or if the change needs a date and the plan has none."""
+    rule, settings = OrientedPolicy.of(policy), origin.settings
+    if rule == OrientedPolicy.of(origin.policy):
+        return None
+    switches = [f"{name} = false" for name in origin.given_up(rule.edge, rule.epsilon)]
+    if not (origin.running and origin.timed):
+        lines = ["# In the [[monitor]] table, in place of any epsilon, explore_limit or tiers."]
+        if origin.running:
+            lines.append("# Reload with SIGHUP at the moment when serving changes.")
+        return _joined([*lines, *_exploration(policy), *switches])
+    if origin.start is None:
+        return None
+    start = format_moment(origin.start).removesuffix("T00:00:00Z")
+    place = "after the monitor's keys and its earlier policies"
+    if settings.timeline()[-1].start >= origin.start:
+        place += f", in place of those from {start} on"
+    lines = ["# Change in the [[monitor]] table:", *switches] if switches else []
+    lines += [f"# Add {place}. Serving must change at the same moment (UTC)."]
+    return _joined([*lines, "[[monitor.policy]]", f'from = "{start}"', *_exploration(policy)])
+
+
+def _exploration(policy: Policy) -> list[str]:
+    if policy.tiers:
+        tables = (_pairs(limit=tier.limit, epsilon=tier.epsilon) for tier in policy.tiers)
+        return ["tiers = [" + ", ".join(f"{{ {', '.join(pairs)} }}" for pairs in tables) + "]"]
+    return _pairs(epsilon=policy.epsilon, explore_limit=policy.explore_limit)
+
+
+def _pairs(**values: float | None) -> list[str]:
+    return [f"{key} = {float(value)!r}" for key, value in values.items() if value is not None]
+
+
+def _joined(lines: Sequence[str]) -> str:
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""What a policy of exploration would publish and cost."""

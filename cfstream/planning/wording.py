@@ -1,0 +1,85 @@
+"""A plan in words."""
+
+import math
+
+from cfstream.planning.numbers import rounded_up
+from cfstream.planning.results import Forecast, Milestone, Plan
+from cfstream.policy import Direction
+from cfstream.snapshot import TierReport
+
+NO_DEADLINE = "No deadline was given, so the plan chose one. Set arrivals or days for your own."
+
+
+def summary(plan: Plan, accept: Direction) -> str:
+    forecast, within = plan.recommended, f"within {span(plan.deadline)}"
+    if forecast is None:
+        affordable = "" if plan.budget is None else " within the budget"
+        return f"No policy{affordable} is forecast to reach η ≤ {plan.target_eta:g} {within}."
+    if plan.expected and plan.expected.arrivals == 0 and forecast.epsilon == 0:
+        return f"The target η ≤ {plan.target_eta:g} is forecast to be met with no further arrival."
+    reached = eta(forecast.cautious_eta) if plan.target_eta is None else f"{plan.target_eta:g}"
+    outcome = f"is forecast to reach η ≤ {reached} {within} in nine runs out of ten"
+    if forecast.epsilon == 0:
+        opening = "No exploration is needed" if plan.target_eta else "The budget buys nothing"
+        return f"{opening}: waiting {outcome}."
+    opening = "No change is needed: " if forecast == plan.current else ""
+    return sentence(
+        f"{opening}{action(forecast, accept)} {outcome}, {price(forecast, plan.cost_unit)}"
+    )
+
+
+def action(forecast: Forecast, accept: Direction) -> str:
+    """Such as "exploring 20% of declined cases down to a score of 0.05"."""
+    if forecast.epsilon == 0:
+        return "not exploring"
+    onward = "down" if accept == "above" else "up"
+    parts: list[str] = []
+    for tier in forecast.tiers or [TierReport(forecast.explore_limit, forecast.epsilon)]:
+        if tier.limit is None:
+            whom = "all the rest" if parts else "all declined cases"
+        else:
+            whom = f"{'the rest' if parts else 'declined cases'} {onward} to {exact(tier.limit)}"
+        parts.append(f"{percent(tier.epsilon)} of {whom}")
+    return "exploring " + " and ".join(parts)
+
+
+def price(forecast: Forecast, unit: str) -> str:
+    """Such as "at a cost of about 1,200 bad acceptances"."""
+    if forecast.expected_cost == 0:
+        return "at no cost"
+    noun = "" if unit in ("money", "cost") else f" {unit}"
+    kind = "net gain" if forecast.expected_cost < 0 else "cost"
+    return f"at a {kind} of about {roughly(abs(forecast.expected_cost))}{noun}"
+
+
+def span(milestone: Milestone) -> str:
+    """Such as "45,000 arrivals (90 days, by 2027-03-25)"."""
+    arrivals = f"{milestone.arrivals:,} arrival{'s' * (milestone.arrivals != 1)}"
+    if milestone.days is None:
+        return arrivals
+    days = math.ceil(milestone.days)
+    by = f", by {milestone.date}" if milestone.date else ""
+    return f"{arrivals} ({days:,} day{'s' * (days != 1)}{by})"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
+
+
+def exact(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def eta(value: float) -> str:
+    """Rounded up, like every bound."""
+    return f"{rounded_up(value, 3):g}"
+
+
+def roughly(value: float) -> str:
+    """Three digits, which is more than a forecast knows."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def sentence(text: str) -> str:
+    return text[0].upper() + text[1:] + "."

@@ -1,0 +1,1 @@
+"""The cohort report for a terminal and for a spreadsheet."""

@@ -1,0 +1,83 @@
+"""A cohort report as one long table, with a row for each figure. See docs/cohorts.md."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import Final, TypeAlias
+
+import msgspec
+
+from cfstream.bounds.cohort.figure import Figure
+from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortReport, CohortSegment
+from cfstream.publish.cohorts.wording import is_guess
+from cfstream.publish.figures import printable
+
+COLUMNS: Final = (
+    *("monitor", "cohort", "start", "end", "state", "valid", "partial"),
+    *("segment_field", "segment", "table", "score_from", "score_to", "cases", "figure"),
+    *("estimate", "lower", "upper", "floor", "labelled_only", "estimate_is_guess", "notes"),
+)
+
+_Row: TypeAlias = dict[str, str | float | None]
+
+# A spreadsheet that splits on semicolons starts a cell after each.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@＝＋－＠])')
+
+
+def render_csv(report: CohortReport) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _cell(value) for key, value in row.items()} for row in _rows(report))
+    return text.getvalue()
+
+
+def _rows(report: CohortReport) -> Iterator[_Row]:
+    for monitor in report.monitors:
+        for cohort in filter(None, (*monitor.cohorts, monitor.overall)):
+            about: _Row = {"monitor": monitor.name, "cohort": cohort.name}
+            about |= {key: getattr(cohort, key) for key in ("start", "end", "state", "partial")}
+            subjects: tuple[Cohort | CohortSegment, ...] = (cohort, *cohort.segments)
+            for subject in subjects:
+                notes = dict.fromkeys((*monitor.notes, *cohort.notes, *subject.notes))
+                own: _Row = about | {"valid": subject.valid, "notes": " ".join(notes)}
+                if isinstance(subject, CohortSegment):
+                    own["segment_field"] = ", ".join(subject.segment)
+                    own["segment"] = ", ".join(subject.segment.values())
+                for table, rows in _TABLES.items():
+                    own["table"] = table
+                    yield from (own | row for row in rows(subject))
+
+
+def _cases(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for name, count in msgspec.structs.asdict(subject.cases).items():
+        yield {"cases": count, "figure": name}
+
+
+def _figures(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for name, figure in subject.figures.items():
+        yield {"cases": subject.cases.all} | _figure(name, figure, subject.cases)
+
+
+def _bands(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for band in subject.bands:
+        about: _Row = {"score_from": band.start, "score_to": band.end, "cases": band.cases}
+        for name in ("bad_rate", "calibration_gap"):
+            yield about | _figure(name, getattr(band, name), subject.cases)
+
+
+def _figure(name: str, figure: Figure | None, cases: CaseCounts) -> _Row:
+    if figure is None:
+        return {"figure": name}
+    numbers: _Row = msgspec.structs.asdict(figure)
+    return numbers | {"figure": name, "estimate_is_guess": is_guess(figure, cases)}
+
+
+def _cell(value: str | float | None) -> str | float | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _BEFORE_FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
+
+
+_TABLES = {"cases": _cases, "figures": _figures, "bands": _bands}

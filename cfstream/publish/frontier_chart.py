@@ -1,0 +1,72 @@
+"""The planner's frontier of cost against η."""
+
+from cfstream.planning.results import Forecast, Plan
+from cfstream.publish import wording
+from cfstream.publish.chart import (
+    DASHED,
+    Chart,
+    ChartValue,
+    Json,
+    Key,
+    axis,
+    colour,
+    line,
+    target_line,
+)
+from cfstream.publish.figures import amount, bound, setting
+from cfstream.snapshot import MonitorReport
+
+
+def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
+    if not plan.frontier:
+        return None
+    costs = [forecast.expected_cost for forecast in plan.frontier]
+    cautious = line(costs, [forecast.cautious_eta for forecast in plan.frontier], "certified")
+    median = [forecast.expected_eta for forecast in plan.frontier]
+    traces = [
+        cautious | {"mode": "lines+markers", "marker": {"size": 5}},
+        line(costs, median, "certified", **DASHED),
+    ]
+    legend = [
+        Key("line certified", "Reached in nine runs of ten"),
+        Key("dashes certified", "In half of all runs"),
+    ]
+    forecasts = list(plan.frontier)
+    for forecast, name, tone, symbol in (
+        (plan.current, "Today's policy", "muted", "square"),
+        (plan.recommended, "Recommended", "met", "diamond"),
+    ):
+        if forecast is not None:
+            traces.append(_marker(forecast, tone, symbol))
+            legend.append(Key(f"{symbol} {tone}", name))
+            forecasts += [] if forecast in forecasts else [forecast]
+    top = 1.2 * max(plan.target_eta or 0, *(forecast.cautious_eta for forecast in forecasts))
+    layout: Json = {
+        "xaxis": axis(f"Expected cost ({plan.cost_unit})", showgrid=False),
+        "yaxis": axis("Forecast η", range=[0, top]),
+    }
+    if plan.target_eta is not None:
+        layout["shapes"] = [target_line(plan.target_eta)]
+        legend.append(Key("dots", f"Target {setting(plan.target_eta)}"))
+    forecasts.sort(key=lambda forecast: forecast.expected_cost)
+    readings = [_reading(forecast, report) for forecast in forecasts]
+    return Chart("What each cost buys", traces, layout, legend, readings)
+
+
+def _marker(forecast: Forecast, tone: str, symbol: str) -> Json:
+    outline = {"color": colour("card"), "width": 1.5}
+    return {
+        "x": [forecast.expected_cost],
+        "y": [forecast.cautious_eta],
+        "mode": "markers",
+        "marker": {"symbol": symbol, "size": 13, "color": colour(tone), "line": outline},
+    }
+
+
+def _reading(forecast: Forecast, report: MonitorReport) -> ChartValue:
+    lines = [
+        wording.action(forecast, report),
+        f"η {bound(forecast.cautious_eta, report.target_eta)} in nine runs of ten",
+        f"Cost about {amount(forecast.expected_cost)}",
+    ]
+    return ChartValue(forecast.expected_cost, forecast.cautious_eta, lines)

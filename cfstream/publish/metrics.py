@@ -1,0 +1,128 @@
+"""A snapshot as Prometheus metrics."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from cfstream.monitor.cohorts.latest import Latest
+from cfstream.publish.series import COHORT, PROCESS, SLICE, WHOLE, Family, Readings, Subject
+from cfstream.snapshot import MonitorReport, Snapshot, is_whole
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def render_metrics(snapshot: Snapshot, *collectors: Collector, counters: bool = True) -> bytes:
+    """The text that /metrics serves: the snapshot's series, then those of other collectors."""
+    registry = CollectorRegistry()
+    own = SnapshotCollector(snapshot)
+    for collector in (own if counters else _Gauges(own), *collectors):
+        registry.register(collector)
+    return generate_latest(registry)
+
+
+class SnapshotCollector(Collector):
+    """It keeps nothing between snapshots, so a series that no longer exists leaves."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def collect(self) -> Iterator[Metric]:
+        reports = self._snapshot.monitors
+        wholes = [report for report in reports if is_whole(report)]
+        segments = [report for report in reports if report.segment is not None]
+        windows = [report for report in reports if report.segment is None and report.window]
+        yield from _metrics("cfstream_", (_BUILD, *PROCESS), [({}, self._snapshot)])
+        yield from _metrics("cfstream_", WHOLE, _identified(wholes))
+        yield from _metrics("cfstream_", [_ALERTING_SEGMENTS], [({}, segments)])
+        yield from _metrics("cfstream_segment_", SLICE, _identified(segments))
+        yield from _metrics("cfstream_window_", SLICE, _identified(windows))
+
+
+class _Gauges(Collector):
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+
+    def collect(self) -> Iterator[Metric]:
+        """Lost records are no rate, and their alert must not wait."""
+        for metric in self._collector.collect():
+            if metric.type != "counter" or metric.name == "cfstream_stream_lost_records":
+                yield metric
+
+
+class CohortCollector(Collector):
+    """A cohort is labelled by its role and not by its name, so that time adds no series."""
+
+    def __init__(self, latest: Mapping[str, Latest]) -> None:
+        self._latest = latest
+
+    def collect(self) -> Iterator[Metric]:
+        cohorts = [
+            ({"monitor": monitor, "cohort": role}, cohort)
+            for monitor, latest in self._latest.items()
+            for role, cohort in latest.items()
+        ]
+        return _metrics("cfstream_cohort_", COHORT, cohorts)
+
+
+def _metrics(
+    prefix: str,
+    families: Iterable[Family[Subject]],
+    subjects: Sequence[tuple[Mapping[str, str], Subject]],
+) -> Iterator[Metric]:
+    for family in families:
+        name = prefix + family.name
+        metric = Metric(name.removesuffix("_total"), family.help, family.type)
+        for identity, subject in subjects:
+            for own, value in family.read(subject):
+                if value is not None:
+                    labels = {key: _utf8(text) for key, text in {**identity, **own}.items()}
+                    metric.add_sample(name, labels, float(value))
+        if metric.samples:
+            yield metric
+
+
+def _identified(reports: Iterable[MonitorReport]) -> list[tuple[dict[str, str], MonitorReport]]:
+    identified = []
+    for report in reports:
+        labels = {"monitor": report.name}
+        if report.segment is not None:
+            # The field's name is a label's value: as a label's name it could clash or be illegal.
+            labels["field"] = ",".join(report.segment)
+            labels["segment"] = ",".join(report.segment.values())
+        if report.window is not None:
+            labels["window"] = report.window
+        identified.append((labels, report))
+    return identified
+
+
+def _utf8(text: str) -> str:
+    """A file name that is not UTF-8 holds lone surrogates, which would fail the whole scrape."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _count_alerting(segments: Sequence[MonitorReport]) -> Readings:
+    counts = Counter(
+        (segment.name, alert)
+        for segment in segments
+        for alert in sorted({alert.name for alert in segment.alerts})
+    )
+    return [({"monitor": name, "alert": alert}, count) for (name, alert), count in counts.items()]
+
+
+@cache
+def _version() -> str:
+    return version("cfstream")
+
+
+_BUILD: Family[Snapshot] = Family(
+    "build_info",
+    "Always 1; the label gives the version.",
+    lambda _: [({"version": _version()}, 1)],
+)
+_ALERTING_SEGMENTS = Family(
+    "alerting_segments", "How many of a monitor's segments have this alert.", _count_alerting
+)

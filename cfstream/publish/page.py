@@ -1,0 +1,134 @@
+"""The review page: one HTML document that needs nothing else."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup, escape
+
+from cfstream.planning.results import Advice
+from cfstream.publish import figures, tables, wording
+from cfstream.publish.band_chart import band_charts
+from cfstream.publish.chart import Chart
+from cfstream.publish.frontier_chart import frontier_chart
+from cfstream.publish.history_charts import error_rate_chart, eta_chart
+from cfstream.snapshot import HistoryPoint, Snapshot
+
+_SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Review:
+    """All that the page shows of one monitor."""
+
+    group: tables.FigureGroup
+    advice: Advice | None
+    bands: Sequence[Chart]
+    eta: Chart | None
+    error_rate: Chart | None
+    frontier: Chart | None
+
+
+def render_page(
+    snapshot: Snapshot,
+    history: Mapping[str, Sequence[HistoryPoint]],
+    plans: Mapping[str, Advice],
+) -> str:
+    """The page for a snapshot with bands. A monitor may lack a history or a plan."""
+    reviews = [
+        _review(group, history.get(group.whole.name, ()), plans.get(group.whole.name))
+        for group in tables.groups(snapshot)
+    ]
+    return _template().render(
+        snapshot=snapshot,
+        reviews=reviews,
+        policy=_policy(),
+        style=_style(),
+        scripts=_scripts(),
+    )
+
+
+def content_security_policy() -> str:
+    """For the HTTP header. The page carries the same, but a header alone can forbid framing."""
+    return f"{_policy()}; frame-ancestors 'none'"
+
+
+def _review(
+    group: tables.FigureGroup, history: Sequence[HistoryPoint], advice: Advice | None
+) -> _Review:
+    report = group.whole
+    return _Review(
+        group,
+        advice,
+        band_charts(report),
+        eta_chart(report, history),
+        error_rate_chart(report, history),
+        frontier_chart(report, advice.plan) if advice and advice.plan else None,
+    )
+
+
+@cache
+def _policy() -> str:
+    """Only the page's own scripts and styles may run, and nothing may be fetched or sent."""
+    # Plotly adds an empty style element, and fills it through the object model.
+    return (
+        f"default-src 'none'; script-src {_hashes(*_scripts())}; "
+        f"style-src {_hashes(_style(), '')}; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+
+
+def _hashes(*texts: str) -> str:
+    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in texts)
+    return " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
+
+
+@cache
+def _style() -> Markup:
+    return _asset("page.css")
+
+
+@cache
+def _scripts() -> tuple[Markup, ...]:
+    from plotly.offline import get_plotlyjs
+
+    return _asset("before_plotly.js"), Markup(get_plotlyjs()), _asset("page.js")
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath("assets", name).read_text("utf-8"))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"figures": figures, "tables": tables, "wording": wording}
+    environment.filters |= {"prose": _prose, "scale": _scale}
+    return environment.get_template("page.html")
+
+
+def _printable(value: object) -> object:
+    return figures.printable(value) if type(value) is str else value
+
+
+def _prose(text: str) -> Markup:
+    """Messages set commands in backticks."""
+    escaped = str(escape(figures.printable(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escaped))
+
+
+def _scale(spans: Sequence[tables.IntervalBar]) -> float:
+    """A round number for the right-hand end of a table's interval bars."""
+    most = max((max(span.upper or 0, span.labelled_only or 0) for span in spans), default=0)
+    return next((scale for scale in _SCALES if most * 1.05 <= scale), 1.0)

@@ -1,0 +1,296 @@
+"""A snapshot arranged in the tables that the terminal report and the review page both show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from cfstream.monitor.reports.notes import WINDOW_NOTE
+from cfstream.publish import wording
+from cfstream.publish.figures import bound, interval, percent, setting
+from cfstream.snapshot import Alert, CertifiedReport, MonitorReport, Snapshot, TheoremReport
+
+_RATES = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "false_positive_rate": "False-positive rate",
+    "bad_rate_accepted": "Bad rate among accepted",
+    "bad_rate_explored": "Bad rate among explored",
+    "bad_rate_declined": "Bad rate among declined",
+    "good_turned_away": "Good cases turned away",
+}
+_OUTCOMES = {
+    "labelled": "Labelled",
+    "thinned": "Of those, set aside by thinning",
+    "missing": "Label missing",
+    "immature": "Not yet mature",
+    "overrides": "Overridden",
+    "unmatched": "Outcome with no decision",
+    "unused": "Label kept out of the bounds",
+}
+_DISAGREEMENTS = {
+    "cross": "Widened, because limits from different sources contradict each other",
+    "barely_overlap": "Perhaps too narrow, because limits from different sources barely agree",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class IntervalBar:
+    """A row's interval and the point to compare with it, for a page to draw."""
+
+    lower: float | None = None
+    upper: float | None = None
+    labelled_only: float | None = None
+    certified: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class DisplayTable:
+    """Plain text throughout. The first cell of a row names it."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    spans: Sequence[IntervalBar] = ()
+    """One for each row, or none."""
+
+
+@dataclass(frozen=True, slots=True)
+class FigureGroup:
+    """A monitor's whole with its slices."""
+
+    whole: MonitorReport
+    segments: list[MonitorReport] = field(default_factory=list)
+    """From the least known down."""
+    windows: list[MonitorReport] = field(default_factory=list)
+
+
+def groups(snapshot: Snapshot) -> list[FigureGroup]:
+    by_name: dict[str, FigureGroup] = {}
+    for report in snapshot.monitors:
+        if report.segment is not None:
+            by_name[report.name].segments.append(report)
+        elif report.window is not None:
+            by_name[report.name].windows.append(report)
+        else:
+            by_name[report.name] = FigureGroup(report)
+    return list(by_name.values())
+
+
+def deciding_bounds(report: MonitorReport) -> dict[str, CertifiedReport | TheoremReport]:
+    """The bounds that the target applies to, by the name of what each one bounds."""
+    if report.error_rate.certified is not None:
+        return {"Error rate": report.error_rate.certified}
+    chosen = {
+        f"Label {label}": (report.method == "theorem" and figures.theorem) or figures.certified
+        for label, figures in report.labels.items()
+    }
+    return {name: figures for name, figures in chosen.items() if figures is not None}
+
+
+def worst_bound(report: MonitorReport) -> tuple[float | None, float | None]:
+    """The greatest η and the greatest floor among those that decide the status."""
+    bounds = deciding_bounds(report).values()
+    return (
+        max((each.eta for each in bounds), default=None),
+        max((each.floor for each in bounds), default=None),
+    )
+
+
+def is_nominal(report: MonitorReport) -> bool:
+    return any(isinstance(each, TheoremReport) for each in deciding_bounds(report).values())
+
+
+def error_rate(report: MonitorReport) -> DisplayTable:
+    error = report.error_rate
+    limits = {
+        f"All cases ({_certified(report)})": IntervalBar(
+            error.lower, error.upper, None, report.valid
+        ),
+        "Labelled cases only (biased)": IntervalBar(labelled_only=error.labelled_only),
+    }
+    if error.upper_if_monotone is not None:
+        name = "If the label's rate rises with the score"
+        limits[name] = IntervalBar(error.lower, error.upper_if_monotone, certified=False)
+    if report.self_selection and report.self_selection.lemma_bound is not None:
+        most = min(report.self_selection.lemma_bound, 1.0)
+        limits["By the self-selection lemma"] = IntervalBar(0.0, most, certified=report.valid)
+    if nominal := error.theorem:
+        limits["Nominal (no guarantee)"] = IntervalBar(
+            nominal.lower, nominal.upper, certified=False
+        )
+    rows = [
+        (name, percent(span.labelled_only) if span.lower is None else _interval(span))
+        for name, span in limits.items()
+    ]
+    caption = wording.labelled_only(report) or ""
+    if error.estimate is not None:
+        caption += f" The estimate for all cases, with no guarantee, is {percent(error.estimate)}."
+    return DisplayTable(
+        f"Error rate{wording.since(report)}", (), rows, caption.strip(), list(limits.values())
+    )
+
+
+def _interval(span: IntervalBar) -> str:
+    return interval(span.lower, span.upper)
+
+
+def bounds(report: MonitorReport) -> DisplayTable:
+    target = report.target_eta
+    named: list[tuple[str, CertifiedReport | TheoremReport | None]] = [
+        ("Error rate", report.error_rate.certified),
+        *((f"Label {label}", each.certified) for label, each in report.labels.items()),
+        *((f"Label {label}, nominal", each.theorem) for label, each in report.labels.items()),
+    ]
+    deciding = deciding_bounds(report).values()
+    rows = []
+    for name, figures in named:
+        if figures is None:
+            continue
+        row = [name, bound(figures.eta, target), bound(figures.floor, target)]
+        if target is not None:
+            decides = any(figures is each for each in deciding)
+            row += [setting(target), _standing(report, figures)] if decides else ["", ""]
+        rows.append(row)
+    caption = wording.ETA if report.error_rate.certified is None else wording.HALF_WIDTH
+    if any(isinstance(figures, TheoremReport) for _, figures in named):
+        caption += f" {wording.NOMINAL}"
+    if is_nominal(report):
+        caption += ' They set the status here, because method is "theorem".'
+    header = ("", "η", "Floor") + (() if target is None else ("Target", "Status"))
+    return DisplayTable("How wrong the picture can be", header, rows, caption)
+
+
+def _standing(report: MonitorReport, figures: CertifiedReport | TheoremReport) -> str:
+    assert report.target_eta is not None
+    if not report.valid:
+        return "invalid"
+    if figures.eta <= report.target_eta:
+        return "met"
+    if figures.floor > report.target_eta:
+        return "blocked"
+    if isinstance(figures, CertifiedReport) and figures.reachable > report.target_eta:
+        return "stalled"
+    return "pending"
+
+
+def arrivals(report: MonitorReport) -> DisplayTable:
+    counts = report.arrivals
+    if report.self_selection is None:
+        parts = {
+            "Censored (no label is seen)": counts.censored,
+            "Exploration (labelled by chance)": counts.exploration,
+            "Disclosed (accepted)": counts.disclosed,
+        }
+    else:
+        parts = {
+            "All": counts.total,
+            "Label volunteered": report.self_selection.volunteered,
+            "Audited at random": report.self_selection.audited,
+        }
+    rows = [
+        (name, f"{count:,}", percent(count / counts.total) if counts.total else "")
+        for name, count in parts.items()
+    ]
+    return DisplayTable("Arrivals", ("", "Cases", "Share"), rows)
+
+
+def outcomes(report: MonitorReport) -> DisplayTable:
+    counts = {name: getattr(report.outcomes, key) for key, name in _OUTCOMES.items()}
+    counts["Held for the join"] = report.open_cases
+    rows = [(name, f"{count:,}") for name, count in counts.items() if count or name == "Labelled"]
+    return DisplayTable("Outcomes", ("", "Cases"), rows)
+
+
+def rates(report: MonitorReport) -> DisplayTable:
+    known = {} if report.rates is None else msgspec.structs.asdict(report.rates)
+    defined = {_RATES[key]: rate for key, rate in known.items() if rate is not None}
+    rows = [
+        (name, interval(rate.lower, rate.upper), percent(rate.estimate))
+        for name, rate in defined.items()
+    ]
+    spans = [IntervalBar(rate.lower, rate.upper, None, report.valid) for rate in defined.values()]
+    header = ("", _certified(report).capitalize(), "Estimate")
+    title = f"Rates{wording.since(report)}"
+    if all(rate.estimate is None for rate in defined.values()):
+        return DisplayTable(title, header[:2], [row[:2] for row in rows], spans=spans)
+    return DisplayTable(title, header, rows, "Estimates have no guarantee.", spans)
+
+
+def segments(group: FigureGroup, most: int | None = None) -> DisplayTable:
+    shown = group.segments[:most]
+    fields = ", ".join(shown[0].segment or ()) if shown else ""
+    caption = "Least known first. The confidence is for each one alone: of many, a few may miss."
+    if left := len(group.segments) - len(shown):
+        caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
+    named = [(wording.segment_name(report), report) for report in shown]
+    starts = {report.since for report in shown}
+    title = f"Segments by {fields}{wording.since(shown[0]) if len(starts) == 1 else ''}"
+    if len(starts) > 1:
+        named = [(name + wording.since(report), report) for name, report in named]
+    return _slices(title, named, group.whole, caption)
+
+
+def segment_alerts(group: FigureGroup, most: int) -> list[Alert]:
+    alerts = [
+        Alert(f"{alert.name} in {wording.segment_name(segment)}", alert.message)
+        for segment in group.segments
+        for alert in segment.alerts
+    ]
+    if (left := len(alerts) - most) > 0:
+        alerts[most:] = [Alert(f"{left:,} more", "The JSON snapshot has them all.")]
+    return alerts
+
+
+def windows(group: FigureGroup) -> DisplayTable:
+    named = [(f"Last {report.window}", report) for report in group.windows]
+    since = "".join(map(wording.since, group.windows))
+    return _slices(f"Window (one look){since}", named, group.whole, WINDOW_NOTE)
+
+
+def _slices(
+    title: str, named: Sequence[tuple[str, MonitorReport]], whole: MonitorReport, caption: str
+) -> DisplayTable:
+    rows = [
+        (
+            name,
+            f"{report.arrivals.total:,}",
+            *(bound(figure, report.target_eta) for figure in worst_bound(report)),
+            interval(report.error_rate.lower, report.error_rate.upper),
+            percent(report.error_rate.labelled_only),
+            wording.status(report),
+        )
+        for name, report in named
+    ]
+    if is_nominal(whole):
+        caption += " η and the floor are nominal, with no guarantee."
+    for agreement, effect in _DISAGREEMENTS.items():
+        if names := [name for name, each in named if each.valid and each.limits == agreement]:
+            caption += f" {effect}: {', '.join(names)}."
+    header = ("", "Arrivals", "η", "Floor", "Error rate", "Labelled only", "Status")
+    spans = [
+        IntervalBar(
+            each.error_rate.lower, each.error_rate.upper, each.error_rate.labelled_only, each.valid
+        )
+        for _, each in named
+    ]
+    return DisplayTable(title, header, rows, caption, spans)
+
+
+def streams(snapshot: Snapshot) -> DisplayTable:
+    rows = [
+        (
+            stream.stream,
+            "connected" if stream.connected else "disconnected",
+            "unknown" if stream.lag is None else f"{stream.lag:,}",
+            f"{stream.lost:,}",
+        )
+        for stream in snapshot.streams
+    ]
+    caption = "Lag counts records, estimated for a file. Lost records were removed unread."
+    return DisplayTable("Streams", ("", "State", "Lag", "Lost"), rows, caption)
+
+
+def _certified(report: MonitorReport) -> str:
+    return "certified" if report.valid else "guarantee void"

@@ -1,0 +1,146 @@
+"""The sentences that the terminal report and the review page share."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cfstream.planning.results import Forecast
+from cfstream.publish.figures import counted, percent, setting
+from cfstream.snapshot import MonitorReport, Snapshot, TierReport
+from cfstream.times import describe_moment
+
+ETA = (
+    "η is the most by which the picture of a label's scores can be wrong, as a share of that "
+    "label's cases. The floor is a forecast of the part of it that waiting will not remove."
+)
+HALF_WIDTH = (
+    "Here the target applies to the error rate: η is half the width of its interval. The floor is "
+    "a forecast of the part of it that waiting will not remove."
+)
+NOMINAL = "Nominal figures put estimates into the papers' theorems and have no guarantee."
+VOID = "An assumption check has failed, so none of the bounds below is guaranteed."
+
+
+def status(report: MonitorReport) -> str:
+    return report.status or "no target"
+
+
+def segment_name(report: MonitorReport) -> str:
+    return ", ".join(value or '""' for value in (report.segment or {}).values())
+
+
+def with_label_words(snapshot: Snapshot, sentence: str) -> Snapshot:
+    """For people only: the snapshot itself does not depend on how the input was spelled."""
+    noted = (replace(report, notes=(*report.notes, sentence)) for report in snapshot.monitors)
+    return replace(snapshot, monitors=tuple(noted)) if sentence else snapshot
+
+
+def events(snapshot: Snapshot) -> str:
+    counts = snapshot.events
+    parts = [f"{counted(counts.read, 'event')} read"]
+    for count, fate in (
+        (counts.rejected, "rejected"),
+        (counts.duplicates, "repeated"),
+        (counts.skipped, "skipped"),
+    ):
+        if count:
+            parts.append(f"{count:,} {fate}")
+    return ", ".join(parts) + (
+        f". As of {describe_moment(snapshot.as_of)}." if snapshot.as_of else "."
+    )
+
+
+def since(report: MonitorReport) -> str:
+    """To follow the name of a figure."""
+    return f" since {describe_moment(report.since)}" if report.since else ""
+
+
+def average(report: MonitorReport) -> str:
+    if report.since is None:
+        return "Figures describe the average over all cases so far, not the latest ones."
+    return f"Figures describe the average{since(report)}, not the latest cases."
+
+
+def policy(report: MonitorReport) -> str:
+    rule = report.policy
+    threshold = setting(rule.threshold)
+    if report.feedback == "self-selected":
+        audits = f", and {_share(rule.epsilon)} of cases are audited" if rule.epsilon else ""
+        return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels{audits}."
+    side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
+    since = f" In force since {describe_moment(rule.since)}." if rule.since else ""
+    tiers = rule.tiers or [TierReport(rule.explore_limit, rule.epsilon)]
+    exploration = f"explores {_explored(tiers, report)}" if rule.epsilon else "does not explore"
+    return f"Accepts scores {side}, and {exploration}.{since}"
+
+
+def action(plan: Forecast, report: MonitorReport) -> str:
+    """A planned policy in a few words."""
+    if report.feedback == "self-selected":
+        return f"Auditing {_share(plan.epsilon)} of cases"
+    if plan.epsilon == 0:
+        return "No exploration"
+    tiers = plan.tiers or [TierReport(plan.explore_limit, plan.epsilon)]
+    return f"Exploring {_explored(tiers, report)}"
+
+
+def _explored(tiers: Sequence[TierReport], report: MonitorReport) -> str:
+    """Who is accepted by the coin, as in "20% of declined cases down to 0.05"."""
+    onward = "down" if report.policy.accept == "above" else "up"
+    return ", then ".join(
+        f"{_share(tier.epsilon)} of all declined cases"
+        if tier.limit is None
+        else f"{_share(tier.epsilon)} of declined cases {onward} to {setting(tier.limit)}"
+        for tier in tiers
+    )
+
+
+def _share(chance: float) -> str:
+    return f"{chance * 100:.3g}%"
+
+
+def guarantee(report: MonitorReport) -> str:
+    if not report.valid:
+        return VOID
+    when = "for one look only, not for watching" if report.single_look else "however often you look"
+    return (
+        f"Each certified figure holds with {(1 - report.delta) * 100:.10g}% confidence, {when}. "
+        "Figures count cases, not money."
+    )
+
+
+def labelled_only(report: MonitorReport) -> str | None:
+    """What the figure of an ordinary monitor is worth."""
+    error = report.error_rate
+    if error.labelled_only is None or error.lower is None or error.upper is None:
+        return None
+    seen = percent(error.labelled_only)
+    opening = f"An ordinary monitor sees only labelled cases and would report {seen}"
+    if error.lower <= error.labelled_only <= error.upper:
+        return f"{opening}, which says nothing of the cases without a label."
+    if not report.valid:
+        return f"{opening}."
+    return f"{opening}, which is too {'high' if error.labelled_only > error.upper else 'low'}."
+
+
+def has_baseline(report: MonitorReport) -> bool:
+    return any(figures.n for figures in report.labels.values())
+
+
+def without_baseline(report: MonitorReport) -> str | None:
+    """What is unknown for want of a baseline, and what exploration would buy."""
+    hidden = report.arrivals.censored
+    if report.feedback != "censored" or has_baseline(report) or not hidden:
+        return None
+    share = hidden / report.arrivals.total
+    opening = (
+        f"There is no baseline, and {counted(hidden, 'arrival')} ({percent(share)}) fell where no "
+        "label is ever seen. The model could be right about all of them or none, "
+    )
+    if report.policy.epsilon > 0 and report.policy.explore_limit is None:
+        return opening + "but exploration now reaches every score, so arrivals narrow the bounds."
+    return opening + (
+        f"which alone makes the error rate uncertain by about {share * 100:.0f} points. Accepting "
+        "a small random share of all declined cases (epsilon with no explore_limit) removes that "
+        "part, and the bounds then narrow as labels arrive. `cfstream plan` gives the cost."
+    )

@@ -1,0 +1,1 @@
+"""Censor cases whose every label is known, and compare the bounds with the truth."""

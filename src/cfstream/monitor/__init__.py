@@ -1,1 +1,0 @@
-"""Routing, the outcome join, counts, assumption checks and the snapshot."""
