@@ -55,6 +55,13 @@ def _bands(_context: object, _option: object, given: str | None) -> list[float] 
         raise click.BadParameter("write it like 0.2,0.4") from None
 
 
+def _number_or_word(_context: object, _option: object, given: str | None) -> float | str | None:
+    try:
+        return None if given is None else float(given)
+    except ValueError:
+        return given
+
+
 def _flag(name: str, text: str) -> Callable[..., Any]:
     return click.option(name, is_flag=True, default=None, help=text)
 
@@ -124,6 +131,19 @@ _OPTIONS = (
         "--bands", metavar="SCORES", callback=_bands, help="The band table's edges, as 0.2,0.4."
     ),
     _flag("--reactive", "One case's exploration can change other cases of its cohort."),
+    click.option("--gain", type=float, help="What accepting a good case earns."),
+    click.option("--loss", type=float, help="What accepting a bad case costs."),
+    click.option(
+        "--per-amount/--per-case",
+        default=None,
+        help="What gain and loss are for.  [default: each unit of amount, where there are amounts]",
+    ),
+    click.option(
+        "--challenger-threshold",
+        metavar="SCORE|same-rate",
+        callback=_number_or_word,
+        help='Compare with the score in the field "challenger", cut here.',
+    ),
     click.option("--name", help="The monitor's name; with --config, the only monitor to use."),
 )
 

@@ -24,16 +24,18 @@ from cfstream.storage import read_engine
 from cfstream.storage.checkpoint import read_checkpoint
 from cfstream.times import parse_moment
 
+_PRICES = ("gain", "loss", "per_amount")
+
 
 def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
-    """Unlike other settings, the target may differ from a config's: "what if it were 0.05?"."""
+    """Unlike other settings, these may differ from a config's: "what if the target were 0.05?"."""
 
     @functools.wraps(command)
     def with_target(**options: Any) -> None:
-        target = options["target_eta"]
+        target, prices = options["target_eta"], {key: options[key] for key in _PRICES}
         if options["config"] is not None:
-            options["target_eta"] = None
-        command(**options, target=target)
+            options |= dict.fromkeys(("target_eta", *_PRICES))
+        command(**options, target=target, prices=prices)
 
     return with_target
 
@@ -45,13 +47,6 @@ def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--arrivals-per-day", type=float, help="The rate.  [default: from event times]")
 @click.option("--start", metavar="DATE", help="When the policy would begin.  [default: tomorrow]")
 @click.option("--budget", type=float, help="The most to spend. Without a target: what it buys.")
-@click.option("--loss", type=float, help="The loss on each bad case that exploration accepts.")
-@click.option("--gain", type=float, help="The gain on each good one.")
-@click.option(
-    "--per-amount/--per-case",
-    default=None,
-    help="What loss and gain are for.  [default: each unit of amount, if the baseline has it]",
-)
 @click.option("--loss-scale", type=float, help="Multiply a loss by exp(distance from θ / this).")
 @click.option("--max-epsilon", type=float, help="The highest chance of exploration to consider.")
 @click.option("--furthest-limit", type=float, help="The score beyond which none may be accepted.")
@@ -67,6 +62,7 @@ def command(
     as_json: bool,
     as_of: float | None,
     target: float | None,
+    prices: dict[str, Any],
     setup: Setup,
     **plan_flags: Any,
 ) -> None:
@@ -82,7 +78,7 @@ def command(
     if as_of is not None and not files:
         raise click.UsageError("--as-of needs event files.")
     try:
-        settings = _overridden(monitor.plan, plan_flags)
+        settings = _overridden(monitor.plan, plan_flags | prices)
         begins = None if start is None else parse_moment(start)
         asked = monitor.settings
         if target is not None or budget is not None:

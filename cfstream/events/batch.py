@@ -60,6 +60,7 @@ class Batch:
     accepted: Ternary
     propensity: Floats
     amount: Floats
+    challenger: Floats
     eligible: Bools
     place: Ints
     """Each event's line, row or offset, to follow `origin` in a message."""

@@ -4,6 +4,7 @@ A new field needs a line here, an attribute of `Batch`, and a name in `FieldName
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Final, Literal
@@ -39,6 +40,13 @@ class Field:
     kept: Kept
     read_as: Literal["number", "chance", "flag", "label", "time"] | None = None
     """None if no input has a column of this name."""
+    on_request: bool = False
+    """Decoders read it only if their attributes hold its `request`."""
+
+    @property
+    def request(self) -> str:
+        """No field to segment by can have this name."""
+        return f"\0{self.name}"
 
 
 _NO_NUMBER = np.float64(math.nan)
@@ -56,6 +64,7 @@ FIELDS: Final = {
         Field("eligible", np.True_, Kept.NOT, "flag"),
         Field("propensity", _NO_NUMBER, Kept.DETAIL, "chance"),
         Field("amount", _NO_NUMBER, Kept.OPTIONAL, "number"),
+        Field("challenger", _NO_NUMBER, Kept.OPTIONAL, "number", on_request=True),
     )
 }
 
@@ -66,3 +75,12 @@ def read_as(*kinds: str) -> tuple[str, ...]:
 
 def kept_as(*ways: Kept) -> tuple[str, ...]:
     return tuple(name for name, field in FIELDS.items() if field.kept in ways)
+
+
+def segment_fields(attributes: Collection[str]) -> list[str]:
+    """Those that are no request for a field of the table."""
+    return sorted(set(attributes) - {field.request for field in FIELDS.values()})
+
+
+def unwanted(attributes: Collection[str]) -> set[str]:
+    return {name for name, f in FIELDS.items() if f.on_request and f.request not in attributes}

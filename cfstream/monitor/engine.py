@@ -10,6 +10,7 @@ import numpy as np
 from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import NO_ID, Batch
+from cfstream.events.fields import FIELDS
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
@@ -57,8 +58,11 @@ class Engine:
 
     @property
     def attributes(self) -> frozenset[str]:
-        """The fields that decoders must read for segments."""
-        return frozenset(by for spec in self.specs if (by := spec.settings.segment_by))
+        """The fields that decoders must read for segments, and requests for optional ones."""
+        settings = [spec.settings for spec in self.specs]
+        asked = any(each.challenger_threshold is not None for each in settings)
+        by = frozenset(each.segment_by for each in settings if each.segment_by)
+        return by | {FIELDS["challenger"].request} if asked else by
 
     @property
     def warnings(self) -> list[str]:

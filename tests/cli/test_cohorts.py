@@ -111,7 +111,10 @@ def test_the_csv_has_the_jsons_numbers_and_no_formula():
     for name, subject in (("", january), ("'=1+1", segment)):
         for figure, numbers in subject["figures"].items():
             row = found["2024-01", name, "figures", "", figure]
-            assert {key: float(row[key]) for key in numbers} == numbers
+            if numbers is None:
+                assert row["lower"] == row["upper"] == ""
+            else:
+                assert {key: float(row[key]) for key in numbers} == numbers
 
 
 def test_an_undated_file_gets_overall_and_a_hint():

@@ -38,7 +38,7 @@ def test_a_pickle_of_every_format_opens_with_its_counts_baseline_and_open_cases(
 @pytest.mark.parametrize("optional", [[], ["amount"]])
 def test_every_late_outcome_finds_its_case_in_any_layout(version, optional):
     monitor, arrivals = opened("Monitor", version)
-    monitor._engine._ledgers["default"].cases.widen(optional)
+    monitor._engine._states["default"].cases.widen(optional)
     monitor = pickle.loads(pickle.dumps(monitor))
     monitor.update_many({"id": id, "label": 1} for id in range(90))
     report = monitor.report()

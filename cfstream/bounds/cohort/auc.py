@@ -20,12 +20,11 @@ from cfstream.bounds.cohort.figure import Figure
 from cfstream.bounds.cohort.prefixes import Prefixes
 from cfstream.bounds.cohort.totals import ROUNDING, sampled_limits
 
-_COUNT_SHARE = 0.12
+COUNT_SHARE = 0.12
 """The part of δ that limits the sampled cases' count of label 1."""
 _SLAB_STEP = 0.35
 _SLOPE_STEP = 0.025
 _SLOPES = np.arange(-20, 21, dtype=np.float64) * _SLOPE_STEP
-_KNOTS = 9
 _PIECES = 16
 
 
@@ -74,9 +73,9 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
     if (cases.sampled & (cases.label == UNKNOWN)).any():
         cells = _Cells.of(cases, cases.sampled)
         if method.ended:
-            few = replace(method, delta=method.delta * _COUNT_SHARE)
+            few = replace(method, delta=method.delta * COUNT_SHARE)
             count = sampled_limits(cases, cases.sampled, cases.label, few)
-            miss = method.delta * (1 - _COUNT_SHARE) / 2
+            miss = method.delta * (1 - COUNT_SHARE) / 2
             pieces = _by_bets(cases, count, miss), _by_bets(cases.reversed(), count, miss)
         else:
             pieces = _by_prefixes(sampled), _by_prefixes(sampled.reversed())
@@ -89,8 +88,11 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
         none = np.zeros(len(cases.first))
         left = _logical(_Cells(*estimates.filled(cases), none, none > 0))
         floor = 0.0 if left is None else (left[1] - left[0]) / 2
-    estimate, naive = _auc(*estimates.weighted(cases)), _auc(*estimates.labelled(cases))
-    return Figure.within(*limits, estimate, floor, naive)
+    return Figure.within(*limits, auc_estimate(cases), floor, _auc(*estimates.labelled(cases)))
+
+
+def auc_estimate(cases: Cases) -> float | None:
+    return _auc(*estimates.weighted(cases))
 
 
 def _auc(zeros: Floats, ones: Floats) -> float | None:
@@ -192,35 +194,32 @@ def _tied_range(slopes: Floats, least: Floats, most: Floats) -> tuple[Floats, Fl
 def _by_bets(cases: Cases, count: tuple[float, float], miss: float) -> Iterator[_Piece]:
     """One bet for each slab of the count and each slope. The truth picks one: δ is not shared."""
     groups = np.flatnonzero(cases.sampled)
-    strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
-    masses = betting.masses_of(cases, groups, cases.label[groups])
-    weights = [np.repeat(each, _KNOTS) for each in betting.weights_of(cases, strata, ended=True)]
     size = float(cases.count[groups].sum())
 
     def lines(centre: float, least: float, most: float, ranks: Floats) -> _Lines:
-        # Each case is split between the two knots around its rank, which keeps every total.
-        own = ranks[cases.cell[groups]]
-        step = max(own.max() - own.min(), ROUNDING) / (_KNOTS - 1)
-        place = (own - own.min()) / step
-        below = np.minimum(place.astype(np.int64), _KNOTS - 2)
-        upper = (place - below).clip(0, 1)[:, None]
-        into, rows = stratum * _KNOTS + below, len(strata) * _KNOTS
-        knots = betting.summed(masses * (1 - upper), into, rows)
-        knots += betting.summed(masses * upper, into + 1, rows)
-        used = knots[:, betting.CASES] > 0
-        values = np.tile(own.min() + step * np.arange(_KNOTS), len(strata))[used]
-        centres, (heavy, light) = np.full(len(_SLOPES), centre), (w[used] for w in weights)
-        limits = betting.tuned_limit(
-            knots[used], values - _SLOPES[:, None], centres, heavy, light, miss
-        )
+        sample = betting.Sample.at_knots(cases, groups, ranks[cases.cell[groups]])
+        centres = np.full(len(_SLOPES), centre)
+        limits = betting.tuned_limit(sample, sample.each - _SLOPES[:, None], centres, miss)
         return _Lines(least, most, limits, _SLOPES, tied=True)
 
+    for centre, least, most in count_slabs(size, count):
+        yield centre, partial(lines, centre, least, most)
+
+
+def count_slabs(size: float, count: tuple[float, float]) -> Iterator[tuple[float, float, float]]:
+    """The centre and the ends of each slab of the sampled ones that their limits allow."""
     edges, centres = betting.slabs(size, _SLAB_STEP)
     starts = np.maximum(np.ceil(edges[:-1] * size - ROUNDING), count[0])
     stops = np.minimum(np.floor(edges[1:] * size + ROUNDING), count[1])
     for centre, least, most in zip(centres, starts, stops, strict=True):
         if least <= most:
-            yield centre, partial(lines, centre, least, most)
+            yield centre, least, most
+
+
+def least_ranks(cases: Cases, rate: float) -> tuple[Floats, float]:
+    """A rank for each group and an offset, whose sum over label 1 is at most U."""
+    ranks, offset = _ranks(_Cells.of(cases, cases.sampled), rate)
+    return ranks[cases.cell], offset
 
 
 def _by_prefixes(sampled: Prefixes) -> Iterator[_Piece]:

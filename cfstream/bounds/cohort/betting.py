@@ -5,6 +5,7 @@ explored with label 0, with label 1 and with a label to come, at the heavy and a
 """
 
 import math
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -23,10 +24,68 @@ _FLIPPED = [0, 1, 3, 2, 4, 6, 5, 7]
 _CLIP = 0.9
 # h rises with t, so a cap on t only weakens a bet, and it keeps exp finite.
 _GREATEST_STEP = 50.0
-_FIXED_BETS = np.repeat(2.0 ** np.arange(-17, 3), 7)
-_FIXED_CENTRES = np.tile([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995], 20)
+_CENTRES = np.array([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995])
+_COUNT_BETS, _MONEY_BETS = 2.0 ** np.arange(-17, 3), 2.0 ** np.arange(-50, 11)
+_SIZED_BETS = 2.0 ** np.arange(-2, 5)
+_SIZED_SHARES = np.array([0.07, 0.15, 0.38, 0.18, 0.1, 0.07, 0.05])
+_KNOTS = 9
 _NEWTON_STEPS = 4
-_BET_SCALES = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
+BET_SCALES: Final = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
+MONEY_BET_SCALES: Final = np.r_[4.0, 2.2, BET_SCALES]
+"""A few huge amounts swell the variance, but the clip makes them harmless to a larger bet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """Sampled cases in rows of one stratum and one value. `masses` may have leading axes."""
+
+    masses: Floats
+    heavy: Floats
+    light: Floats
+    values: Floats | None = None
+    """None for a count."""
+
+    @classmethod
+    def of(
+        cls, cases: Cases, groups: Ints, labels: Ternary, *, ended: bool, sets: Ints | None = None
+    ) -> "Sample":
+        """With `sets`, a leading axis has the groups that it numbers 0, then 0 or 1, and so on."""
+        keys, levels = cases.stratum[groups], np.ones(1)
+        if cases.value is not None:
+            levels, level = np.unique(cases.value[groups], return_inverse=True)
+            keys = keys * len(levels) + level
+        keys, into = np.unique(keys, return_inverse=True)
+        masses = masses_of(cases, groups, labels)
+        if sets is None:
+            masses = summed(masses, into, len(keys))
+        else:
+            masses = summed(masses, sets * len(keys) + into, (sets.max() + 1) * len(keys))
+            masses = np.cumsum(masses.reshape(-1, len(keys), MASSES), axis=0)
+        values = None if cases.value is None else levels[keys % len(levels)]
+        return cls(masses, *weights_of(cases, keys // len(levels), ended=ended), values)
+
+    @classmethod
+    def at_knots(cls, cases: Cases, groups: Ints, values: Floats) -> "Sample":
+        """Of an ended cohort. Each case is split between the two knots around its value."""
+        strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
+        masses = masses_of(cases, groups, cases.label[groups])
+        step = max(values.max() - values.min(), 1e-6) / (_KNOTS - 1)
+        place = (values - values.min()) / step
+        below = np.minimum(place.astype(np.int64), _KNOTS - 2)
+        upper = (place - below).clip(0, 1)[:, None]
+        into, rows = stratum * _KNOTS + below, len(strata) * _KNOTS
+        masses = summed(masses * (1 - upper), into, rows) + summed(masses * upper, into + 1, rows)
+        used = np.flatnonzero(masses[:, CASES] > 0)
+        weights = weights_of(cases, strata[used // _KNOTS], ended=True)
+        return cls(masses[used], *weights, values.min() + step * (used % _KNOTS))
+
+    @property
+    def each(self) -> Floats:
+        """What one case of each row adds."""
+        return np.ones(len(self.heavy)) if self.values is None else self.values
+
+    def flipped(self) -> "Sample":
+        return replace(self, masses=flipped(self.masses))
 
 
 def masses_of(cases: Cases, groups: Ints, labels: Ternary) -> Floats:
@@ -88,35 +147,52 @@ def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> F
     return found
 
 
-def fixed_list_limit(masses: Floats, heavy: Floats, light: Floats, miss: float) -> Floats:
-    """A lower limit on the count of label 1, for each leading index of `masses`.
+def fixed_list_limit(sample: Sample, miss: float) -> Floats:
+    """A lower limit on the total of label 1, for each leading index, at all times at once."""
+    bets = _COUNT_BETS if sample.values is None else _MONEY_BETS
+    shares = np.full(len(bets), 1 / len(bets))
+    return _mixture_limit(sample, np.tile(bets, (len(_CENTRES), 1)), shares, miss)
 
-    It holds at all times at once. The last two axes of `masses` are the stratum and the mass.
-    """
-    stakes = np.broadcast_to(_FIXED_BETS[:, None], (len(_FIXED_BETS), len(heavy)))
-    table = terms(stakes, _FIXED_CENTRES[:, None], heavy, light)
-    excess = np.einsum("...gk,bgk->...b", masses, table) + math.log(miss / len(_FIXED_BETS))
-    limit: Floats = (excess / _FIXED_BETS).max(axis=-1)
+
+def sized_list_limit(sample: Sample, miss: float) -> Floats:
+    """The same for growing sets of an ended cohort, with bets to suit the last and largest."""
+    whole = sample.masses[-1]
+    spread = max(float(sample.each**2 @ (whole[:, WEIGHT] - whole[:, CASES])), 1e-30)
+    best = np.sqrt(2 * (2 - math.log(miss)) / (_CENTRES * (1 - _CENTRES) * spread))
+    return _mixture_limit(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES, miss)
+
+
+def _mixture_limit(sample: Sample, by_centre: Floats, shares: Floats, miss: float) -> Floats:
+    """`by_centre` has a row of bets for each centre, and `shares` their weights within a row."""
+    bets, centres = by_centre.ravel(), np.repeat(_CENTRES, len(shares))
+    table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
+    excess = np.einsum("...gk,bgk->...b", sample.masses, table)
+    excess += np.log(np.tile(shares, len(_CENTRES)) * miss / len(_CENTRES))
+    limit: Floats = (excess / bets).max(axis=-1)
     # The log of the mixture is convex and falls, so Newton's method never passes its root.
     for _ in range(_NEWTON_STEPS):
-        wealth = np.exp(excess - _FIXED_BETS * limit[..., None])
-        total = wealth.sum(axis=-1)
-        limit = limit + np.log(total) * total / (wealth * _FIXED_BETS).sum(axis=-1)
+        wealth = np.exp(np.minimum(excess - bets * limit[..., None], 0))
+        total = np.maximum(wealth.sum(axis=-1), 1)
+        limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
     return limit
 
 
 def tuned_limit(
-    masses: Floats, values: Floats, centres: Floats, heavy: Floats, light: Floats, miss: float
+    sample: Sample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
 ) -> Floats:
     """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre.
 
     The bet is the one that would do best if labels were 1 at the centre's rate. It is chosen from
     the cases' number and chances alone.
     """
+    masses, heavy, light = sample.masses, sample.heavy, sample.light
     cases, goal = masses[:, CASES], -math.log(miss)
     weight = np.clip(masses[:, WEIGHT] / cases, light, heavy)
     variance = centres * (1 - centres) * (values**2 * (cases * (weight - 1))).sum(axis=-1)
-    bets = np.sqrt(2 * goal / np.maximum(variance, 1e-6))[:, None] * _BET_SCALES
+    bets = (
+        np.sqrt(2 * goal / np.maximum(variance, 1e-6 * np.abs(values).max() ** 2 + 1e-30))[:, None]
+        * scales
+    )
 
     rate = centres[:, None, None]
     shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)

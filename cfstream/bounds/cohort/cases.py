@@ -53,6 +53,17 @@ class Cases:
     """As far as it is known, however it came."""
     unknowable: Bools
     """It has no label and no coin can stand in for it: it is censored, or its label is lost."""
+    value: Floats | None = None
+    """What each case adds to a total, if not 1. Counts may then be fractions."""
+
+    @cached_property
+    def size(self) -> Floats:
+        """What each group adds to a total."""
+        return self.count if self.value is None else self.count * self.value
+
+    @cached_property
+    def weighted_size(self) -> Floats:
+        return self.weight if self.value is None else self.weight * self.value
 
     @cached_property
     def sampled(self) -> Bools:

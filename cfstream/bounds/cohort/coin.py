@@ -1,7 +1,7 @@
 """Whether cases were explored as often as their chances say."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.bounds.cohort import betting
 from cfstream.bounds.cohort.cases import Cases, round_scores
-from cfstream.bounds.cohort.prefixes import masses_below, spread_boundaries
+from cfstream.bounds.cohort.prefixes import sample_below, spread_boundaries
 
 Where: TypeAlias = Literal["all", "stratum", "lower scores", "higher scores"]
 
@@ -36,15 +36,15 @@ def coin_mismatch(cases: Cases, false_alarm: float) -> Mismatch | None:
     running = np.concatenate([[0], np.cumsum(cases.by_cell(cases.count * cases.sampled))])
     cuts = spread_boundaries(running, cases.round_boundaries, _CUTS)
     # With label 1 for all, the ones are the coins that came up, and the pending are unsure.
-    strata, below = masses_below(cases, np.ones_like(cases.label), cuts)
-    whole, inner = below[-1], below[1:-1]
+    sample = sample_below(replace(cases, value=None), np.ones_like(cases.label), cuts, ended=False)
+    whole, inner = sample.masses[-1], sample.masses[1:-1]
     tests: list[tuple[Where, Floats, float]] = [
         ("all", whole[None], 0.5),
-        ("stratum", whole * np.eye(len(strata))[:, :, None], 0.3 / len(cases.strata.heavy)),
+        ("stratum", whole * np.eye(len(whole))[:, :, None], 0.3 / len(cases.strata.heavy)),
         ("lower scores", inner, 0.1 / len(round_scores())),
         ("higher scores", whole - inner, 0.1 / len(round_scores())),
     ]
-    table = _table(*betting.weights_of(cases, strata, ended=False))
+    table = _table(sample.heavy, sample.light)
     for where, masses, share in tests:
         evidence = np.einsum("tgk,bgk->tb", masses, table).max(axis=1, initial=-np.inf)
         if evidence.max(initial=-np.inf) >= math.log(len(table) / (false_alarm * share)):

@@ -48,6 +48,19 @@ def rate(total: Total) -> Figure | None:
     return Figure.within(total.lower / n, total.upper / n, total.estimate / n, floor, naive)
 
 
+def summed(total: Total, each: float = 1.0, others: float = 0.0) -> Figure:
+    """`each` for every unit that counts, and `others` for every unit that does not."""
+
+    def worth(counted: float, among: float) -> float:
+        # Amounts are whole millionths, so this removes the error of floating point alone.
+        return each * round(counted, 6) + others * round(among - counted, 6) + 0.0
+
+    lower, upper = sorted(worth(limit, total.cases) for limit in (total.lower, total.upper))
+    floor = abs(each - others) * total.unknowable / 2
+    naive = worth(total.seen, total.labelled)
+    return Figure.within(lower, upper, worth(total.estimate, total.cases), floor, naive)
+
+
 def share(part: Total, rest: Total) -> Figure | None:
     """part / (part + rest). Where both may be zero, the limits hold if they are not."""
     if not part.upper + rest.upper:

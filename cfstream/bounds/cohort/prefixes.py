@@ -1,6 +1,6 @@
 """Limits on the count of label 1 below and above every score, which all hold together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,11 +71,10 @@ def sampled_prefixes(cases: Cases, method: Method) -> Prefixes:
     allowed = np.ones_like(cases.round_boundaries) if method.ended else cases.round_boundaries
     miss = method.delta / 4 / (1 if method.ended else len(round_scores()) + 2)
     at = spread_boundaries(logical.cases, allowed, _MOST_BOUNDARIES)
-    strata, below = masses_below(cases, cases.label, at)
-    above = below[-1] - below
-    weights = betting.weights_of(cases, strata, ended=method.ended)
+    sample = sample_below(cases, cases.label, at, ended=method.ended)
+    below, above = sample.masses, sample.masses[-1] - sample.masses
     families = np.stack([below, betting.flipped(below), above, betting.flipped(above)])
-    limits = np.ceil(betting.fixed_list_limit(families, *weights, miss) - ROUNDING)
+    limits = np.ceil(betting.fixed_list_limit(replace(sample, masses=families), miss) - ROUNDING)
 
     back, last = logical.reversed(), len(logical.cases) - 1
     least_below, most_below = _between(logical, at, limits[0], limits[1])
@@ -95,14 +94,12 @@ def spread_boundaries(cases_below: Floats, allowed: Bools, most: int) -> Ints:
     return np.union1d(chosen, [0, len(cases_below) - 1])
 
 
-def masses_below(cases: Cases, labels: Ternary, boundaries: Ints) -> tuple[Ints, Floats]:
-    """The strata in use, and the sampled cases' masses by boundary and stratum."""
+def sample_below(cases: Cases, labels: Ternary, at: Ints, *, ended: bool) -> betting.Sample:
+    """The sampled cases below each of some boundaries."""
     groups = np.flatnonzero(cases.sampled)
-    strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
-    into = np.searchsorted(boundaries, cases.cell[groups], "right") * len(strata) + stratum
-    masses = betting.masses_of(cases, groups, labels[groups])
-    sums = betting.summed(masses, into, len(boundaries) * len(strata))
-    return strata, np.cumsum(sums.reshape(len(boundaries), len(strata), -1), axis=0)
+    sets = np.searchsorted(at, cases.cell[groups], "right")
+    sample = betting.Sample.of(cases, groups, labels[groups], ended=ended, sets=sets)
+    return replace(sample, masses=sample.masses[np.minimum(np.arange(len(at)), sets.max())])
 
 
 def _between(logical: Prefixes, at: Ints, ones: Floats, zeros: Floats) -> tuple[Floats, Floats]:

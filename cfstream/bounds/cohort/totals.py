@@ -1,13 +1,14 @@
-"""Limits on how many of some cases have a given label."""
+"""Limits on the number or the amount of the cases that have a given label."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ternary
 from cfstream.bounds.cohort import betting
-from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
+from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Method
 from cfstream.bounds.cohort.hypergeometric import least_count
 
 ROUNDING = 1e-6
@@ -18,7 +19,7 @@ _SLAB_STEP = 0.2
 
 @dataclass(frozen=True, slots=True)
 class Total:
-    """How many of `cases` count. Of the `labelled` ones, `seen` do."""
+    """How much of `cases` counts. Of the `labelled` part, `seen` does."""
 
     cases: float
     lower: float
@@ -38,55 +39,98 @@ class Total:
 
 def total_of(cases: Cases, among: Bools, wanted: Ternary | int, method: Method) -> Total:
     """The cases `among` these groups whose label is `wanted`, which may differ by group."""
-    labels = np.where(cases.label == UNKNOWN, UNKNOWN, cases.label == wanted).astype(np.int8)
-    count = cases.count * among
-    known, seen = count * (labels != UNKNOWN), count * (labels == 1)
-    sampled = among & cases.sampled
+    labels = _matches(cases, wanted)
+    return _total(
+        cases, among, labels, sampled_limits(cases, among & cases.sampled, labels, method)
+    )
 
-    lower = float(seen[~sampled].sum())
-    upper = lower + float((count - known)[~sampled].sum())
-    least, most = sampled_limits(cases, sampled, labels, method)
-    lower, upper = lower + least, upper + most
-    estimate = min(max(_estimate(cases, count, labels), lower), upper)
-    unknowable = min(float(cases.weight[among & cases.unknowable].sum()), upper - lower)
-    sums = float(known.sum()), float(seen.sum())
-    return Total(float(count.sum()), lower, upper, estimate, unknowable, *sums)
+
+def seen_total(cases: Cases, among: Bools, wanted: Ternary | int) -> Total:
+    """The same with no help from the coin, for a set that the coin itself chose."""
+    plain = replace(cases, stratum=np.full_like(cases.stratum, NO_COIN))
+    return _total(plain, among, _matches(cases, wanted), (0.0, 0.0))
+
+
+def growing_totals(
+    cases: Cases, sets: Sequence[tuple[Bools, Bools]], wanted: Ternary | int, method: Method
+) -> list[Total]:
+    """Each pair is a set and the part of it that is bet on. Those parts grow from pair to pair.
+
+    In an ended cohort the limits all hold together. Otherwise each has a δ of its own.
+    """
+    labels = _matches(cases, wanted)
+    in_bets = np.array([inner for _, inner in sets]) & cases.sampled & (cases.size > 0)
+    groups, limits = np.flatnonzero(in_bets[-1]), np.zeros((2, len(sets)))
+    if len(groups):
+        first = in_bets[:, groups].argmax(axis=0)
+        sample = betting.Sample.of(cases, groups, labels[groups], ended=method.ended, sets=first)
+        limit = betting.sized_list_limit if method.ended else betting.fixed_list_limit
+        found = [limit(side, method.delta / 2) for side in (sample, sample.flipped())]
+        limits = np.array(found)[:, np.minimum(np.arange(len(sets)), first.max())]
+    totals = []
+    for (among, _), inner, (ones, zeros) in zip(sets, in_bets, limits.T, strict=True):
+        rest = _logical(cases, among & cases.sampled & ~inner, labels)
+        least, most = _narrowed(cases, inner, labels, ones, zeros)
+        totals.append(_total(cases, among, labels, (least + rest[0], most + rest[1])))
+    return totals
 
 
 def sampled_limits(
     cases: Cases, sampled: Bools, labels: Ternary, method: Method
 ) -> tuple[float, float]:
-    """Limits on the count of label 1 in some sampled groups. They miss with chance δ at most."""
-    groups = np.flatnonzero(sampled)
-    count, labels = cases.count[groups], labels[groups]
-    size = float(count.sum())
-    least, most = float(count[labels == 1].sum()), size - float(count[labels == 0].sum())
-    if least == most:
-        return least, most
-    strata, into = np.unique(cases.stratum[groups], return_inverse=True)
-    masses = betting.summed(betting.masses_of(cases, groups, labels), into, len(strata))
-    weights = betting.weights_of(cases, strata, ended=method.ended)
-    ones, zeros = (
-        math.ceil(_least_ones(side, *weights, method) - ROUNDING)
-        for side in (masses, betting.flipped(masses))
-    )
-    lower, upper = max(least, ones), min(most, size - zeros)
+    """Limits on the total of label 1 in some sampled groups. They miss with chance δ at most."""
+    groups = np.flatnonzero(sampled & (cases.size > 0))
+    if not (labels[groups] == UNKNOWN).any():
+        return _logical(cases, sampled, labels)
+    sample = betting.Sample.of(cases, groups, labels[groups], ended=method.ended)
+    ones, zeros = (_least_ones(side, method) for side in (sample, sample.flipped()))
+    return _narrowed(cases, sampled, labels, ones, zeros)
+
+
+def _matches(cases: Cases, wanted: Ternary | int) -> Ternary:
+    return np.where(cases.label == UNKNOWN, UNKNOWN, cases.label == wanted).astype(np.int8)
+
+
+def _logical(cases: Cases, among: Bools, labels: Ternary) -> tuple[float, float]:
+    least = float(cases.size[among & (labels == 1)].sum())
+    return least, least + float(cases.size[among & (labels == UNKNOWN)].sum())
+
+
+def _narrowed(
+    cases: Cases, among: Bools, labels: Ternary, ones: float, zeros: float
+) -> tuple[float, float]:
+    """The logical range, cut down by lower limits on both labels unless they contradict it."""
+    least, most = _logical(cases, among, labels)
+    if cases.value is None:
+        ones, zeros = math.ceil(ones - ROUNDING), math.ceil(zeros - ROUNDING)
+    lower, upper = max(least, ones), min(most, float(cases.size[among].sum()) - zeros)
     return (lower, upper) if lower <= upper else (least, most)
 
 
-def _least_ones(masses: Floats, heavy: Floats, light: Floats, method: Method) -> float:
-    miss, size = method.delta / 2, float(masses[:, betting.CASES].sum())
+def _total(cases: Cases, among: Bools, labels: Ternary, sampled: tuple[float, float]) -> Total:
+    size, others = cases.size * among, _logical(cases, among & ~cases.sampled, labels)
+    lower, upper = others[0] + sampled[0], others[1] + sampled[1]
+    estimate = min(max(_estimate(cases, size, labels), lower), upper)
+    unknowable = min(float(cases.weighted_size[among & cases.unknowable].sum()), upper - lower)
+    sums = float(size[labels != UNKNOWN].sum()), float(size[labels == 1].sum())
+    return Total(float(size.sum()), lower, upper, estimate, unknowable, *sums)
+
+
+def _least_ones(sample: betting.Sample, method: Method) -> float:
+    miss, masses = method.delta / 2, sample.masses
     if not method.ended:
-        return float(betting.fixed_list_limit(masses, heavy, light, miss))
-    if len(masses) == 1 and heavy[0] == light[0]:
+        return float(betting.fixed_list_limit(sample, miss))
+    count, size = masses[:, betting.CASES].sum(), float(masses[:, betting.CASES] @ sample.each)
+    if sample.values is None and len(masses) == 1 and sample.heavy[0] == sample.light[0]:
         ones, zeros, pending = (
             round(masses[0, columns].sum())
             for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
         )
         return least_count(round(size), ones + zeros + pending, ones, miss)
-    edges, centres = betting.slabs(size, _SLAB_STEP)
-    values = np.ones((len(centres), len(masses)))
-    limits = betting.tuned_limit(masses, values, centres, heavy, light, miss)
+    edges, centres = betting.slabs(count, _SLAB_STEP)
+    scales = betting.BET_SCALES if sample.values is None else betting.MONEY_BET_SCALES
+    values = np.tile(sample.each, (len(centres), 1))
+    limits = betting.tuned_limit(sample, values, centres, miss, scales)
     possible = limits <= edges[1:] * size + ROUNDING
     return float(np.maximum(limits, edges[:-1] * size)[possible].min(initial=size + 1))
 
@@ -99,7 +143,7 @@ def _estimate(cases: Cases, count: Floats, labels: Ternary) -> float:
         stands = cases.represents & side & (cases.sampled | cases.accepted | cases.explored)
         if (stands & cases.sampled).any():
             stands &= cases.sampled
-        weight = cases.weight[stands]
+        weight = cases.weighted_size[stands]
         rate = weight[labels[stands] == 1].sum() / weight.sum() if len(weight) else 0.5
         exact = side & (labels != UNKNOWN) & (~cases.sampled | (len(weight) == 0))
         estimate += count[exact & (labels == 1)].sum() + rate * count[side & ~exact].sum()

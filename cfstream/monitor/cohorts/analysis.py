@@ -3,10 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from cfstream.bounds.cohort.coin import coin_mismatch
 from cfstream.monitor.cohorts import notes
-from cfstream.monitor.cohorts.figures import CohortFigures, FigureSettings, findings
-from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
+from cfstream.monitor.cohorts.challenger import challenger
+from cfstream.monitor.cohorts.cutoffs import best_cutoff, cutoffs
+from cfstream.monitor.cohorts.figure_settings import FigureSettings
+from cfstream.monitor.cohorts.figures import CohortFigures, findings
+from cfstream.monitor.cohorts.money import Money
+from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
 
 _POINTS = 40
@@ -22,16 +28,30 @@ class CohortAnalysis:
 
     def whole(self, reference: ScoreCounts | None) -> Cohort:
         """Its name, times and state are left for the caller."""
+        settings = self.question
         parts = [part._replace(tables=part.tables.whole()) for part in self.parts]
-        found, remarks = self._checked(parts, self.false_alarm, reference, _POINTS)
+        parts, cohort, failure = _checked(parts, self.false_alarm)
+        money = Money.of(parts, cohort, settings.prices, self.false_alarm)
+        found = self._figures(cohort, money, reference, _POINTS)
+        edges = np.array([band.start for band in found.bands[1:]], np.float64)
+        rows = cutoffs(cohort, money.priced, edges, settings)
+        rival, remarks = None, money.notes
+        if settings.challenger_threshold is not None:
+            rival, more = challenger(parts, found.cases.all, settings, self.false_alarm)
+            remarks += more
         return Cohort(
             name="",
             start=None,
             end=None,
             state="open",
-            valid=not remarks,
+            valid=not failure,
             partial=False,
-            notes=remarks,
+            amounts=money.counts,
+            cutoffs=rows,
+            best_cutoff=best_cutoff(rows),
+            challenger=rival,
+            exploration=money.spend(cohort, settings.bad_label, settings.prices),
+            notes=failure + remarks,
             **found._asdict(),
         )
 
@@ -54,27 +74,42 @@ class CohortAnalysis:
         present = set().union(*(part.tables.segments(field) for part in self.parts))
         segments = []
         for code in sorted(present & names.keys(), key=names.__getitem__):
-            parts, share = parts_of(code), self.false_alarm / 2 / most
-            found, remarks = self._checked(parts, share, reference(code), _SEGMENT_POINTS)
+            share = self.false_alarm / 2 / most
+            parts, cohort, remarks = _checked(parts_of(code), share)
+            money = Money.of(parts, cohort, self.question.prices, share)
+            found = self._figures(cohort, money, reference(code), _SEGMENT_POINTS)
             if any(code in part.failed_segments for part in self.parts):
                 remarks = (*remarks, notes.SEGMENT_PARTLY_UNTRUSTED)
             valid = not remarks and all(part.trusted for part in parts)
             segment = {field: names[code]}
             segments.append(
-                CohortSegment(segment=segment, valid=valid, notes=remarks, **found._asdict())
+                CohortSegment(
+                    segment=segment,
+                    valid=valid,
+                    amounts=money.counts,
+                    notes=remarks + money.notes,
+                    **found._asdict(),
+                )
             )
         return tuple(segments), ()
 
-    def _checked(
-        self,
-        parts: list[TablesToRead],
-        false_alarm: float,
-        reference: ScoreCounts | None,
-        points: int,
-    ) -> tuple[CohortFigures, tuple[str, ...]]:
-        """With a note if the coin fails."""
-        cohort = read(parts)
-        if (mismatch := coin_mismatch(cohort.cases, false_alarm)) is None:
-            return findings(cohort, self.question, reference, points), ()
-        cohort = read([part._replace(trusted=False) for part in parts])
-        return findings(cohort, self.question, reference, points), (notes.coin_failed(mismatch),)
+    def _figures(
+        self, cohort: CohortCases, money: Money, reference: ScoreCounts | None, points: int
+    ) -> CohortFigures:
+        settings = self.question
+        found = findings(cohort, settings, reference, points)
+        found.figures.update(
+            money.figures(cohort, settings.method, settings.bad_label, settings.prices)
+        )
+        return found
+
+
+def _checked(
+    parts: list[TablesToRead], false_alarm: float
+) -> tuple[list[TablesToRead], CohortCases, tuple[str, ...]]:
+    """If the coin fails, the parts lose their trust and there is a note."""
+    cohort = read(parts)
+    if (mismatch := coin_mismatch(cohort.cases, false_alarm)) is None:
+        return parts, cohort, ()
+    parts = [part._replace(trusted=False) for part in parts]
+    return parts, read(parts), (notes.coin_failed(mismatch),)

@@ -1,33 +1,23 @@
 """Every figure about one set of cases: a cohort, a segment of it, or several together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from cfstream.arrays import Bools, Floats
 from cfstream.bounds.cohort.auc import auc
-from cfstream.bounds.cohort.cases import UNKNOWN, Method
+from cfstream.bounds.cohort.cases import UNKNOWN
 from cfstream.bounds.cohort.distributions import Distribution, distribution, ks
 from cfstream.bounds.cohort.figure import Figure, rate
 from cfstream.bounds.cohort.prefixes import logical_prefixes, sampled_prefixes
 from cfstream.bounds.cohort.rates import rates
 from cfstream.bounds.cohort.totals import total_of
 from cfstream.monitor.cohorts import bands
+from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts
 from cfstream.monitor.cohorts.records import CaseCounts, Figures, ScoreBand
 from cfstream.monitor.counting.cohorts.kinds import Answer
-
-
-@dataclass(frozen=True, slots=True)
-class FigureSettings:
-    """All that the figures depend on, apart from the cases and PSI's reference."""
-
-    method: Method
-    bad_label: int
-    audits: bool
-    edges: tuple[float, ...]
 
 
 class CohortFigures(NamedTuple):

@@ -1,8 +1,10 @@
 """What a reader should know about a monitor's cohorts."""
 
+import math
 from collections.abc import Iterator
 
 from cfstream.bounds.cohort.coin import Mismatch
+from cfstream.monitor.cohorts.records import AmountCounts
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.calendar import UNDATED
 
@@ -19,6 +21,13 @@ SEGMENT_PARTLY_UNTRUSTED = (
 PARTLY_UNTRUSTED = (
     "Exploration does not match its chances in {}. Nothing is inferred from it there."
 )
+NO_CHALLENGER = 'No decision has a "challenger" score.'
+CHALLENGER_NOT_CUT = (
+    "The challenger is left out: its threshold was set after these cases were closed, and has more "
+    "than two significant digits."
+)
+SAME_RESULT = "Nothing: on these cases the two do exactly as well."
+_MOST_TIMES = 1000
 _WHICH = {
     "all": "cases that could be explored",
     "stratum": "cases with a like chance of exploration",
@@ -40,6 +49,59 @@ def field_follows_coin(field: str, mismatch: Mismatch) -> str:
         f'There are no figures by "{field}", because whether a case has that field depends on '
         f"whether it was explored: among those with it, {_counts(mismatch)}. Log the field with "
         "every decision, the declined too."
+    )
+
+
+def on_amounts(counts: AmountCounts, *, accepted: bool, declined: bool) -> Iterator[str]:
+    """`accepted` and `declined` say whether each side's amounts can be used."""
+    lacking = [
+        f"{count:,} {what}"
+        for count, what in (
+            (counts.missing, "missing or unreadable"),
+            (counts.unusable, "negative or too large"),
+        )
+        if count
+    ]
+    if lacking:
+        yield (
+            f"Figures in money leave out the cases without a usable amount "
+            f"({' and '.join(lacking)}), and are of the other {counts.known:,}."
+        )
+    for side in (name for name, ok in (("accepted", accepted), ("declined", declined)) if not ok):
+        yield (
+            f"There are no sums of money for the {side} cases: most have no amount, or having one "
+            "depends on exploration. Log the amount that was asked for with every decision."
+        )
+
+
+def challenger_follows_coin(mismatch: Mismatch) -> str:
+    return (
+        "The challenger is left out, because whether a case has its score depends on whether it "
+        f"was explored: among those with it, {_counts(mismatch)}. Score every case."
+    )
+
+
+def without_challenger(cases: int) -> str:
+    return f"The challenger's figures leave out {cases:,} cases that lack its score."
+
+
+def explore_swapped(cases: int) -> str:
+    return (
+        "Explore among the cases that only the challenger accepts. Nothing can tell the outcomes "
+        f"of {cases:,} cases on which the two differ."
+    )
+
+
+def wait_for_swapped(cases: int) -> str:
+    return f"Wait for the outcomes of {cases:,} cases on which the two differ."
+
+
+def more_cases(times: float) -> str:
+    if times > _MOST_TIMES:
+        return "The two look too close for more cases to tell them apart."
+    return (
+        f"If the difference is as it looks, about {max(2, math.ceil(times)):,} times as many cases "
+        "would show it, as would more exploration among those that only the challenger accepts."
     )
 
 

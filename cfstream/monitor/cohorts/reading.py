@@ -1,8 +1,7 @@
 """Tables back into groups of cases, with the user's declarations applied."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +62,8 @@ class CohortCases:
     score_sums: Floats
     """By cell."""
     policy_edges: tuple[float, ...]
+    by_champion: Cases | None = None
+    """In the challenger's family, whose cells are the challenger's: the same groups by score."""
 
     @property
     def scores(self) -> ScoreCounts:
@@ -72,25 +73,28 @@ class CohortCases:
 class _Groups(NamedTuple):
     first: Floats
     last: Floats
+    champion_first: Floats
+    champion_last: Floats
+    cases: Floats
+    light: Floats
+    """In whole UNITs, unless the cases have been split by amount."""
+    value: Floats
+    score_sums: Floats
     keys: Ints
-    cases: Ints
-    light: Ints
-    score_sums: Ints
     meaning: NDArray[np.void]
     trusted: Bools
 
 
-_NO_GROUPS = _Groups._make(
-    np.empty(0, kind) for kind in (*["f8"] * 2, *["i8"] * 4, MEANING, np.bool_)
-)
+_NO_GROUPS = _Groups._make(np.empty(0, kind) for kind in (*["f8"] * 8, "i8", MEANING, np.bool_))
+_OF_AMOUNTS = tables.AMOUNTS, tables.CHALLENGER_AMOUNTS
 
 
-def read(parts: Sequence[TablesToRead]) -> CohortCases:
-    """All the parts' cases together."""
-    found = [_groups(part, name) for part in parts for name in part.tables.names(tables.CASES)] or [
-        _NO_GROUPS
+def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases:
+    """All the parts' cases together, of those that the family holds."""
+    found = [
+        _groups(part, name) for part in parts for name in part.tables.names(tables.CASES, family)
     ]
-    groups = _Groups(*map(np.concatenate, zip(*found, strict=True)))
+    groups = _Groups(*map(np.concatenate, zip(*found or [_NO_GROUPS], strict=True)))
     first, last, cell = _disjoint(groups.first, groups.last)
     meaning, stratum = groups.meaning, _stratum(groups.keys)
     has_coin = (stratum != axes.NO_CHANCE) & (stratum != axes.CERTAIN)
@@ -99,9 +103,9 @@ def read(parts: Sequence[TablesToRead]) -> CohortCases:
     cases = Cases(
         first=first,
         last=last,
-        strata=Strata(axes.HEAVY, axes.LIGHT, _shared_weights(parts, stratum, groups)),
+        strata=Strata(axes.HEAVY, axes.LIGHT, _shared_weights(parts)),
         cell=cell,
-        count=groups.cases.astype(np.float64),
+        count=groups.cases,
         accepted=(groups.keys & ACCEPTED_SIDE) != 0,
         stratum=np.where(has_coin & groups.trusted, stratum - 1, NO_COIN),
         light=groups.light / axes.UNIT,
@@ -109,38 +113,74 @@ def read(parts: Sequence[TablesToRead]) -> CohortCases:
         unsure=meaning["unsure"].copy(),
         label=meaning["label"].copy(),
         unknowable=meaning["lost"] | (unseen & (meaning["label"] == UNKNOWN) & ~meaning["pending"]),
+        value=groups.value if family in _OF_AMOUNTS else None,
     )
+    by_champion = None
+    if family == tables.CHALLENGER:
+        first, last, cell = _disjoint(groups.champion_first, groups.champion_last)
+        by_champion = replace(cases, first=first, last=last, cell=cell)
     edges = {edge for part in parts for name in part.tables.by_name for edge in name.cuts.policy}
     sums = cases.by_cell(groups.score_sums / axes.UNIT)
-    return CohortCases(cases, meaning, sums, tuple(sorted(edges)))
+    return CohortCases(cases, meaning, sums, tuple(sorted(edges)), by_champion)
+
+
+def sum_of(parts: Sequence[TablesToRead], purpose: str, family: str = tables.ALL) -> int:
+    """Over all keys."""
+    found = (p.tables.by_name[name] for p in parts for name in p.tables.names(purpose, family))
+    return sum(int(sums.sum()) for _, sums in found)
 
 
 def _groups(part: TablesToRead, name: TableName) -> _Groups:
     by_name = part.tables.by_name
     keys, count = by_name[name]
-    cells, stratum = keys >> tables.CELL_SHIFT, _stratum(keys)
+    upper, cells = np.divmod(
+        keys >> tables.CELL_SHIFT, 1 << tables.SEGMENT_SHIFT - tables.CELL_SHIFT
+    )
+    stratum = _stratum(keys)
     chance = np.select(
         [stratum == axes.NO_CHANCE, stratum == axes.CERTAIN],
         [Chance.NONE, Chance.CERTAIN],
         Chance.COIN,
     )
 
-    def beside(purpose: str) -> Ints:
+    def beside(purpose: str) -> Floats:
         """Each sum goes to the first group at or after its key."""
         at, sums = by_name.get(name._replace(purpose=purpose), _NO_TABLE)
-        column = np.zeros(len(keys), np.int64)
+        column = np.zeros(len(keys))
         column[np.searchsorted(keys, at)] = sums
         return column
 
-    return _Groups(
-        *axes.score_points(name.cuts.all, fine=not name.field).spans(cells),
-        keys,
-        count,
+    points = axes.score_points(name.cuts.all, fine=not name.field and name.family == tables.ALL)
+    if name.field and name.family == tables.AMOUNTS:
+        upper, spans = cells, (np.full(len(keys), -np.inf), np.full(len(keys), np.inf))
+    else:
+        spans = points.spans(cells)
+    champion = points.spans(upper) if name.family == tables.CHALLENGER else spans
+    groups = _Groups(
+        spans[0],
+        spans[1],
+        champion[0],
+        champion[1],
+        count.astype(np.float64),
         beside(tables.LIGHT_SHARES),
+        np.ones(len(keys)),
         beside(tables.SCORES),
+        keys,
         meanings(part.declared)[chance, keys & ((1 << tables.KIND_BITS) - 1)],
         np.full(len(keys), part.trusted),
     )
+    if name.family not in _OF_AMOUNTS:
+        return groups
+    # Each case is split between the two ends of its doubling, which keeps every total.
+    start, (low, high) = ((1 << upper) >> 1).astype(np.float64), map(beside, tables.EXCESS)
+    above = (low + high * 2.0**tables.LOW_BITS) / np.maximum(start, 1)
+    cases, light_above = np.r_[groups.cases - above, above], beside(tables.LIGHT_EXCESS)
+    split = _Groups._make(np.tile(column, 2) for column in groups)._replace(
+        cases=cases,
+        light=np.clip(np.r_[groups.light - light_above, light_above], 0, cases * axes.UNIT),
+        value=np.r_[start, 2 * start] / tables.MILLIONTHS,
+    )
+    return _Groups._make(column[cases > 0] for column in split)
 
 
 def _stratum(keys: Ints) -> Ints:
@@ -159,19 +199,25 @@ def _disjoint(first: Floats, last: Floats) -> tuple[Floats, Floats, Ints]:
     return first[order][begins], reach[np.roll(begins, -1)], cell
 
 
-def _shared_weights(parts: Sequence[TablesToRead], stratum: Ints, groups: _Groups) -> Floats:
+def _shared_weights(parts: Sequence[TablesToRead]) -> Floats:
     """Shares are all equal exactly when n·Σs² = (Σs)², which whole numbers can tell."""
-    squares: dict[int, int] = defaultdict(int)
-    for part in parts:
-        for name in part.tables.names(tables.SQUARED_SHARES):
-            keys, sums = part.tables.by_name[name]
-            for key, at, bits in zip(
-                keys.tolist(), _stratum(keys).tolist(), sums.tolist(), strict=True
-            ):
-                squares[at] += bits << tables.LOW_BITS * (key & 1)
-    shared: Floats = axes.HEAVY.copy()
-    for at, square in squares.items():
-        n, total = (int(each[stratum == at].sum()) for each in (groups.cases, groups.light))
-        share = total / n / axes.UNIT if n * square == total**2 else np.nan
-        shared[at - 1] -= share * (axes.HEAVY[at - 1] - axes.LIGHT[at - 1])
+
+    def by_stratum(purpose: str, kind: int | None = None) -> list[int]:
+        totals = np.zeros(axes.CERTAIN + 1, np.int64)
+        for part in parts:
+            for keys, sums in map(part.tables.by_name.__getitem__, part.tables.names(purpose)):
+                np.add.at(
+                    totals, _stratum(keys), sums if kind is None else sums * (keys & 1 == kind)
+                )
+        return [int(total) for total in totals[1 : len(axes.HEAVY) + 1]]
+
+    if not any(part.tables.names(tables.LIGHT_SHARES) for part in parts):
+        return np.array(axes.HEAVY, np.float64)
+    columns = [by_stratum(tables.CASES), by_stratum(tables.LIGHT_SHARES)]
+    columns += [by_stratum(tables.SQUARED_SHARES, kind) for kind in (0, 1)]
+    shares = [
+        total / max(n, 1) if n * (low + (high << tables.LOW_BITS)) == total**2 else np.nan
+        for n, total, low, high in zip(*columns, strict=True)
+    ]
+    shared: Floats = axes.HEAVY - np.array(shares) / axes.UNIT * (axes.HEAVY - axes.LIGHT)
     return shared

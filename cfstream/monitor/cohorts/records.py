@@ -11,6 +11,7 @@ from cfstream.bounds.cohort.distributions import Distribution
 from cfstream.bounds.cohort.figure import Figure
 
 CohortState: TypeAlias = Literal["open", "maturing", "final"]
+Verdict: TypeAlias = Literal["better", "worse", "unknown"]
 Figures: TypeAlias = dict[str, Figure | None]
 
 
@@ -40,6 +41,56 @@ class ScoreBand(_Record, frozen=True, kw_only=True):
     calibration_gap: Figure | None
 
 
+class AmountCounts(_Record, frozen=True, kw_only=True):
+    """Cases, by whether they have an amount. Figures in money are of the `known` alone."""
+
+    known: int
+    missing: int
+    """Or unreadable."""
+    unusable: int
+    """Negative or too large."""
+
+
+class CutOff(_Record, frozen=True, kw_only=True):
+    """What another threshold would have done with the same cases."""
+
+    threshold: float
+    accepted: int
+    censored: int
+    """Of the cases that it would add, those whose label nothing can tell."""
+    bad_rate_accepted: Figure | None
+    profit_change: Figure | None
+    verdict: Verdict | None
+    """By profit. None without one, or if it would decide every case as it was decided."""
+
+
+class Swapped(_Record, frozen=True, kw_only=True):
+    cases: int
+    bad_rate: Figure | None
+
+
+class Challenger(_Record, frozen=True, kw_only=True):
+    threshold: float
+    cases: int
+    """Those that have its score. All its figures are of these."""
+    accepted: int
+    swap_in: Swapped
+    swap_out: Swapped
+    error_rate_change: Figure
+    profit_change: Figure | None
+    auc_change: Figure | None
+    verdict: Verdict
+    judged_by: Literal["profit_change", "error_rate_change"]
+    next_step: str | None
+    """What would settle an unknown verdict."""
+
+
+class ExplorationSpend(_Record, frozen=True, kw_only=True):
+    cases: int
+    cost: Figure | None
+    """The losses less the gains on the explored cases that were really accepted."""
+
+
 class CohortSegment(_Record, frozen=True, kw_only=True):
     segment: dict[str, str]
     valid: bool
@@ -47,6 +98,7 @@ class CohortSegment(_Record, frozen=True, kw_only=True):
     figures: Figures
     bands: tuple[ScoreBand, ...]
     labels: dict[str, Distribution | None]
+    amounts: AmountCounts | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -61,6 +113,12 @@ class Cohort(_Record, frozen=True, kw_only=True):
     figures: Figures
     bands: tuple[ScoreBand, ...]
     labels: dict[str, Distribution | None]
+    amounts: AmountCounts | None = None
+    cutoffs: tuple[CutOff, ...] = ()
+    best_cutoff: float | None = None
+    """The one that is shown to gain the most, if any is shown to gain."""
+    challenger: Challenger | None = None
+    exploration: ExplorationSpend | None = None
     segments: tuple[CohortSegment, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -71,6 +129,9 @@ class MonitorCohorts(_Record, frozen=True, kw_only=True):
     zone: str
     delta: float
     bad_label: int
+    profit_per: Literal["amount", "case"] | None = None
+    """What `gain` and `loss` are for."""
+    break_even_bad_rate: float | None = None
     whole_since: str | None
     """The first cohort that lacks no case, where earlier ones do."""
     cohorts: tuple[Cohort, ...]

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from cfstream.bounds.cohort.cases import Method
 from cfstream.monitor.cohorts import bands, notes
 from cfstream.monitor.cohorts.analysis import CohortAnalysis
-from cfstream.monitor.cohorts.figures import FigureSettings
+from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, CohortState, MonitorCohorts
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
+from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import UNDATED, Span
@@ -71,11 +71,11 @@ class CohortReporter:
 
     def _monitor(self, source: CohortSource, selection: Selection) -> MonitorCohorts:
         settings, counts = source.settings, source.counts
-        cohorts, overall, whole_since = [], None, None
+        cohorts, overall, whole_since, prices = [], None, None, None
         if counts is not None:
             span = Span.of(counts.calendar, selection.first, selection.last)
             builder = _Builder(self, source, counts, span, segments=selection.segments)
-            numbers = builder.numbers(selection.latest)
+            numbers, prices = builder.numbers(selection.latest), builder.prices
             cohorts = [builder.cohort(number) for number in numbers]
             if selection.latest is None:
                 overall = builder.overall(numbers, cohorts)
@@ -87,6 +87,8 @@ class CohortReporter:
             zone=settings.cohort_zone,
             delta=settings.delta,
             bad_label=facing_label(0, settings.accept),
+            profit_per=None if prices is None else "amount" if prices.per_amount else "case",
+            break_even_bad_rate=None if prices is None else prices.break_even,
             whole_since=whole_since,
             cohorts=tuple(cohorts),
             overall=overall,
@@ -110,6 +112,8 @@ class _Builder:
         self._settings, self._calendar = source.settings, counts.calendar
         self._with_segments = segments and bool(source.segment_names)
         self._dated = [number for number in counts.tables if number != UNDATED]
+        has_amounts = any(t.names(tables.CASES, tables.AMOUNTS) for t in counts.tables.values())
+        self.prices = prices_of(self._settings, has_amounts=has_amounts)
         self._edges = self._settings.bands or bands.round_edges(
             [self._scores(number) for number in counts.tables]
         )
@@ -166,8 +170,7 @@ class _Builder:
 
     def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
         settings, spec = self._settings, self._source.spec
-        audits, bad = settings.feedback == "self-selected", facing_label(0, settings.accept)
-        question = FigureSettings(Method(settings.delta, ended), bad, audits, self._edges)
+        question = FigureSettings.of(settings, self._edges, self.prices, ended=ended)
         false_alarm = _FALSE_ALARM / (_CHECKS_PER_COHORT * _YEARS * self._calendar.per_year)
         # A partial cohort may lack the very cases that make it what it is.
         whole = (n for n in self._dated if self._calendar.start(n) > self._counts.whole_after)
@@ -259,4 +262,4 @@ def _summed(parts: list[TablesToRead]) -> list[TablesToRead]:
     alike: dict[tuple[Declared, bool, frozenset[int]], list[Tables]] = defaultdict(list)
     for part in parts:
         alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
-    return [TablesToRead(Tables.total(tables), *how) for how, tables in alike.items()]
+    return [TablesToRead(Tables.total(kept), *how) for how, kept in alike.items()]

@@ -85,6 +85,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     cohort_zone: str = "UTC"
     bands: tuple[float, ...] = ()
     reactive: bool = False
+    gain: float | None = None
+    loss: float | None = None
+    per_amount: bool | None = None
+    challenger_threshold: float | Literal["same-rate"] | None = None
 
     def __post_init__(self) -> None:
         # As events' names are, so that an accent matches however it was saved.
@@ -170,6 +174,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(f"max_segments must lie between 1 and {MOST_SEGMENTS:,}")
         if len(self.policy) > MOST_POLICIES:
             raise CfstreamError(f"a monitor can have at most {MOST_POLICIES:,} dated policies")
+        for name in ("gain", "loss"):
+            if not 0 <= (value := getattr(self, name) or 0) < 1e15:
+                raise CfstreamError(f"{name} must be a sum of money of 0 or more, not {value}")
+        if self.gain is not None and self.loss is None:
+            raise CfstreamError("gain needs loss, in the same unit of money")
+        if isinstance(cut := self.challenger_threshold, float) and not math.isfinite(cut):
+            raise CfstreamError(f'challenger_threshold must be a score or "same-rate", not {cut}')
         if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
             raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
         if self.segment_by is not None and self.segment_by.strip().lower() in ("", "id", "label"):

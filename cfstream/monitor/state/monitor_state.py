@@ -21,6 +21,7 @@ from cfstream.monitor.joining.case_table import (
     CaseTable,
     Rows,
     has,
+    names_of,
     pick,
     put,
 )
@@ -119,6 +120,7 @@ class MonitorState:
         if not len(batch):
             return ingested
         self.revision += 1
+        self._make_room(batch)
         rows = as_rows(batch, self.cases.layout)
         anonymous = batch.digest == NO_ID
         wanted = ~anonymous | batch.eligible
@@ -216,6 +218,19 @@ class MonitorState:
                 "first, sort it by time or leave retention out",
             )
         return batch
+
+    def _make_room(self, batch: Batch) -> None:
+        """An optional field takes bytes only once a decision has it and cohorts can use it."""
+        if (cohorts := self.counts.cohorts) is None:
+            return
+        for name in ("amount", "challenger")[: 1 if cohorts.layout.challenger is None else 2]:
+            column = getattr(batch, name)
+            if name in names_of(self.cases.layout) or (
+                column.strides == (0,) and np.isnan(column[0])
+            ):
+                continue
+            if not (np.isnan(column) | np.isnan(batch.score)).all():
+                self.cases.widen([name])
 
     def _number(self, rows: Rows, anonymous: Bools, stream: str, salt: int) -> None:
         first, count = self.marks.positions.get(stream, 0), int(np.count_nonzero(anonymous))

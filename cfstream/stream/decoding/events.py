@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.arrays import as_written
 from cfstream.events.batch import ABSENT, NO_ID, Batch, Categories, Rejection
-from cfstream.events.fields import FIELDS, Kept, kept_as, read_as
+from cfstream.events.fields import FIELDS, Kept, kept_as, read_as, segment_fields
 from cfstream.stream.decoding.choices import DECLARED_UNKNOWN, Choice, read_names
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
@@ -29,7 +29,7 @@ class Assembler:
 
     def __init__(self, input_format: InputFormat, attributes: frozenset[str]) -> None:
         self._format = input_format
-        self._attributes = attributes
+        self._attributes = segment_fields(attributes)
         self._labels = Choice.of_labels(input_format)
         self._flags = Choice.of_flags(input_format)
         self._times = TimeReader(input_format)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Ints
+from cfstream.events.fields import segment_fields, unwanted
 from cfstream.stream.formats import FIELDS, InputFormat
 
 MAX_LINE_BYTES: Final = 1 << 20
@@ -50,8 +51,12 @@ class RawTable:
 
 def wanted_names(input_format: InputFormat, attributes: Collection[str]) -> dict[str, list[str]]:
     """For each column of a table, the names that the input may have for it."""
-    wanted = {key: list(input_format.fields.names(key)) for key in FIELDS}
-    return wanted | {ATTRIBUTE + name: [name] for name in sorted(attributes)}
+    wanted = {
+        key: list(input_format.fields.names(key))
+        for key in FIELDS
+        if key not in unwanted(attributes)
+    }
+    return wanted | {ATTRIBUTE + name: [name] for name in segment_fields(attributes)}
 
 
 def first_present(columns: Sequence[Cells]) -> Cells:

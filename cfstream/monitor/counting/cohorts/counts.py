@@ -13,7 +13,7 @@ from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.placing import CohortLayout, Placed
 from cfstream.monitor.counting.cohorts.tables import SavedTable, Sums, Tables
 from cfstream.monitor.counting.segments import TrackedSegments
-from cfstream.monitor.joining.case_table import DATE_FLAGS, Rows, has, pick, written_days
+from cfstream.monitor.joining.case_table import DATE_FLAGS, Layout, Rows, has, pick, written_days
 from cfstream.monitor.setup.calendar import UNDATED, Span
 
 __all__ = ["CohortCounts", "CohortLayout", "SavedCohorts"]
@@ -51,7 +51,7 @@ class CohortCounts:
         self.span = Span()
         """A cohort that it cuts takes only the cases within it."""
         self._cohorts: dict[int, Sums] = defaultdict(Sums)
-        self._waiting: dict[tuple[int, int, int], _Waiting] = {}
+        self._waiting: dict[tuple[int, Layout, int], _Waiting] = {}
         self._waiting_cases = self._unmerged = 0
 
     def add(self, cases: Counted, sign: int) -> None:
@@ -59,7 +59,7 @@ class CohortCounts:
         if len(rows) >= _BACKLOG:
             self._count(cases, rows, rows["time"] > cases.horizon, sign)
             return
-        key = id(cases.policy), rows.itemsize, sign
+        key = id(cases.policy), rows.dtype, sign
         waiting = self._waiting.get(key) or self._waiting.setdefault(key, _Waiting(cases))
         waiting.rows.append(rows.tobytes())
         waiting.horizons.append(cases.horizon)
@@ -97,9 +97,11 @@ class CohortCounts:
 
     def settle(self) -> None:
         """Count what waits, as must be done before the layout or the roster is replaced."""
-        for (_, size, sign), waiting in self._waiting.items():
-            rows = np.frombuffer(b"".join(waiting.rows), waiting.first.rows.dtype)
-            horizons = np.repeat(waiting.horizons, [len(part) // size for part in waiting.rows])
+        for (_, layout, sign), waiting in self._waiting.items():
+            rows = np.frombuffer(b"".join(waiting.rows), layout)
+            horizons = np.repeat(
+                waiting.horizons, [len(part) // layout.itemsize for part in waiting.rows]
+            )
             self._count(waiting.first, rows, rows["time"] > horizons, sign)
         self._waiting, self._waiting_cases = {}, 0
 

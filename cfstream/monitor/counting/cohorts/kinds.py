@@ -119,6 +119,9 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
         coin = Answer.NO
     if booked == Answer.UNSTATED:
         booked = Answer(by_threshold) if by_threshold or declared.audits else coin
+        if booked == Answer.NO and label != UNKNOWN and not declared.audits:
+            # Its label may have come from a loan, or from elsewhere.
+            booked = Answer.UNSTATED
     has_coin = chance != Chance.NONE and (declared.audits or not by_threshold)
     explored, unsure = has_coin and coin == Answer.YES, has_coin and coin > Answer.YES
 

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.counting.cohorts import axes, tables
+from cfstream.monitor.counting.cohorts.amounts import Amounts, halves
 from cfstream.monitor.counting.cohorts.kinds import kinds_of
 from cfstream.monitor.counting.cohorts.tables import CELL_SHIFT, SEGMENT_SHIFT, Cuts, TableName
 from cfstream.monitor.counting.segments import TrackedSegments
-from cfstream.monitor.joining.case_table import Rows
+from cfstream.monitor.joining.case_table import Rows, names_of
 from cfstream.monitor.setup.calendar import Calendar
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_scores
 from cfstream.monitor.setup.settings import Settings
@@ -22,7 +23,7 @@ _MOST_POLICY_CUTS = 64
 _WITHIN_SEGMENT = (1 << SEGMENT_SHIFT) - 1
 _BY_CELL = -1 << CELL_SHIFT
 _BY_STRATUM = ~_WITHIN_SEGMENT | axes.CERTAIN << tables.STRATUM_SHIFT
-_NO_SEGMENT = np.zeros(1, np.int64)
+_DOUBLINGS = np.arange(64)
 
 
 class CohortLayout(msgspec.Struct, frozen=True):
@@ -31,12 +32,31 @@ class CohortLayout(msgspec.Struct, frozen=True):
     calendar: Calendar
     bands: tuple[float, ...]
     audits: bool
+    challenger: tuple[float, ...] | None = None
+    """Its threshold, if that is off the grid. None if no challenger is asked for."""
 
     @classmethod
     def of(cls, settings: Settings) -> "CohortLayout | None":
         if (calendar := settings.calendar) is None:
             return None
-        return cls(calendar, axes.off_grid(settings.bands), settings.feedback == "self-selected")
+        cut = settings.challenger_threshold
+        challenger = None if cut is None else axes.off_grid(() if isinstance(cut, str) else (cut,))
+        audits = settings.feedback == "self-selected"
+        return cls(calendar, axes.off_grid(settings.bands), audits, challenger)
+
+
+@dataclass(frozen=True, slots=True)
+class _Filing:
+    """How one family of tables takes some cases. Each array has an entry for every case."""
+
+    name: TableName
+    taken: Bools | None
+    """None for all."""
+    cells: Ints
+    sums: dict[str, Ints]
+    upper: Ints | int = 0
+    codes: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    """What goes above the cell in a key is the code that `upper` points to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +69,9 @@ class Placed:
     """Their cohorts'."""
     kinds: Ints
     """With the stratum."""
-    cuts: Cuts
-    amounts: dict[str, Ints]
-    """What each adds to the tables that are not counts."""
+    light: Ints | None
+    policy: Policy
+    layout: CohortLayout
 
     @classmethod
     def of(
@@ -62,55 +82,91 @@ class Placed:
         strata, light = _strata(rows, facing, rule, audits=layout.audits)
         kinds = kinds_of(rows, facing >= rule.threshold, immature, audits=layout.audits)
         kinds |= strata.astype(np.uint16) << tables.STRATUM_SHIFT
-        amounts = {tables.SCORES: (scores.clip(0, 1) * axes.UNIT + 0.5).astype(np.int64)}
-        if light is not None:
-            amounts[tables.LIGHT_SHARES] = light
-        cuts = Cuts(_edges(policy), layout.bands)
-        return cls(rows, scores, numbers, kinds.astype(np.int64), cuts, amounts)
+        return cls(rows, scores, numbers, kinds.astype(np.int64), light, policy, layout)
 
     def entries(self, tracked: TrackedSegments) -> Iterator[tuple[int, TableName, Ints, Ints]]:
         """A cohort, one of its tables, some keys and what to add to each."""
-        yield from self._entries("", slice(None), 0, _NO_SEGMENT)
+        for filing in self._filings(tracked):
+            if filing.taken is None or filing.taken.all():
+                yield from self._entries(filing, slice(None))
+            elif filing.taken.any():
+                yield from self._entries(filing, np.flatnonzero(filing.taken))
+
+    def _filings(self, tracked: TrackedSegments) -> Iterator[_Filing]:
+        cuts, fields = Cuts(_edges(self.policy), self.layout.bands), names_of(self.rows.dtype)
+        name = TableName(tables.CASES, "", cuts)
+        light = {} if self.light is None else {tables.LIGHT_SHARES: self.light}
+        sums = light | {tables.SCORES: (self.scores.clip(0, 1) * axes.UNIT + 0.5).astype(np.int64)}
+        money = Amounts.of(self.rows["amount"], self.light) if "amount" in fields else None
+        if money is not None and money.unusable.any():
+            sums[tables.UNUSABLE_AMOUNTS] = money.unusable.astype(np.int64)
+        yield _Filing(name, None, axes.score_points(cuts.all, fine=True).cells(self.scores), sums)
+
+        if money is not None or tracked.names:
+            coarse = axes.score_points(cuts.all, fine=False).cells(self.scores)
+        if money is not None:
+            of_amounts = name._replace(family=tables.AMOUNTS)
+            yield _Filing(
+                of_amounts, money.usable, coarse, light | money.sums, money.doubling, _DOUBLINGS
+            )
         if tracked.names:
             own = self.rows["segment"].astype(np.int64)
             positions, codes = tracked.positions(own)
-            if len(listed := np.flatnonzero(codes[positions] == own)):
-                which = slice(None) if len(listed) == len(own) else listed
-                yield from self._entries(tracked.field, which, positions[which], codes)
+            listed, by_segment = codes[positions] == own, name._replace(field=tracked.field)
+            yield _Filing(by_segment, listed, coarse, sums, positions, codes)
+            if money is not None:
+                by_segment = by_segment._replace(family=tables.AMOUNTS)
+                taken = listed & money.usable
+                yield _Filing(
+                    by_segment, taken, money.doubling, light | money.sums, positions, codes
+                )
+        if self.layout.challenger is not None and "challenger" in fields:
+            name = name._replace(cuts=Cuts(cuts.policy, self.layout.challenger))
+            points, scored = (
+                axes.score_points(name.cuts.all, fine=False),
+                ~np.isnan(self.rows["challenger"]),
+            )
+            cells = points.cells(np.where(scored, self.rows["challenger"], 0))
+            codes, champion = np.unique(points.cells(self.scores), return_inverse=True)
+            yield _Filing(
+                name._replace(family=tables.CHALLENGER), scored, cells, light, champion, codes
+            )
+            if money is not None:
+                name, taken = name._replace(family=tables.CHALLENGER_AMOUNTS), scored & money.usable
+                yield _Filing(name, taken, cells, light | money.sums, money.doubling, _DOUBLINGS)
 
     def _entries(
-        self, field: str, which: Ints | slice, segments: Ints | int, codes: Ints
+        self, filing: _Filing, which: Ints | slice
     ) -> Iterator[tuple[int, TableName, Ints, Ints]]:
-        """One sort groups the cases by cohort, segment and key. The rest works on the groups."""
-        numbers, ranks = _ranked(self.numbers[which])
-        keys = axes.score_points(self.cuts.all, fine=not field).cells(self.scores[which])
-        keys <<= CELL_SHIFT
+        """One sort groups the cases by cohort and key. The rest works on the groups."""
+        (numbers, ranks), codes = _ranked(self.numbers[which]), filing.codes
+        upper = filing.upper if isinstance(filing.upper, int) else filing.upper[which]
+        keys = filing.cells[which] << CELL_SHIFT
         keys |= self.kinds[which]
-        keys |= (ranks * len(codes) + segments) << SEGMENT_SHIFT
+        keys |= (ranks * len(codes) + upper) << SEGMENT_SHIFT
         keys, order = _sorted(keys)
         starts = _starts(keys)
-        amounts = {purpose: each[which].take(order) for purpose, each in self.amounts.items()}
-        sums = {purpose: np.add.reduceat(each, starts) for purpose, each in amounts.items()}
         cases, keys = np.diff(starts, append=len(keys)), keys[starts]
 
         found = [(tables.CASES, keys, cases)]
-        found.append((tables.SCORES, *_summed(keys & _BY_CELL, sums[tables.SCORES])))
-        if tables.LIGHT_SHARES in sums:
-            has_light = np.flatnonzero(sums[tables.LIGHT_SHARES])
-            found.append(
-                (tables.LIGHT_SHARES, keys[has_light], sums[tables.LIGHT_SHARES][has_light])
-            )
-            squares = amounts[tables.LIGHT_SHARES] ** 2
-            halves = squares & ((1 << tables.LOW_BITS) - 1), squares >> tables.LOW_BITS
-            for kind, half in enumerate(halves):
-                bits = np.add.reduceat(half, starts)[has_light]
-                found.append(
-                    (tables.SQUARED_SHARES, *_summed(keys[has_light] & _BY_STRATUM | kind, bits))
-                )
+        for purpose, column in filing.sums.items():
+            each = column[which].take(order)
+            sums = np.add.reduceat(each, starts)
+            if purpose == tables.SCORES:
+                found.append((purpose, *_summed(keys & _BY_CELL, sums)))
+                continue
+            used = np.flatnonzero(sums)
+            found.append((purpose, keys[used], sums[used]))
+            if purpose == tables.LIGHT_SHARES and filing.name.family == tables.ALL:
+                for kind, half in enumerate(halves(each**2)):
+                    bits = _summed(
+                        keys[used] & _BY_STRATUM | kind, np.add.reduceat(half, starts)[used]
+                    )
+                    found.append((tables.SQUARED_SHARES, *bits))
 
         firsts = np.arange(len(numbers) + 1) * len(codes) << SEGMENT_SHIFT
         for purpose, keys, values in found:
-            name, ends = TableName(purpose, field, self.cuts), _ends(keys, firsts)
+            name, ends = filing.name._replace(purpose=purpose), _ends(keys, firsts)
             keys = (
                 codes[(keys >> SEGMENT_SHIFT) % len(codes)] << SEGMENT_SHIFT
                 | keys & _WITHIN_SEGMENT

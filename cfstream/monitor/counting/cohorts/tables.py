@@ -2,6 +2,10 @@
 
 A key holds, from its high bits down, a segment's code, a score cell, a stratum and a kind. A table
 leaves at zero the parts that it does not need.
+
+The tables of a family share their keys. Those of a whole cohort have no segment, and hold in its
+place an amount's doubling or, beside a challenger's cell, the score's. A segment's amounts have
+their doubling in place of the cell.
 """
 
 import zlib
@@ -23,6 +27,12 @@ STRATUM_SHIFT: Final = KIND_BITS
 CELL_SHIFT: Final = STRATUM_SHIFT + 6
 SEGMENT_SHIFT: Final = CELL_SHIFT + 15
 
+ALL: Final = ""
+AMOUNTS: Final = "amounts"
+CHALLENGER: Final = "challenger"
+CHALLENGER_AMOUNTS: Final = "challenger amounts"
+"""The families. Each holds the cases that have the fields which it needs."""
+
 CASES: Final = "cases"
 LIGHT_SHARES: Final = "light"
 """With the keys of CASES: the sum of the shares that take the stratum's light weight."""
@@ -30,7 +40,14 @@ SQUARED_SHARES: Final = "squares"
 """By stratum: the low bits of those shares' squares under kind 0, and the high under kind 1."""
 SCORES: Final = "scores"
 """The sum of the scores from 0 to 1, by cell."""
+UNUSABLE_AMOUNTS: Final = "unusable"
+"""The cases whose amount is negative or too large."""
+EXCESS: Final = ("excess low", "excess high")
+"""The low and the high bits of the amounts' millionths above their doubling's start."""
+LIGHT_EXCESS: Final = "light excess"
+"""The sum of the light share times the excess, as a share of the doubling."""
 LOW_BITS: Final = 30
+MILLIONTHS: Final = 10**6
 
 _BACKLOG = 1 << 16
 
@@ -51,6 +68,7 @@ class TableName(NamedTuple):
     field: str
     """What the table is segmented by, or "" for the whole cohort."""
     cuts: Cuts
+    family: str = ALL
 
 
 Table: TypeAlias = tuple[Ints, Ints]
@@ -99,8 +117,8 @@ class Tables:
             sums.include(part.by_name.items())
         return sums.tables()
 
-    def names(self, purpose: str) -> list[TableName]:
-        return [name for name in self.by_name if name.purpose == purpose]
+    def names(self, purpose: str, family: str = ALL) -> list[TableName]:
+        return [name for name in self.by_name if (name.purpose, name.family) == (purpose, family)]
 
     def whole(self) -> "Tables":
         return Tables({name: table for name, table in self.by_name.items() if not name.field})
@@ -119,7 +137,7 @@ class Tables:
         return {
             code
             for name, (keys, _) in self.by_name.items()
-            if (name.purpose, name.field) == (CASES, field)
+            if (name.purpose, name.field, name.family) == (CASES, field, ALL)
             for code in np.unique(keys >> SEGMENT_SHIFT).tolist()
         }
 

@@ -1,0 +1,166 @@
+"""A cohort's amounts and profit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cfstream.arrays import Bools
+from cfstream.bounds.cohort.cases import UNKNOWN, Method
+from cfstream.bounds.cohort.coin import coin_mismatch
+from cfstream.bounds.cohort.figure import Figure, rate, summed
+from cfstream.bounds.cohort.totals import Total, seen_total, total_of
+from cfstream.monitor.cohorts import notes
+from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, sum_of
+from cfstream.monitor.cohorts.records import AmountCounts, ExplorationSpend, Figures
+from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.cohorts.kinds import Answer
+
+_LEAST_SHARE_KNOWN = 0.5
+
+
+class Prices(NamedTuple):
+    """What accepting a good case earns and a bad one costs."""
+
+    gain: float
+    loss: float
+    per_amount: bool
+
+    @property
+    def break_even(self) -> float | None:
+        """The bad rate at which accepting neither gains nor loses."""
+        return self.gain / (self.gain + self.loss) if self.gain + self.loss else None
+
+    def profit(self, bad: Total) -> Figure:
+        return summed(bad, -self.loss, self.gain)
+
+    def change(self, added: Total, dropped: Total) -> Figure:
+        """From the bad among the cases that a change adds and among those that it drops."""
+        gained, lost = self.profit(added), self.profit(dropped)
+        naive = (gained.labelled_only or 0) - (lost.labelled_only or 0)
+        limits = gained.lower - lost.upper, gained.upper - lost.lower
+        return Figure.within(
+            *limits, gained.estimate - lost.estimate, gained.floor + lost.floor, naive
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Valued:
+    """Cases as profit or a sum of money counts them, and the sides on which that can be done."""
+
+    cohort: CohortCases
+    accepted: bool = True
+    declined: bool = True
+
+    @classmethod
+    def by_amount(cls, amounts: CohortCases, everyone: CohortCases, false_alarm: float) -> "Valued":
+        """A side needs amounts for most of its cases, and none that the coin brought about."""
+        cases, usable = amounts.cases, []
+        assert cases.value is not None
+        for accepted in (True, False):
+            side = cases.accepted == accepted
+            size = everyone.cases.count[everyone.cases.accepted == accepted].sum()
+            # An amount of 0 for each case that was not lent to follows the coin too.
+            positive = replace(cases, count=cases.count * (side & (cases.value > 0)))
+            positive = replace(positive, light=np.minimum(cases.light, positive.count))
+            enough = cases.count[side].sum() >= _LEAST_SHARE_KNOWN * size
+            usable.append(bool(enough) and coin_mismatch(positive, false_alarm / 2) is None)
+        return cls(amounts, *usable)
+
+    def covers(self, among: Bools) -> bool:
+        """Whether these groups of any family lie on usable sides. `among` is their sides."""
+        return bool((self.accepted or not among.any()) and (self.declined or among.all()))
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    counts: AmountCounts | None
+    amounts: Valued | None
+    priced: Valued | None
+    """What `gain` and `loss` apply to."""
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        parts: Sequence[TablesToRead],
+        cohort: CohortCases,
+        prices: Prices | None,
+        false_alarm: float,
+    ) -> "Money":
+        size, known = round(cohort.cases.count.sum()), sum_of(parts, tables.CASES, tables.AMOUNTS)
+        unusable = sum_of(parts, tables.UNUSABLE_AMOUNTS)
+        counts = AmountCounts(known=known, missing=size - known - unusable, unusable=unusable)
+        per_amount = prices is not None and prices.per_amount
+        if not (known or unusable or per_amount):
+            return cls(None, None, None if prices is None else Valued(cohort), ())
+        amounts = Valued.by_amount(read(parts, tables.AMOUNTS), cohort, false_alarm)
+        priced = None if prices is None else amounts if per_amount else Valued(cohort)
+        remarks = notes.on_amounts(counts, accepted=amounts.accepted, declined=amounts.declined)
+        return cls(counts, amounts, priced, tuple(remarks))
+
+    def figures(
+        self, everyone: CohortCases, method: Method, bad: int, prices: Prices | None
+    ) -> Figures:
+        accepted = declined = both = booked = None
+        if (amounts := self.amounts) is not None:
+            cases = amounts.cohort.cases
+            if amounts.accepted:
+                accepted = total_of(cases, cases.accepted, bad, method)
+            if amounts.declined:
+                declined = total_of(cases, ~cases.accepted, bad, method)
+            if amounts.accepted and amounts.declined:
+                both = total_of(cases, np.ones_like(cases.accepted), bad, method)
+        profit = None
+        if prices is not None and (priced := self.priced) is not None:
+            cases = priced.cohort.cases
+            if priced.accepted:
+                own = (
+                    accepted if priced is amounts else total_of(cases, cases.accepted, bad, method)
+                )
+                profit = None if own is None else prices.profit(own)
+            booked = _booked_profit(priced, everyone, bad, prices, explored_only=False)
+        return {
+            "bad_amount_accepted": None if accepted is None else summed(accepted),
+            "good_amount_accepted": None if accepted is None else summed(accepted.others()),
+            "bad_amount_declined": None if declined is None else summed(declined),
+            "good_amount_declined": None if declined is None else summed(declined.others()),
+            "bad_rate_by_amount": None if both is None else rate(both),
+            "bad_rate_accepted_by_amount": None if accepted is None else rate(accepted),
+            "bad_rate_declined_by_amount": None if declined is None else rate(declined),
+            "profit": profit,
+            "booked_profit": booked,
+        }
+
+    def spend(self, everyone: CohortCases, bad: int, prices: Prices | None) -> ExplorationSpend:
+        profit = None
+        if prices is not None and self.priced is not None:
+            profit = _booked_profit(self.priced, everyone, bad, prices, explored_only=True)
+        explored = int(everyone.cases.count[everyone.cases.explored].sum())
+        return ExplorationSpend(
+            cases=explored, cost=None if profit is None else profit.mapped(0, -1)
+        )
+
+
+def _booked_profit(
+    priced: Valued, everyone: CohortCases, bad: int, prices: Prices, *, explored_only: bool
+) -> Figure | None:
+    """No coin stands in for anything here, so an amount that only lent cases have will do."""
+
+    def booked(cohort: CohortCases, answer: Answer) -> Bools:
+        cases = cohort.cases
+        chosen = (cases.explored | cases.unsure) & ~cases.accepted if explored_only else True
+        found: Bools = (cohort.meaning["booked"] == answer) & chosen
+        return found
+
+    cohort, cases = priced.cohort, priced.cohort.cases
+    surely, maybe = booked(cohort, Answer.YES), booked(cohort, Answer.UNSTATED)
+    size = everyone.cases.count[booked(everyone, Answer.YES)].sum()
+    if cases.count[surely].sum() < _LEAST_SHARE_KNOWN * size:
+        return None
+    never = (cases.label == UNKNOWN) & ~cohort.meaning["pending"]
+    sure = prices.profit(seen_total(replace(cases, unknowable=never), surely, bad))
+    lower = sure.lower - prices.loss * cases.size[maybe & (cases.label != 1 - bad)].sum()
+    upper = sure.upper + prices.gain * cases.size[maybe & (cases.label != bad)].sum()
+    return Figure.within(lower, upper, sure.estimate, sure.floor, sure.labelled_only)
