@@ -1,6 +1,7 @@
 """A monitor's settings as flags, or a config in their place."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,6 +49,30 @@ def _policies(_context: object, _option: object, given: Sequence[str]) -> list[d
         raise click.BadParameter("write it like from=2026-03-01,epsilon=0.2") from None
 
 
+def _targets(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, object]]:
+    def typed(key: str, text: str) -> object:
+        if key in ("at_most", "at_least", "within"):
+            return float(text)
+        if key == "all_cohorts":
+            return {"true": True, "false": False}.get(text, text)
+        return int(text) if key == "over" else text
+
+    try:
+        tables = []
+        for text in given:
+            # A comma in a segment's name is not followed by a key.
+            pairs = [pair.split("=", 1) for pair in re.split(r",(?=\s*[\w-]+\s*=)", text)]
+            table = {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
+            if len(table) < len(pairs):
+                raise click.BadParameter(
+                    "a key is repeated. Give each target a --target of its own"
+                )
+            tables.append({key: typed(key, value) for key, value in table.items()})
+    except ValueError:
+        raise click.BadParameter("write it like figure=recall,at_least=0.4") from None
+    return tables
+
+
 def _bands(_context: object, _option: object, given: str | None) -> list[float] | None:
     try:
         return None if given is None else [float(edge) for edge in given.split(",")]
@@ -81,6 +106,13 @@ _OPTIONS = (
     click.option("--threshold", type=NUMBER, help="The cut-off θ. Required without --config."),
     click.option("--baseline", type=_FILE, help="A fully labelled, held-out random sample."),
     click.option("--target-eta", type=NUMBER, help="The widest error bound that you can accept."),
+    click.option(
+        "--target",
+        multiple=True,
+        metavar="figure=NAME,at_most=X",
+        callback=_targets,
+        help="A target on a cohort's figure, with at_most, at_least or within. Repeat for more.",
+    ),
     click.option("--epsilon", type=NUMBER, help="The chance that a declined case is explored."),
     click.option("--explore-limit", type=NUMBER, help="The score at which exploration stops."),
     click.option(

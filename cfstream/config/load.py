@@ -155,8 +155,9 @@ class _Reader:
             yield f"[[{name}]] {which}", table
 
     def _monitor(self, place: str, table: dict[str, Any]) -> MonitorConfig:
-        if isinstance(table.get("policy"), dict):
-            raise CfstreamError(f"{place}: write [[monitor.policy]], with double brackets")
+        for key in ("policy", "target"):
+            if isinstance(table.get(key), dict):
+                raise CfstreamError(f"{place}: write [[monitor.{key}]], with double brackets")
         other_keys = _BesideSettings.__struct_fields__
         own = {key: value for key, value in table.items() if key not in other_keys}
         other = {key: value for key, value in table.items() if key in other_keys}

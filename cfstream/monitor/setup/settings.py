@@ -9,6 +9,7 @@ import msgspec
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Calendar, zone_of
+from cfstream.monitor.setup.target import MOST_TARGETS, Target
 from cfstream.policy import Direction, Policy, Tier
 from cfstream.times import parse_duration, parse_moment
 
@@ -61,6 +62,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     accept: Direction = "above"
     policy: tuple[PolicyChange, ...] = ()
     target_eta: float | None = None
+    target: tuple[Target, ...] = ()
     delta: float = 0.05
     method: Literal["certified", "theorem"] = "certified"
     feedback: Literal["censored", "self-selected"] = "censored"
@@ -174,6 +176,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(f"max_segments must lie between 1 and {MOST_SEGMENTS:,}")
         if len(self.policy) > MOST_POLICIES:
             raise CfstreamError(f"a monitor can have at most {MOST_POLICIES:,} dated policies")
+        if len(self.target) > MOST_TARGETS:
+            raise CfstreamError(f"a monitor can have at most {MOST_TARGETS} targets")
         for name in ("gain", "loss"):
             if not 0 <= (value := getattr(self, name) or 0) < 1e15:
                 raise CfstreamError(f"{name} must be a sum of money of 0 or more, not {value}")
