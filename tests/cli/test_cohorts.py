@@ -117,6 +117,30 @@ def test_the_csv_has_the_jsons_numbers_and_no_formula():
                 assert {key: float(row[key]) for key in numbers} == numbers
 
 
+def test_money_cut_offs_and_a_challenger_are_in_the_report_and_the_csv():
+    rows = [(0.2, 0, 0.1), (0.4, 1, 0.6), (0.6, 1, 0.7), (0.8, 0, 0.3)] * 100
+    write(
+        "events.csv",
+        (
+            {"time": "2024-01-05", "score": s, "label": y, "challenger": c, "amount": 10}
+            for s, y, c in rows
+        ),
+    )
+    given = ["events.csv", "--threshold", "0.5", "--epsilon", "1", "--gain", "1", "--loss", "2"]
+    given += ["--bands", "0.3,0.7", "--challenger-threshold", "0.5"]
+    text = prose(run(*given))
+    assert "profit -1,000." in text
+    assert "A cut-off of 0.3 would have earned 1,000 more, and accepted 75.0%" in text
+    assert "Accepting pays where the bad rate by amount is under 33.3%" in text
+    assert "The challenger, cut at 0.5, is better: the change in profit is 3,000." in text
+    found = {
+        (row["table"], row["score_from"]): float(row["lower"])
+        for row in csv.DictReader(io.StringIO(run(*given, "--csv").stdout))
+        if row["figure"] == "profit_change"
+    }
+    assert (found["cutoffs", "0.7"], found["challenger", "0.5"]) == (-1000, 3000)
+
+
 def test_an_undated_file_gets_overall_and_a_hint():
     write("events.csv", (event | {"time": None} for event in EVENTS))
     text = prose(run(*FILE))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.support.cohorts import lender, mean, missed
+from tests.support.cohorts import Book, lender, mean, missed
 
 PRICES = {"gain": 0.6, "loss": 0.5}
 
@@ -15,6 +15,17 @@ def with_money(book=None, sigma=1.3, seed=1):
     amount = np.exp(rng.normal(7 + 0.3 * (book.label == 0), sigma)).round(2)
     challenger = (book.score + rng.normal(0.08 * (book.label - 0.5), 0.1)).round(4)
     return replace(book, columns={"amount": amount, "challenger": challenger})
+
+
+def payments(count=20_000):
+    """One in 200 is fraud, amounts have no variance, and large ones are let through less often."""
+    rng = np.random.default_rng(2)
+    label = (rng.random(count) < 0.005).astype(np.int8)
+    score = 1 / (1 + np.exp(-rng.normal(3.5 * label - 4, 1.3)))
+    amount = (20 * (1 + rng.pareto(1.4, count)) * (1 + 2 * label)).round(2)
+    chance = np.clip(0.5 * (1 - score) * (40 / amount) ** 0.5, 0.02, 0.6)
+    columns = {"amount": amount, "challenger": score * rng.lognormal(0.3 * label, 0.4)}
+    return Book(score, label, chance, 0.1, "below", columns)
 
 
 def earnings(book, prices):

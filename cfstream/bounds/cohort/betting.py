@@ -26,12 +26,12 @@ _CLIP = 0.9
 _GREATEST_STEP = 50.0
 _CENTRES = np.array([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995])
 _COUNT_BETS, _MONEY_BETS = 2.0 ** np.arange(-17, 3), 2.0 ** np.arange(-50, 11)
-_SIZED_BETS = 2.0 ** np.arange(-2, 5)
-_SIZED_SHARES = np.array([0.07, 0.15, 0.38, 0.18, 0.1, 0.07, 0.05])
+_SIZED_BETS = np.array([0.5, 1.0, 2.5, 6.0])
+_SIZED_SHARES = np.array([0.1, 0.7, 0.13, 0.07])
 _KNOTS = 9
 _NEWTON_STEPS = 4
 BET_SCALES: Final = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
-MONEY_BET_SCALES: Final = np.r_[4.0, 2.2, BET_SCALES]
+MONEY_BET_SCALES: Final = 2 ** np.arange(-4, 3.1, 0.5)
 """A few huge amounts swell the variance, but the clip makes them harmless to a larger bet."""
 
 
@@ -156,9 +156,11 @@ def fixed_list_limit(sample: Sample, miss: float) -> Floats:
 
 def sized_list_limit(sample: Sample, miss: float) -> Floats:
     """The same for growing sets of an ended cohort, with bets to suit the last and largest."""
-    whole = sample.masses[-1]
-    spread = max(float(sample.each**2 @ (whole[:, WEIGHT] - whole[:, CASES])), 1e-30)
-    best = np.sqrt(2 * (2 - math.log(miss)) / (_CENTRES * (1 - _CENTRES) * spread))
+    whole, values = (
+        replace(sample, masses=sample.masses[-1]),
+        np.tile(sample.each, (len(_CENTRES), 1)),
+    )
+    best = _best_bets(whole, values, _CENTRES, 2 - math.log(miss), MONEY_BET_SCALES)
     return _mixture_limit(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES, miss)
 
 
@@ -180,29 +182,33 @@ def _mixture_limit(sample: Sample, by_centre: Floats, shares: Floats, miss: floa
 def tuned_limit(
     sample: Sample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
 ) -> Floats:
-    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre.
+    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre."""
+    goal = -math.log(miss)
+    bets = _best_bets(sample, values, centres, goal, scales)
+    table = terms(bets[:, None] * values, centres[:, None], sample.heavy, sample.light)
+    limits: Floats = (np.einsum("gk,bgk->b", sample.masses, table) - goal) / bets
+    return limits
 
-    The bet is the one that would do best if labels were 1 at the centre's rate. It is chosen from
-    the cases' number and chances alone.
+
+def _best_bets(
+    sample: Sample, values: Floats, centres: Floats, goal: float, scales: Floats
+) -> Floats:
+    """Those that would do best if labels were 1 at each centre's rate.
+
+    They are chosen from the cases' number, values and chances alone.
     """
-    masses, heavy, light = sample.masses, sample.heavy, sample.light
-    cases, goal = masses[:, CASES], -math.log(miss)
-    weight = np.clip(masses[:, WEIGHT] / cases, light, heavy)
+    cases, heavy = sample.masses[:, CASES], sample.heavy
+    weight = np.clip(sample.masses[:, WEIGHT] / cases, sample.light, heavy)
     variance = centres * (1 - centres) * (values**2 * (cases * (weight - 1))).sum(axis=-1)
-    bets = (
-        np.sqrt(2 * goal / np.maximum(variance, 1e-6 * np.abs(values).max() ** 2 + 1e-30))[:, None]
-        * scales
-    )
+    least = 1e-6 * np.abs(values).max() ** 2 + 1e-30
+    bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * scales
 
     rate = centres[:, None, None]
     shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)
     gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
     best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)
-    bet = bets[np.arange(len(bets)), best]
-
-    table = terms(bet[:, None] * values, centres[:, None], heavy, light)
-    limits: Floats = (np.einsum("gk,bgk->b", masses, table) - goal) / bet
-    return limits
+    chosen: Floats = bets[np.arange(len(bets)), best]
+    return chosen
 
 
 def slabs(cases: float, step: float) -> tuple[Floats, Floats]:

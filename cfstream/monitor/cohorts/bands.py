@@ -10,6 +10,7 @@ from cfstream.monitor.cohorts.reading import ScoreCounts
 
 _TAIL = 0.005
 _MOST_BANDS = 12
+_CROWDED, _MOST_PARTS = 0.5, 5
 _ENOUGH_CASES = 100
 _MOST_POLICY_EDGES = 20
 _EMPTY_BAND = 0.5
@@ -23,13 +24,26 @@ def round_edges(cohorts: Sequence[ScoreCounts]) -> tuple[float, ...]:
         return ()
     low = max(min(_quantile(c.first, c.cases, _TAIL) for c in cohorts), -1e12)
     high = min(max(_quantile(c.last, c.cases, 1 - _TAIL) for c in cohorts), 1e12)
+    edges = _steps(low, high, _MOST_BANDS)
+    # Scores often crowd into one band, which is then the one that a cut-off would move in.
+    first = cohorts[0]
+    sizes = first.between(np.array(edges))
+    if len(edges) and sizes.max() > _CROWDED * sizes.sum():
+        crowded = int(sizes.argmax())
+        start, end = [low, *edges, high][crowded : crowded + 2]
+        edges += _steps(start, end, _MOST_PARTS)
+    return tuple(sorted(edges))
+
+
+def _steps(low: float, high: float, most: int) -> list[float]:
+    """Round scores that cut a range into no more than about so many parts."""
     if not high - low > 1e-12:
-        return ()
-    power = math.floor(math.log10((high - low) / _MOST_BANDS))
-    digit = next(d for d in (1, 2, 5, 10, 20) if (high - low) / (d * 10.0**power) <= _MOST_BANDS)
+        return []
+    power = math.floor(math.log10((high - low) / most))
+    digit = next(d for d in (1, 2, 5, 10, 20) if (high - low) / (d * 10.0**power) <= most + 1e-9)
     step = digit * 10.0**power
     multiples = range(math.floor(low / step), math.ceil(high / step) + 1)
-    return tuple(e for k in multiples if low < (e := float(f"{k * digit}e{power}")) < high)
+    return [edge for k in multiples if low < (edge := float(f"{k * digit}e{power}")) < high]
 
 
 def edges_for(scores: ScoreCounts, chosen: Sequence[float], policy: Sequence[float]) -> Floats:

@@ -67,6 +67,34 @@ def _bands(subject: Cohort | CohortSegment) -> Iterator[_Row]:
             yield about | _figure(name, getattr(band, name), subject.cases)
 
 
+def _amounts(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for name, count in msgspec.structs.asdict(subject.amounts).items() if subject.amounts else ():
+        yield {"cases": count, "figure": name}
+
+
+def _cutoffs(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for row in subject.cutoffs if isinstance(subject, Cohort) else ():
+        about: _Row = {"score_from": row.threshold, "cases": row.accepted}
+        for name in ("bad_rate_accepted", "profit_change"):
+            yield about | _figure(name, getattr(row, name), subject.cases)
+
+
+def _challenger(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    if not isinstance(subject, Cohort) or (rival := subject.challenger) is None:
+        return
+    about: _Row = {"score_from": rival.threshold, "cases": rival.cases}
+    for name in ("error_rate_change", "profit_change", "auc_change"):
+        yield about | _figure(name, getattr(rival, name), subject.cases)
+    for name, swapped in (("swap_in", rival.swap_in), ("swap_out", rival.swap_out)):
+        about["cases"] = swapped.cases
+        yield about | _figure(f"{name}_bad_rate", swapped.bad_rate, subject.cases)
+
+
+def _exploration(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    if isinstance(subject, Cohort) and (spend := subject.exploration) and spend.cost:
+        yield {"cases": spend.cases} | _figure("cost", spend.cost, subject.cases)
+
+
 def _figure(name: str, figure: Figure | None, cases: CaseCounts) -> _Row:
     if figure is None:
         return {"figure": name}
@@ -80,4 +108,12 @@ def _cell(value: str | float | None) -> str | float | None:
     return _BEFORE_FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
 
 
-_TABLES = {"cases": _cases, "figures": _figures, "bands": _bands}
+_TABLES = {
+    "cases": _cases,
+    "figures": _figures,
+    "bands": _bands,
+    "amounts": _amounts,
+    "cutoffs": _cutoffs,
+    "challenger": _challenger,
+    "exploration": _exploration,
+}

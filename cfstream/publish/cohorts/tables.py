@@ -14,6 +14,7 @@ from cfstream.publish.tables import DisplayTable
 _COLUMNS = (
     "bad_rate",
     "bad_rate_accepted",
+    "profit",
     "good_turned_away",
     "auc",
     "acceptance_rate",

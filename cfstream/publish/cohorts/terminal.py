@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
-from cfstream.publish.cohorts import tables as tables
-from cfstream.publish.cohorts import wording as wording
+from cfstream.publish.cohorts import alternatives, tables, wording
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
 
@@ -41,6 +40,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     assert featured is not None
     _print_finding(out, monitor, featured)
     out.table(tables.cohorts(f"Each {monitor.cohort}", every, out.width))
+    _print_alternatives(out, monitor, monitor.overall or featured)
     out.table(tables.bands(featured))
     out.table(tables.segments(featured, out.width, _MOST_SEGMENTS))
     out.section("Notes", [*wording.notes(monitor, every), *_segment_notes(featured)])
@@ -51,6 +51,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
 def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     _print_finding(out, monitor, cohort)
     out.table(tables.figures(cohort))
+    _print_alternatives(out, monitor, cohort)
     out.table(tables.cases(cohort))
     out.table(tables.bands(cohort))
     out.table(tables.distributions(cohort))
@@ -65,6 +66,14 @@ def _print_finding(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> Non
         out.paragraph(wording.NO_TIMES)
     out.section("What changed", wording.changes(monitor, cohort))
     out.section(f"What is unknown in {cohort.name}", wording.unknowns(cohort))
+
+
+def _print_alternatives(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
+    found = [*alternatives.on_cutoffs(monitor, cohort), *alternatives.on_challenger(cohort)]
+    over = "all these cases" if cohort is monitor.overall else cohort.name
+    out.section(f"What another policy would have done in {over}", found)
+    out.table(alternatives.cutoffs(cohort))
+    out.table(alternatives.challenger(cohort))
 
 
 def _segment_notes(cohort: Cohort) -> Iterator[str]:

@@ -15,6 +15,7 @@ NO_TIMES: Final = (
     "decision a `time`, or name its column with --field time=NAME."
 )
 _NAMES_LISTED = 6
+_WHOLE_MONEY = 100
 # A change is slight if it is under a twentieth of a small rate, or under a point of a large one.
 _SLIGHT, _LARGE_RATE = 0.05, 0.2
 
@@ -23,6 +24,11 @@ class Label(NamedTuple):
     name: str
     heading: str
     is_share: bool = True
+    is_money: bool = False
+
+
+def _money(name: str) -> Label:
+    return Label(name, name, is_share=False, is_money=True)
 
 
 LABELS: Final = {
@@ -41,9 +47,21 @@ LABELS: Final = {
     "ks": Label("KS", "KS", is_share=False),
     "calibration_gap": Label("Calibration gap", "Calibration gap"),
     "psi": Label("PSI", "PSI", is_share=False),
+    "bad_rate_by_amount": Label("Bad rate, by amount", "Bad, by amount"),
+    "bad_rate_accepted_by_amount": Label("Bad rate among accepted, by amount", "Bad: accepted"),
+    "bad_rate_declined_by_amount": Label("Bad rate among declined, by amount", "Bad: declined"),
+    "good_amount_accepted": _money("Good amount accepted"),
+    "bad_amount_accepted": _money("Bad amount accepted"),
+    "good_amount_declined": _money("Good amount declined"),
+    "bad_amount_declined": _money("Bad amount declined"),
+    "profit": _money("Profit"),
+    "booked_profit": _money("Booked profit"),
+    "profit_change": _money("Change in profit"),
+    "error_rate_change": Label("Change in error rate", "Errors"),
+    "auc_change": Label("Change in AUC", "AUC", is_share=False),
 }
-_HEADLINE = ("bad_rate", "bad_rate_accepted", "good_turned_away", "auc")
-_COMPARED = (*_HEADLINE, "acceptance_rate")
+_HEADLINE = ("bad_rate", "bad_rate_accepted", "good_turned_away", "auc", "profit")
+_COMPARED = (*_HEADLINE[:-1], "acceptance_rate")
 
 
 def label(name: str) -> Label:
@@ -58,7 +76,10 @@ def number(name: str, value: float | None, rounding: str = ROUND_HALF_EVEN) -> s
     value = round(value, 12) + 0.0
     if label(name).is_share:
         return percent(value, rounding)
-    return f"{Decimal(repr(value)).quantize(Decimal('0.01'), rounding):,}"
+    places = 0 if label(name).is_money and (abs(value) >= _WHOLE_MONEY or not value) else 2
+    # Through a whole number, since a sum of money may have more digits than `quantize` takes.
+    units = int(Decimal(repr(value)).scaleb(places).to_integral_value(rounding))
+    return f"{Decimal(units).scaleb(-places):,f}"
 
 
 def limits(name: str, figure: Figure | None, *, short: bool = False) -> str:

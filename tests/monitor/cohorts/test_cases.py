@@ -85,6 +85,14 @@ def test_with_every_label_and_round_scores_every_figure_is_exact():
     assert cohort.labels["0"].eta == 0
 
 
+def test_a_band_that_holds_most_cases_is_cut_finer():
+    book, engine = lender(chance=0.0), engine_of()
+    book.score = book.score**6 / book.score.max() ** 6
+    engine.ingest(book.logged(book.toss(np.random.default_rng(0))))
+    edges = [band.start for band in cohorts_of(engine).cohorts[0].bands]
+    assert edges[:7] == [None, 0.02, 0.04, 0.06, 0.08, 0.1, 0.2]
+
+
 def test_the_book_holds_explored_and_overridden_cases_and_not_those_that_people_declined():
     cohort = only(
         HIGH | {"id": 1, "label": 1},

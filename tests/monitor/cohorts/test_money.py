@@ -13,22 +13,11 @@ from cfstream.events.batch import Categories
 from cfstream.monitor.engine import Engine
 from tests.monitor.cohorts import test_coverage as coverage
 from tests.support.cases import engine_of, restored, spec_of
-from tests.support.cohort_money import PRICES, money_figures, money_misses, with_money
-from tests.support.cohorts import Book, cohorts_of, lender
+from tests.support.cohort_money import PRICES, money_figures, money_misses, payments, with_money
+from tests.support.cohorts import cohorts_of, lender
 
 RUNS, DELTA = 30, 0.2
 RIVAL = {"challenger_threshold": 0.45}
-
-
-def payments(count=20_000):
-    """One in 200 is fraud, amounts have no variance, and large ones are let through less often."""
-    rng = np.random.default_rng(2)
-    label = (rng.random(count) < 0.005).astype(np.int8)
-    score = 1 / (1 + np.exp(-rng.normal(3.5 * label - 4, 1.3)))
-    amount = (20 * (1 + rng.pareto(1.4, count)) * (1 + 2 * label)).round(2)
-    chance = np.clip(0.5 * (1 - score) * (40 / amount) ** 0.5, 0.02, 0.6)
-    columns = {"amount": amount, "challenger": score * rng.lognormal(0.3 * label, 0.4)}
-    return Book(score, label, chance, 0.1, "below", columns)
 
 
 SCENARIOS = {
