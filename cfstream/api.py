@@ -20,7 +20,7 @@ from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.baseline import Baseline
 from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.state import saved
-from cfstream.policy import Policy
+from cfstream.policy import Policy, PolicyRecord
 from cfstream.snapshot import MonitorReport, Snapshot
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.decoding import JsonDecoder
@@ -162,7 +162,7 @@ def _with_policy(settings: dict[str, Any], policy: Policy | None) -> dict[str, A
         return settings
     if not isinstance(policy, Policy):
         raise CfstreamError("Monitor takes a Policy first; give a threshold as threshold=…")
-    names = ("threshold", "epsilon", "explore_limit", "accept", "tiers")
+    names = PolicyRecord.__struct_fields__
     if repeated := [name for name in names if name in settings]:
         raise CfstreamError(f"{repeated[0]} is given by the policy already")
     return settings | {name: getattr(policy, name) for name in names}

@@ -2,9 +2,11 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, TypeAlias
+from itertools import pairwise
+from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,8 +18,23 @@ from cfstream.events.ids import id_text
 Direction: TypeAlias = Literal["above", "below"]
 
 
-class Tier(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Scores from the tier before, or the threshold, out to `limit`, explored with one chance.
+_NO_SALT = (
+    "This policy explores without a salt, so anyone who knows a case's id can foresee its coin. "
+    "Give it a secret one, as salt=..."
+)
+
+
+class Tier(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    repr_omit_defaults=True,
+):
+    """Scores from the tier before, or the threshold, out to `limit`, and their chance.
+
+    Each pair of `by_amount` is an amount, and the chance that replaces `epsilon` over it.
 
     >>> Tier(limit=0.3, epsilon=0.5)
     Tier(limit=0.3, epsilon=0.5)
@@ -25,6 +42,31 @@ class Tier(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     limit: float | None = None
     epsilon: float
+    by_amount: tuple[tuple[float, float], ...] = ()
+
+    def chance(self, amount: float) -> float:
+        """A case without an amount has none, where it matters."""
+        if self.by_amount and not amount >= 0:
+            return 0.0
+        return next((p for over, p in reversed(self.by_amount) if amount > over), self.epsilon)
+
+
+class PolicyRecord(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A policy as JSON. Its keys are those of a [[monitor]] table."""
+
+    threshold: float
+    accept: Direction = "above"
+    epsilon: float = 0.0
+    explore_limit: float | None = None
+    tiers: tuple[Tier, ...] = ()
+    max_exposure: float | None = None
+
+    @classmethod
+    def of(cls, policy: "Policy") -> Self:
+        return cls(**{name: getattr(policy, name) for name in cls.__struct_fields__})
+
+    def policy(self, salt: str | bytes = "") -> "Policy":
+        return Policy(**msgspec.structs.asdict(self), salt=salt)
 
 
 class Decision(dict[str, bool | float]):
@@ -70,12 +112,13 @@ class Policy:
     explore_limit: float | None = None
     accept: Direction = "above"
     tiers: Sequence[Tier] = ()
+    max_exposure: float | None = None
+    """The most that may be lent to one cohort's explored cases."""
     salt: str | bytes = field(default="", repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        tiers = (Tier(limit=_plain(one.limit), epsilon=_plain(one.epsilon)) for one in self.tiers)
-        object.__setattr__(self, "tiers", tuple(tiers))
-        for name in ("threshold", "epsilon", "explore_limit"):
+        object.__setattr__(self, "tiers", tuple(map(_plain_tier, self.tiers)))
+        for name in ("threshold", "epsilon", "explore_limit", "max_exposure"):
             object.__setattr__(self, name, _plain(getattr(self, name)))
         if self.accept not in ("above", "below"):
             raise CfstreamError(f'accept must be "above" or "below", not {self.accept!r}')
@@ -89,22 +132,74 @@ class Policy:
             )
         if self.tiers and self.epsilon:
             raise CfstreamError("give either tiers, or epsilon and explore_limit, but not both")
+        if self.max_exposure is not None and not 0 <= self.max_exposure < math.inf:
+            raise CfstreamError(f"max_exposure must be 0 or more, not {self.max_exposure}")
         self._check_tiers()
 
-    def decide(self, id: str | int, score: float) -> Decision:
-        """Accept, explore or decline one case. `propensity` is its chance of being accepted."""
+    @classmethod
+    def from_json(cls, text: str | bytes | Mapping[str, Any], *, salt: str | bytes = "") -> Self:
+        """From what `to_json`, a plan or the daemon gives. The object may be parsed already.
+
+        >>> Policy.from_json('{"threshold": 0.5, "epsilon": 0.2}', salt="a secret").epsilon
+        0.2
+        """
         try:
-            score = one_as_written(float(score))
-        except (TypeError, ValueError):
-            raise CfstreamError(f"score must be one number, not {score!r:.40}") from None
+            if isinstance(text, str | bytes):
+                plain = text.encode() if isinstance(text, str) else text
+                record = msgspec.json.decode(plain.removeprefix(b"\xef\xbb\xbf"), type=PolicyRecord)
+            else:
+                record = msgspec.convert(text, PolicyRecord)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            hint = '. Of a plan, give only "recommended.policy"' * ("`forecast`" in str(error))
+            raise CfstreamError(f"this is not a policy: {error}{hint}") from None
+        return cls(**msgspec.structs.asdict(record), salt=salt)
+
+    def to_json(self) -> str:
+        """All but the salt."""
+        return msgspec.json.encode(PolicyRecord.of(self)).decode()
+
+    def decide(
+        self,
+        id: str | int,
+        score: float,
+        *,
+        amount: float | None = None,
+        exposure: float | None = None,
+    ) -> Decision:
+        """Accept, explore or decline one case. `propensity` is its chance of being accepted.
+
+        `amount` is what the case asks for. Under `max_exposure`, `exposure` is what its cohort's
+        explored cases have been lent so far.
+        """
+        score = one_as_written(_number("score", score))
         if not math.isfinite(score):
             raise CfstreamError(f"score must be a finite number, not {score}")
         if self._within(score, self.threshold):
             return Decision(accepted=True, explored=False, propensity=1.0)
-        chances = (tier.epsilon for tier in all_tiers(self) if self._within(score, tier.limit))
-        chance = float(next(chances, 0.0))
+        chance = self._chance(score, amount, exposure)
+        if not self.salt and 0 < chance < 1:
+            warnings.warn(_NO_SALT, stacklevel=2)
         explored = self._coin(id) < chance
         return Decision(accepted=explored, explored=explored, propensity=chance)
+
+    def _chance(self, score: float, amount: float | None, exposure: float | None) -> float:
+        tier = next((one for one in all_tiers(self) if self._within(score, one.limit)), None)
+        if tier is None:
+            return 0.0
+        if not tier.by_amount and self.max_exposure is None:
+            return float(tier.epsilon)
+        if amount is None:
+            raise CfstreamError("this policy goes by amount: give amount=, or NaN if there is none")
+        amount = _number("amount", amount)
+        if self.max_exposure is not None:
+            if exposure is None:
+                raise CfstreamError(
+                    "this policy has a max_exposure: give exposure=, the amount lent so far to "
+                    "this cohort's explored cases"
+                )
+            if not 0 <= amount <= self.max_exposure - _number("exposure", exposure):
+                return 0.0
+        return float(tier.chance(amount))
 
     def _within(self, score: float, limit: float | None) -> bool:
         return limit is None or (score >= limit if self.accept == "above" else score < limit)
@@ -126,6 +221,7 @@ class Policy:
         for tier in all_tiers(self):
             if not 0 < tier.epsilon <= 1:
                 raise CfstreamError(f"a tier's epsilon must lie in (0, 1], not {tier.epsilon}")
+            _check_by_amount(tier)
             if math.isinf(inner):
                 raise CfstreamError("only the last tier may be without a limit")
             limit = outward * math.inf if tier.limit is None else tier.limit
@@ -137,9 +233,35 @@ class Policy:
             inner, inner_name = limit, "the limit before it"
 
 
+def _check_by_amount(tier: Tier) -> None:
+    amounts = [over for over, _ in tier.by_amount]
+    if not all(0 <= low < high for low, high in pairwise([*amounts, math.inf])):
+        raise CfstreamError(f"by_amount's amounts must rise from 0 or more, not {amounts!r:.80}")
+    for _, chance in tier.by_amount:
+        if not 0 <= chance <= 1:
+            raise CfstreamError(f"a chance in by_amount must lie between 0 and 1, not {chance}")
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise CfstreamError(f"{name} must be one number, not {value!r:.40}") from None
+
+
+def _plain_tier(tier: Tier) -> Tier:
+    try:
+        steps = tuple((_plain(float(over)), _plain(float(p))) for over, p in tier.by_amount)
+    except (TypeError, ValueError):
+        raise CfstreamError("by_amount takes pairs of an amount and a chance") from None
+    return Tier(limit=_plain(tier.limit), epsilon=_plain(tier.epsilon), by_amount=steps)
+
+
 def _plain(number: Any) -> Any:
     """As the monitor will have it. numpy would compare a float32 in its own precision."""
-    return one_as_written(float(number)) if isinstance(number, float | np.floating) else number
+    if isinstance(number, float | np.floating):
+        return one_as_written(float(number))
+    return int(number) if isinstance(number, np.integer) else number
 
 
 def all_tiers(policy: Policy) -> Sequence[Tier]:
@@ -147,3 +269,8 @@ def all_tiers(policy: Policy) -> Sequence[Tier]:
     if policy.epsilon == 0 or policy.explore_limit == policy.threshold:
         return policy.tiers
     return (Tier(limit=policy.explore_limit, epsilon=policy.epsilon),)
+
+
+def least_chance(tier: Tier) -> float:
+    """Among the amounts that have any."""
+    return min([tier.epsilon, *(chance for _, chance in tier.by_amount if chance)])

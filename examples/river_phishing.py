@@ -13,7 +13,9 @@ from cfstream.river import MonitoredClassifier
 
 for epsilon in (0.0, 0.3):
     learner = preprocessing.StandardScaler() | linear_model.LogisticRegression()
-    model = MonitoredClassifier(learner, Policy(threshold=0.6, epsilon=epsilon, accept="below"))
+    model = MonitoredClassifier(
+        learner, Policy(threshold=0.6, epsilon=epsilon, accept="below", salt="example")
+    )
     accuracy = metrics.Accuracy()
     for site, (features, is_phishing) in enumerate(datasets.Phishing()):
         accuracy.update(is_phishing, model.predict_one(features))  # production cannot know this

@@ -27,7 +27,7 @@ def test_the_coin_never_changes_between_releases():
 
 
 def test_the_coin_is_unrelated_to_other_salts_and_to_the_monitors_own_coins():
-    drawn, digests = explored(Policy(0.5, epsilon=0.5)), digest_ids(IDS)
+    drawn, digests = explored(Policy(0.5, epsilon=0.5, salt="s")), digest_ids(IDS)
     fair, kept = coins.toss(digests, coins.FAIR_SAMPLE), coins.toss(digests, coins.KEPT_SHARE)
     correlations = np.corrcoef([drawn, explored(Policy(0.5, epsilon=0.5, salt=b"x")), fair, kept])
     assert np.abs(correlations - np.eye(4)).max() < 0.025

@@ -11,6 +11,7 @@ import click
 
 from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.config import MonitorConfig, load_config
+from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.convert import convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import MonitorSpec
@@ -41,8 +42,9 @@ def _tiers(_context: object, _option: object, given: Sequence[str]) -> list[dict
 def _policies(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, object]]:
     try:
         tables = [dict(pair.strip().split("=") for pair in text.split(",")) for text in given]
+        texts = ("from", "policy-file", POLICY_FILE)
         return [
-            {key.replace("-", "_"): v if key == "from" else float(v) for key, v in table.items()}
+            {key.replace("-", "_"): v if key in texts else float(v) for key, v in table.items()}
             for table in tables
         ]
     except ValueError:
@@ -130,6 +132,10 @@ _OPTIONS = (
         callback=_policies,
         help="A dated change of threshold, epsilon or explore_limit. Repeat for more.",
     ),
+    click.option("--policy-file", metavar="PATH", help="A policy as JSON, such as a plan's."),
+    click.option(
+        "--max-exposure", type=NUMBER, help="Serving stops exploring a cohort at this amount lent."
+    ),
     click.option("--accept", type=click.Choice(["above", "below"]), help="below for risk scores."),
     click.option("--delta", type=NUMBER, help="The chance that a bound fails.  [default: 0.05]"),
     click.option(
@@ -191,7 +197,7 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
         input_format: InputFormat,
         **options: Any,
     ) -> Any:
-        flags = {key: options.pop(key) for key in Settings.__struct_fields__}
+        flags = {key: options.pop(key) for key in (*Settings.__struct_fields__, POLICY_FILE)}
         given = {key: value for key, value in flags.items() if value not in (None, [])}
         if config is None:
             setup = _from_flags(given, baseline, input_format)
@@ -208,6 +214,7 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _from_flags(given: dict[str, Any], baseline: Path | None, input_format: InputFormat) -> Setup:
+    given = with_policy_files(given, Path())
     if "threshold" not in given:
         raise click.UsageError("Give --threshold, or --config.")
     try:

@@ -9,6 +9,7 @@ from typing import Any, Final, TypeVar
 import msgspec
 
 from cfstream.config.document import read_document
+from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.config.tables import (
     HttpSourceSettings,
     ServerSettings,
@@ -158,10 +159,12 @@ class _Reader:
         for key in ("policy", "target"):
             if isinstance(table.get(key), dict):
                 raise CfstreamError(f"{place}: write [[monitor.{key}]], with double brackets")
+        with placed(place):
+            table = with_policy_files(table, self._folder)
         other_keys = _BesideSettings.__struct_fields__
         own = {key: value for key, value in table.items() if key not in other_keys}
         other = {key: value for key, value in table.items() if key in other_keys}
-        settings = convert(own, Settings, place, self._folder, also=other_keys)
+        settings = convert(own, Settings, place, self._folder, also=(*other_keys, POLICY_FILE))
         other["baseline_input"] = self._over_input(other.get("baseline_input", {}))
         beside = convert(other, _BesideSettings, place, self._folder)
         return MonitorConfig(settings, beside.baseline, beside.baseline_input, beside.plan)

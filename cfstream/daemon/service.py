@@ -49,7 +49,7 @@ class Daemon:
         self._health = Health()
         self._backend = _backend(self._config, self._engine_lock, self._health)
         self._adviser = Adviser(self._backend, self._config)
-        self._views = Views(self._backend, self._adviser, self._health)
+        self._views = Views(self._backend, self._adviser, self._health, self._config)
         self._views.label_words = self._config.input.labels.in_words()
         self._on_stop = ExitStack()
 
@@ -95,7 +95,7 @@ class Daemon:
             self._health.reload_problem = str(error)
             logs.error("reload_failed", f"The old config stays in force: {error}")
             return False
-        self._config = config
+        self._config = self._views.config = config
         self._adviser.reload(config)
         self._views.label_words = config.input.labels.in_words()
         self._server.security = prepared.security

@@ -49,8 +49,9 @@ def policies_of(specs: Sequence[MonitorSpec]) -> dict[str, int]:
     """A digest of each monitor's undated policy."""
     digests = {}
     for settings in (spec.settings for spec in specs):
-        tiers = [(tier.limit, tier.epsilon) for tier in settings.tiers]
-        policy = settings.threshold, settings.epsilon, settings.explore_limit, tiers
+        tiers = [(tier.limit, tier.epsilon, *tier.by_amount) for tier in settings.tiers]
+        cap = () if settings.max_exposure is None else (settings.max_exposure,)
+        policy = settings.threshold, settings.epsilon, settings.explore_limit, tiers, *cap
         digests[settings.name] = xxh3_64_intdigest(msgspec.msgpack.encode(policy))
     return digests
 

@@ -57,6 +57,7 @@ class Routes:
                 web.get("/metrics", self._metrics),
                 web.get("/api/v1/snapshot", self._snapshot),
                 web.get("/api/v1/cohorts", self._cohorts),
+                web.get("/api/v1/policy", self._policy),
                 web.post("/api/v1/events", self._events),
                 web.get("/-/healthy", self._healthy),
                 web.get("/-/ready", self._ready),
@@ -148,6 +149,15 @@ class Routes:
 
         async with self._one_report_at_a_time[segments]:
             return await _send(request, render, "application/json")
+
+    async def _policy(self, request: web.Request) -> web.Response:
+        self._require_ready()
+        if set(request.query) - {"monitor"}:
+            raise PostRefusedError(HTTPStatus.BAD_REQUEST, "the one parameter is monitor")
+        name = request.query.get("monitor")
+        return await _send(
+            request, lambda: self._views.policy(name).to_json().encode(), "application/json"
+        )
 
     async def _page(self, request: web.Request) -> web.Response:
         self._require_ready()

@@ -1,21 +1,26 @@
 """What the daemon shows of its backend."""
 
+import time
 from http import HTTPStatus
 
 import msgspec
 
+from cfstream.config import Config
 from cfstream.daemon.advice.adviser import Adviser
 from cfstream.daemon.backend import Backend
 from cfstream.daemon.cohorts import Cohorts
 from cfstream.daemon.ingest.post_queue import PostRefusedError
 from cfstream.daemon.runtime.health import Health
 from cfstream.monitor.engine import ReportDetail
+from cfstream.monitor.setup.timeline import Timeline
+from cfstream.policy import Policy
 from cfstream.publish.metrics import CohortCollector, render_metrics
 from cfstream.snapshot import Snapshot
 
 
 class Views:
-    def __init__(self, backend: Backend, adviser: Adviser, health: Health) -> None:
+    def __init__(self, backend: Backend, adviser: Adviser, health: Health, config: Config) -> None:
+        self.config = config
         self.label_words = ""
         self.cohorts = Cohorts(backend)
         self._backend = backend
@@ -35,6 +40,19 @@ class Views:
         snapshot = self.snapshot(ReportDetail.METRICS)
         has_recounted = snapshot.events.read >= self._health.recount_until
         return render_metrics(snapshot, cohorts, self._health, counters=has_recounted)
+
+    def policy(self, monitor: str | None) -> Policy:
+        """For a case that is decided at this moment, however far the sources lag."""
+        settings = {one.settings.name: one.settings for one in self.config.monitors}
+        if monitor is None and len(settings) == 1:
+            (monitor,) = settings
+        if monitor not in settings:
+            raise PostRefusedError(
+                HTTPStatus.BAD_REQUEST, f"monitor must be one of: {', '.join(settings)}"
+            )
+        clocks = [source.as_of for source in self._backend.cohort_sources() or ()]
+        timeline = Timeline(settings[monitor].timeline())
+        return timeline.periods[timeline.period_at(max([time.time(), *clocks]))].policy
 
     def page(self) -> tuple[str, str]:
         """The review page, and the Content-Security-Policy to send with it."""

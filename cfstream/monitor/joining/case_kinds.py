@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Floats, Ternary
 from cfstream.events.batch import ABSENT
 from cfstream.monitor.joining import coins
-from cfstream.monitor.joining.case_table import ACCEPTED_LATER, COIN_IN_DOUBT, Rows, has
+from cfstream.monitor.joining.case_table import ACCEPTED_LATER, COIN_IN_DOUBT, Rows, has, names_of
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
 
 Kinds: TypeAlias = NDArray[np.uint8]
@@ -93,15 +93,19 @@ def route(rows: Rows, scores: Floats, labels: Ternary, rule: OrientedPolicy) -> 
 
     coin = coins.toss(rows["digest"], coins.FAIR_SAMPLE)
     fair = (coin < rule.epsilon) | (region != Region.DISCLOSED)
-    if len(rule.chances) > 1 or not np.isnan(rows["propensity"]).all():
+    if len(rule.chances) > 1 or rule.tiers_by_amount or not np.isnan(rows["propensity"]).all():
         at = np.flatnonzero(region == Region.EXPLORATION)
         logged = rows["propensity"][at]
-        chance = np.where(np.isnan(logged), rule.chance(scores[at]), logged)
+        amounts = rows["amount"][at] if "amount" in names_of(rows.dtype) else None
+        chance = np.where(np.isnan(logged), rule.chance(scores[at], amounts), logged)
         # Thin the likelier cases down to ε, and top the less likely ones up to it as unknowns.
         fair[at] = coin[at] * chance < rule.epsilon
         passed = ~np.isin(kinds[at] >> ROLE_SHIFT, (ChosenBy.CHOSEN, ChosenBy.DECLINED))
         short = at[passed & (coin[at] * (1 - chance) < rule.epsilon - chance)]
         kinds[short] = ChosenBy.SHORTFALL << ROLE_SHIFT | kinds[short] & LABEL_MASK
+        # Chosen with no chance: its amount was not logged, or its label came in another way.
+        unclear = at[~passed & np.isnan(logged) & (chance == 0)]
+        kinds[unclear] = ChosenBy.IN_DOUBT << ROLE_SHIFT | kinds[unclear] & LABEL_MASK
     routed: Kinds = kinds | fair * np.uint8(FAIR)
     return routed
 

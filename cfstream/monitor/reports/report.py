@@ -19,7 +19,7 @@ from cfstream.monitor.joining.case_kinds import ChosenBy
 from cfstream.monitor.reports import verdict
 from cfstream.monitor.reports.notes import WINDOW_NOTE, notes
 from cfstream.monitor.state.monitor_state import MonitorState
-from cfstream.policy import all_tiers
+from cfstream.policy import all_tiers, least_chance
 from cfstream.snapshot import (
     Alert,
     Check,
@@ -187,7 +187,9 @@ def _since(state: MonitorState, scope: Scope) -> str | None:
 def _policy(state: MonitorState) -> PolicyReport:
     start, policy = state.counts.timeline.periods[state.period]
     tiers = [
-        TierReport(None if t.limit is None or math.isinf(t.limit) else t.limit, float(t.epsilon))
+        TierReport(
+            None if t.limit is None or math.isinf(t.limit) else t.limit, float(least_chance(t))
+        )
         for t in all_tiers(policy)
     ]
     return PolicyReport(

@@ -10,7 +10,7 @@ import numpy as np
 
 from cfstream.arrays import Floats, Ternary
 from cfstream.events.batch import ABSENT
-from cfstream.policy import Direction, Policy, all_tiers
+from cfstream.policy import Direction, Policy, Tier, all_tiers, least_chance
 
 
 def facing_scores(scores: Floats, accept: Direction) -> Floats:
@@ -39,6 +39,9 @@ class OrientedPolicy:
     limits: tuple[float, ...]
     """Where each tier of exploration starts, rising."""
     chances: tuple[float, ...]
+    """Each tier's least."""
+    tiers_by_amount: tuple[Tier, ...] = ()
+    """All the tiers in the same order, if any goes by amount."""
 
     @classmethod
     def of(cls, policy: Policy) -> "OrientedPolicy":
@@ -46,7 +49,8 @@ class OrientedPolicy:
         return cls(
             facing_cut(policy.threshold, policy.accept),
             tuple(facing_cut(tier.limit, policy.accept) for tier in tiers),
-            tuple(tier.epsilon for tier in tiers),
+            tuple(map(least_chance, tiers)),
+            tuple(tiers) if any(tier.by_amount for tier in tiers) else (),
         )
 
     @property
@@ -63,6 +67,15 @@ class OrientedPolicy:
     def cuts(self) -> Floats:
         return np.array([cut for cut in (*self.limits, self.threshold) if math.isfinite(cut)])
 
-    def chance(self, scores: Floats) -> Floats:
-        """The declared chance of exploration, for scores in the exploration region."""
-        return np.asarray(self.chances)[np.searchsorted(self.limits, scores, "right") - 1]
+    def chance(self, scores: Floats, amounts: Floats | None = None) -> Floats:
+        """The declared chance of exploration, for declined scores. See `Tier.chance`."""
+        places = np.searchsorted(self.limits, scores, "right")
+        chances: Floats = np.array([0.0, *self.chances])[places]
+        for place, tier in enumerate(self.tiers_by_amount, 1):
+            if tier.by_amount:
+                at = np.flatnonzero(places == place)
+                own = np.full(len(at), np.nan) if amounts is None else amounts[at]
+                edges, steps = zip(*tier.by_amount, strict=True)
+                found = np.array([tier.epsilon, *steps])[np.searchsorted(edges, own)]
+                chances[at] = np.where(own >= 0, found, 0)
+        return chances

@@ -33,16 +33,19 @@ class PolicyChange(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     epsilon: float | None = None
     explore_limit: float | None = None
     tiers: tuple[Tier, ...] = ()
+    max_exposure: float | None = None
 
     def applied_to(self, before: Policy) -> Policy:
         restated = self.epsilon is not None or self.explore_limit is not None or self.tiers
         exploration = self if restated else before
+        cap = exploration.max_exposure if self.max_exposure is None else self.max_exposure
         return Policy(
             before.threshold if self.threshold is None else self.threshold,
             epsilon=exploration.epsilon or 0.0,
             explore_limit=exploration.explore_limit,
             tiers=exploration.tiers,
             accept=before.accept,
+            max_exposure=cap,
         )
 
 
@@ -59,6 +62,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     epsilon: float = 0.0
     explore_limit: float | None = None
     tiers: tuple[Tier, ...] = ()
+    max_exposure: float | None = None
     accept: Direction = "above"
     policy: tuple[PolicyChange, ...] = ()
     target_eta: float | None = None
@@ -99,7 +103,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         self._check_ranges()
         self._check_times()
         self._check_combinations()
-        self.timeline()
+        self._check_policies()
 
     def timeline(self) -> list[DatedPolicy]:
         """Each policy with the time from which it holds. The first has always held."""
@@ -109,6 +113,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             explore_limit=self.explore_limit,
             tiers=self.tiers,
             accept=self.accept,
+            max_exposure=self.max_exposure,
         )
         timeline = [DatedPolicy(-math.inf, first)]
         for change in self.policy:
@@ -193,6 +198,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 f'cases share, not "{self.segment_by}"'
             )
 
+    def _check_policies(self) -> None:
+        policies = [dated.policy for dated in self.timeline()]
+        if self.cohort == "none" and any(t.by_amount for p in policies for t in p.tiers):
+            raise CfstreamError('by_amount needs cohorts: with cohort = "none" no amount is kept')
+        if any(policy.max_exposure is not None for policy in policies):
+            # One case's coin uses up what another could have been lent.
+            msgspec.structs.force_setattr(self, "reactive", True)
+
     def _check_times(self) -> None:
         self._parsed("restart", parse_moment)
         self._parsed("cohort_zone", zone_of)
@@ -218,6 +231,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 'accept = "below"': self.accept == "below",
                 "explore_limit": self.explore_limit is not None,
                 "tiers": self.tiers,
+                "max_exposure": self.max_exposure is not None,
                 "a dated change of anything but epsilon": any(
                     (c.threshold, c.explore_limit, c.tiers) != (None, None, ()) for c in self.policy
                 ),

@@ -280,6 +280,7 @@ def _described(period: DatedPolicy) -> str:
         "epsilon": policy.epsilon or None,
         "explore_limit": policy.explore_limit,
         "tiers": len(policy.tiers) or None,
+        "max_exposure": policy.max_exposure,
     }
     return ", ".join(f"{name} {value:g}" for name, value in given.items() if value is not None)
 

@@ -47,6 +47,7 @@ class _Period(msgspec.Struct):
     tiers: tuple[Tier, ...]
     accept: Direction | None = None
     """None for the settings' own."""
+    max_exposure: float | None = None
 
 
 class _SavedTimeBlocks(msgspec.Struct):
@@ -208,6 +209,7 @@ def _saved_periods(timeline: Timeline, accept: Direction) -> list[_Period]:
             p.explore_limit,
             tuple(p.tiers),
             None if p.accept == accept else p.accept,
+            p.max_exposure,
         )
         for start, p in timeline.periods
     ]
@@ -220,5 +222,6 @@ def _dated(period: _Period, settings: Settings) -> DatedPolicy:
         explore_limit=period.explore_limit,
         tiers=period.tiers,
         accept=period.accept or settings.accept,
+        max_exposure=period.max_exposure,
     )
     return DatedPolicy(period.start, policy)

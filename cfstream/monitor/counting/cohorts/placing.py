@@ -189,12 +189,16 @@ def _strata(
             tiers += facing >= limit
     logged = rows["propensity"]
     is_declared = np.isnan(logged)
-    if is_declared.all():
+    if is_declared.all() and not rule.tiers_by_amount:
         strata, light = axes.strata_of(chances)
         return strata.take(tiers), light.take(tiers) if light.any() else None
     if not audits:
         is_declared |= facing >= rule.threshold
-    strata, light = axes.strata_of(np.where(is_declared, chances.take(tiers), logged))
+    declared = chances.take(tiers)
+    if rule.tiers_by_amount:
+        amounts = rows["amount"] if "amount" in names_of(rows.dtype) else None
+        declared = np.where(facing >= rule.threshold, 1.0, rule.chance(facing, amounts))
+    strata, light = axes.strata_of(np.where(is_declared, declared, logged))
     return strata, light if light.any() else None
 
 
