@@ -96,7 +96,7 @@ class Scenario:
         if self.history:
             engine = Engine.restore([spec], monitor.dump(), (), adopt=True)
         events = self.events(limit, epsilon, self.arrivals, np.random.default_rng(seed))
-        engine.ingest(events, "planned", salt=1 + seed[-1])
+        engine.ingest(events, "planned", seed=1 + seed[-1])
         evidence, settings = engine.scope(UNNAMED).evidence, spec.settings
         return max(judged_eta(evidence, label, settings) for label in judged_labels(settings))
 

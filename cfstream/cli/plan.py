@@ -89,19 +89,19 @@ def command(
 
     engine = replay_files(setup, files, as_of) if files else _engine(setup)
     _require_valid(engine, name)
-    situation = PlanStart.of(engine, name, time.time())
+    origin = PlanStart.of(engine, name, time.time())
     if begins is not None:
         if begins <= max(engine.latest.values(), default=begins - 1):
             raise CfstreamError(f"--start {start} is not after the latest event: give a later date")
-        situation = replace(situation, start=begins)
-    plan = make_plan(replace(situation, spec=replace(situation.spec, settings=asked)), question)
+        origin = replace(origin, start=begins)
+    plan = make_plan(replace(origin, spec=replace(origin.spec, settings=asked)), question)
     if target is not None and target != monitor.settings.target_eta:
         note = f"The config has another target: set target_eta = {target:g} there too."
         plan = msgspec.structs.replace(plan, notes=(*plan.notes, note))
     if as_json:
         click.echo(msgspec.json.encode(plan))
     else:
-        print_plan(plan, situation, Console())
+        print_plan(plan, origin, Console())
 
 
 def _only_monitor(setup: Setup) -> MonitorConfig:

@@ -10,16 +10,16 @@ from cfstream.publish.printer import Printer
 from cfstream.publish.tables import DisplayTable
 
 
-def print_plan(plan: Plan, situation: PlanStart, console: Console) -> None:
+def print_plan(plan: Plan, origin: PlanStart, console: Console) -> None:
     out = Printer(console)
     out.paragraph(plan.summary, "bold" if plan.feasible else "bold red")
-    out.paragraph(f"{_source(situation)} Every figure is a forecast, with no guarantee.", "dim")
+    out.paragraph(f"{_source(origin)} Every figure is a forecast, with no guarantee.", "dim")
     out.table(DisplayTable("The plan", (), _rows(plan)))
     out.section("Any one of these would do", [remedy.message for remedy in plan.remedies])
     if plan.config is not None and plan.recommended is not None:
         lines = plan.config.splitlines()
-        if situation.settings.feedback == "censored":
-            lines += ["# In serving:", f"#   {_serving(plan.recommended, situation)}"]
+        if not origin.settings.kind.is_self_selected:
+            lines += ["# In serving:", f"#   {_serving(plan.recommended, origin)}"]
         console.line()
         out.paragraph("Lines for the config", "bold")
         for line in lines:
@@ -30,12 +30,12 @@ def print_plan(plan: Plan, situation: PlanStart, console: Console) -> None:
     out.section("Notes", plan.notes)
 
 
-def _source(situation: PlanStart) -> str:
-    baseline = situation.spec.baseline
+def _source(origin: PlanStart) -> str:
+    baseline = origin.spec.baseline
     parts = [] if baseline is None else [f"a baseline of {len(baseline.score):,} cases"]
-    if situation.arrivals:
-        parts.append(f"{situation.arrivals:,} arrivals so far")
-    if waiting := round(sum(situation.immature)):
+    if origin.arrivals:
+        parts.append(f"{origin.arrivals:,} arrivals so far")
+    if waiting := round(sum(origin.immature)):
         parts.append(f"{waiting:,} cases that have yet to mature")
     return f"Planned from {' and '.join(parts) or 'no data'}."
 
@@ -67,9 +67,9 @@ def _rows(plan: Plan) -> list[tuple[str, str]]:
     return rows
 
 
-def _serving(forecast: Forecast, situation: PlanStart) -> str:
-    arguments = [setting(situation.policy.threshold)]
-    if situation.policy.accept == "below":
+def _serving(forecast: Forecast, origin: PlanStart) -> str:
+    arguments = [setting(origin.policy.threshold)]
+    if origin.policy.accept == "below":
         arguments.append('accept="below"')
     if forecast.tiers:
         tiers = (

@@ -110,12 +110,12 @@ def command(
     settings = Settings(name="simulation", cohort=cohort or "month", **options)
     if volunteer_rates is None:
         behaviour = Behaviour(lost_labels)
-    elif settings.feedback == "self-selected":
+    elif settings.kind.is_self_selected:
         behaviour = Behaviour(lost_labels, volunteer_rates)
     else:
         raise click.UsageError("--volunteer-rates goes with --feedback self-selected")
     if baseline_size is None:
-        baseline_size = _BASELINE_SIZE if settings.has_bands else 0
+        baseline_size = _BASELINE_SIZE if settings.kind.has_bands else 0
     experiment = Experiment(settings, baseline_size, behaviour=behaviour, **sizes)
     cases = (
         _read(file, input_format)

@@ -12,7 +12,7 @@ from cfstream.snapshot import Snapshot
 
 
 class Backend(Protocol):
-    """Built from `(config, turns, vitals)`. Any thread may ask, once `start` has returned."""
+    """Built from `(config, engine_lock, health)`. Any thread may ask, once `start` has returned."""
 
     @property
     def post_queue(self) -> PostQueue | None:
@@ -32,7 +32,7 @@ class Backend(Protocol):
         """With its streams and their alerts. It has no monitors where another worker publishes."""
 
     def cohort_sources(self) -> Sequence[CohortSource] | None:
-        """They need no turn to be read. None where another worker publishes."""
+        """They need no lock to be read. None where another worker publishes."""
 
     def engine(self) -> AbstractContextManager[Engine | None]:
         """Sole use of the engine behind the snapshot, for history, evidence and advice."""

@@ -133,7 +133,7 @@ class Daemon:
             state.directory if state else None, self._health, self._adviser.has_considered
         )
         self._notifier.webhook = prepared.webhook
-        repeat("announcer", self._announce)
+        repeat("notifier", self._announce)
         if (output := prepared.config.kafka_output) is not None:
             for name, work in self._kafka_outputs(output, stack).items():
                 repeat(name, work)

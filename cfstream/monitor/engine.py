@@ -79,11 +79,11 @@ class Engine:
 
     @property
     def events(self) -> EventCounts:
-        marks = [state.marks for state in self._states.values()]
+        problems = [state.problems for state in self._states.values()]
         return msgspec.structs.replace(
             self._events,
-            conflicting_scores=sum(one.conflicting_scores for one in marks),
-            conflicting_labels=sum(one.conflicting_labels for one in marks),
+            conflicting_scores=sum(one.conflicting_scores for one in problems),
+            conflicting_labels=sum(one.conflicting_labels for one in problems),
         )
 
     @property
@@ -94,23 +94,22 @@ class Engine:
     def open_cases(self) -> int:
         return sum(map(self._open_cases, self._states))
 
-    def ingest(self, batch: Batch, stream: str = "", salt: int = 0) -> IngestResult:
-        """`salt` seeds the coins of the stream's cases without an id."""
+    def ingest(self, batch: Batch, stream: str = "", seed: int = 0) -> IngestResult:
+        """`seed` sets the coins of the stream's cases without an id."""
         ingested = IngestResult(rejections=list(batch.rejections))
         read = len(batch) + len(batch.rejections)
         batch = self._addresses.screen(within_limits(batch, ingested), ingested)
         if len(self._reporters) == 1:
             (reporter,) = self._reporters.values()
-            ingested.add(reporter.state.ingest(batch, stream, salt))
+            ingested.add(reporter.state.ingest(batch, stream, seed))
         else:
-            self._share_out(batch, stream, salt, ingested)
+            self._share_out(batch, stream, seed, ingested)
         self._clock.observe(stream, batch.time, batch.digest)
         decided = batch.time[~np.isnan(batch.score)]
         self._backlog_from = float(np.fmin.reduce(decided, initial=self._backlog_from))
         ingested.taken = read - len(ingested.rejections)
-        self._count(
-            EventCounts(read, len(ingested.rejections), ingested.duplicates, ingested.skipped)
-        )
+        more = EventCounts(read, len(ingested.rejections), ingested.duplicates, ingested.skipped)
+        self._events = merging.added(self._events, more)
         return ingested
 
     def advance(self, active: Collection[str] = ()) -> None:
@@ -188,7 +187,7 @@ class Engine:
         return self.scope(name).evidence
 
     def stream_warnings(self, name: str) -> list[str]:
-        return list(notes.stream_warnings(self.scope(name), self._states[name].marks))
+        return list(notes.stream_warnings(self.scope(name), self._states[name].problems))
 
     def arrivals_per_day(self, name: str) -> float | None:
         return arrivals_per_day(self._states[name])
@@ -282,7 +281,7 @@ class Engine:
         engine._clock = Clock(min(dump.clock.as_of for dump in dumps_read))
         engine._backlog_from = min(dump.backlog_from for dump in dumps_read)
         for dump in dumps_read:
-            engine._count(dump.events)
+            engine._events = merging.added(engine._events, dump.events)
         for spec in specs:
             name = spec.settings.name
             if not all(name in dump.monitors for dump in dumps_read):
@@ -305,21 +304,17 @@ class Engine:
     def _open_cases(self, name: str) -> int:
         return len(self._states[name].cases) + self._cases_elsewhere.get(name, 0)
 
-    def _count(self, more: EventCounts) -> None:
-        pairs = zip(*map(msgspec.structs.astuple, (self._events, more)), strict=True)
-        self._events = EventCounts(*(a + b for a, b in pairs))
-
-    def _share_out(self, batch: Batch, stream: str, salt: int, ingested: IngestResult) -> None:
+    def _share_out(self, batch: Batch, stream: str, seed: int, ingested: IngestResult) -> None:
         """An outcome that names no monitor goes to all, since its decision may be yet to come."""
         states = [reporter.state for reporter in self._reporters.values()]
         for name, state in zip(self._reporters, states, strict=True):
             own = self._addresses.addressed_to(name, batch)
-            ingested.add(state.ingest(batch[own], stream, salt))
+            ingested.add(state.ingest(batch[own], stream, seed))
         to_all = batch[self._addresses.unaddressed(batch)]
-        each_ingested = [state.ingest(to_all, stream, salt) for state in states]
+        each_ingested = [state.ingest(to_all, stream, seed) for state in states]
         ingested.add(each_ingested[0])
 
-        if waiting := [state for state in states if state.marks.unmatched]:
+        if waiting := [state for state in states if state.problems.unmatched]:
             digests = batch.digest[batch.digest != NO_ID]
             decided = np.any([state.has_decided(digests) for state in states], axis=0)
             for state in waiting:

@@ -34,9 +34,8 @@ class MonitorSpec:
                 raise CfstreamError(f'{where}: method = "theorem" needs a baseline')
             if settings.stratified_baseline:
                 raise CfstreamError(f"{where}: stratified_baseline needs a baseline")
-        elif not settings.has_bands:
-            kind = "retrained" if settings.retrained else "self-selected"
-            raise CfstreamError(f"{where}: a {kind} monitor takes no baseline")
+        elif not settings.kind.has_bands:
+            raise CfstreamError(f"{where}: a {settings.kind.name} monitor takes no baseline")
 
     @cached_property
     def guarantee(self) -> Guarantee:

@@ -1,4 +1,4 @@
-"""From a monitor's situation and a question to a plan."""
+"""From where a monitor stands and a question to a plan."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -17,14 +17,14 @@ from cfstream.planning.explain.remedies import (
     looser_target,
     remedies,
 )
-from cfstream.planning.forecast.costs import CostFunction, Prices
+from cfstream.planning.forecast.costs import CostFunction, ExplorationPrices
 from cfstream.planning.forecast.forecaster import Forecaster
 from cfstream.planning.forecast.quantiles import RunQuantile
 from cfstream.planning.forecast.score_bins import ScoreBins
 from cfstream.planning.numbers import ladder, rounded_up
 from cfstream.planning.results import Milestone, Plan, Remedy
 from cfstream.planning.search.frontier import break_even_epsilon, frontier
-from cfstream.planning.search.policies import Choice, Search
+from cfstream.planning.search.policies import PolicyChoice, Search
 from cfstream.planning.search.schedule import milestone, stated_arrivals, usual_arrivals
 from cfstream.planning.search.trade_off import best_trade_off
 from cfstream.planning.settings import PlanSettings
@@ -58,7 +58,7 @@ def make_plan(origin: PlanStart, question: Question) -> Plan:
         raise CfstreamError("give target_eta, to meet it cheaply, or a budget, to see what it buys")
     if settings.arrivals_per_day is not None:
         origin = replace(origin, arrivals_per_day=settings.arrivals_per_day)
-    if origin.settings.feedback == "self-selected":
+    if origin.settings.kind.is_self_selected:
         return plan_audits(origin, settings, budget)
 
     search, remarks = _search(origin, question)
@@ -98,7 +98,9 @@ def _search(origin: PlanStart, question: Question) -> tuple[Search, list[str]]:
     stated = stated_arrivals(origin, settings)
     cells = ScoreBins.of(origin.evidence, origin.policy, settings.furthest_limit)
     forecaster = Forecaster.of(origin, cells, question.runs, stated or usual_arrivals(origin))
-    prices = Prices.of(origin, cells, forecaster.populations.joint[0], settings, question.cost)
+    prices = ExplorationPrices.of(
+        origin, cells, forecaster.populations.joint[0], settings, question.cost
+    )
     search = Search(forecaster, prices, settings)
     if stated:
         return search, []
@@ -111,7 +113,7 @@ def _search(origin: PlanStart, question: Question) -> tuple[Search, list[str]]:
 
 def _answer(
     search: Search, target: float | None, budget: float | None
-) -> tuple[Choice | None, list[Remedy]]:
+) -> tuple[PolicyChoice | None, list[Remedy]]:
     if target is None:
         assert budget is not None
         return search.tightest(budget), []
@@ -131,7 +133,7 @@ def _says_something(remedy: Remedy) -> bool:
     return remedy.change != "target_eta" or remedy.value != 0.5
 
 
-def _expected(search: Search, chosen: Choice, target: float) -> Milestone | None:
+def _expected(search: Search, chosen: PolicyChoice, target: float) -> Milestone | None:
     """When half the runs have met the target."""
     forecaster, exploration = search.forecaster, search.exploration(chosen)
     if forecaster.origin.settings_under(*exploration).single_look:

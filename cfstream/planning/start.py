@@ -44,7 +44,7 @@ class PlanStart:
             scope.spec,
             scope.evidence,
             immature=tuple(float(cells.totals @ ~columns.MATURE) for cells in scope.periods),
-            volunteered=None if settings.feedback == "censored" else self_selected_counts(scope),
+            volunteered=None if not settings.kind.is_self_selected else self_selected_counts(scope),
             arrivals_per_day=counted_per_day and counted_per_day / settings.sample,
             timed=timed,
             start=(max(moments) // DAY + 1) * DAY if moments else None,

@@ -64,7 +64,7 @@ def average(report: MonitorReport) -> str:
 def policy(report: MonitorReport) -> str:
     rule = report.policy
     threshold = setting(rule.threshold)
-    if report.feedback == "self-selected":
+    if report.self_selection is not None:
         audits = f", and {_share(rule.epsilon)} of cases are audited" if rule.epsilon else ""
         return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels{audits}."
     side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
@@ -76,7 +76,7 @@ def policy(report: MonitorReport) -> str:
 
 def action(plan: Forecast, report: MonitorReport) -> str:
     """A planned policy in a few words."""
-    if report.feedback == "self-selected":
+    if report.self_selection is not None:
         return f"Auditing {_share(plan.epsilon)} of cases"
     if plan.epsilon == 0:
         return "No exploration"
@@ -130,7 +130,7 @@ def has_baseline(report: MonitorReport) -> bool:
 def without_baseline(report: MonitorReport) -> str | None:
     """What is unknown for want of a baseline, and what exploration would buy."""
     hidden = report.arrivals.censored
-    if report.feedback != "censored" or has_baseline(report) or not hidden:
+    if report.self_selection is not None or has_baseline(report) or not hidden:
         return None
     share = hidden / report.arrivals.total
     opening = (

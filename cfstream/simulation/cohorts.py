@@ -100,7 +100,7 @@ def simulate_cohorts(
         report = _report(replace(logged, time=cases.time, dated=cases.dated), settings)
         invalid += sum(not cohort.valid for cohort in report.cohorts)
         # An audit asks for a label and accepts nobody.
-        let_in = (logged.explored == 1) & (settings.feedback == "censored")
+        let_in = (logged.explored == 1) & (not settings.kind.is_self_selected)
         for cohort in filter(None, (*report.cohorts, report.overall)):
             truth = _truth(known[cohort.name], let_in[rows[cohort.name]])
             for verdict in _judged(cohort, known[cohort.name], truth):

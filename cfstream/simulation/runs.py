@@ -128,7 +128,7 @@ def _watch(
         while arrived < stop:
             cases = population.draw(rng, min(_BATCH, stop - arrived))
             batch = as_logged(cases, settings, experiment.behaviour, rng)
-            engine.ingest(batch, salt=run)
+            engine.ingest(batch, seed=run)
             arrived += len(batch)
             progress(len(batch))
         engine.check()

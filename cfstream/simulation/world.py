@@ -90,7 +90,7 @@ def as_logged(
     score, label = cases
     coin, fate, urge = rng.random((3, len(score)))
     lost = (fate < behaviour.lost_labels) & (label == facing_label(0, settings.accept))
-    if settings.feedback == "self-selected":
+    if settings.kind.is_self_selected:
         explored = coin < settings.epsilon
         seen = np.where(explored, ~lost, urge < np.take(behaviour.volunteer_rates, label))
     else:

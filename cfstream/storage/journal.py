@@ -37,7 +37,7 @@ class Entry:
     number: int
     """Entries count up from 1, for the life of the state."""
     stream: str
-    salt: int
+    seed: int
     batches: Sequence[Batch]
 
 
@@ -93,10 +93,10 @@ class _PackedBatch(msgspec.Struct, frozen=True):
         )
 
 
-class _PackedEntry(msgspec.Struct, frozen=True):
+class _PackedEntry(msgspec.Struct, frozen=True, rename={"seed": "salt"}):
     number: int
     stream: str
-    salt: int
+    seed: int
     batches: list[_PackedBatch]
 
 
@@ -121,18 +121,18 @@ class Journal:
                 if self._last < packed.number < next_start:
                     self._last = packed.number
                     batches = [batch.unpack() for batch in packed.batches]
-                    yield Entry(packed.number, packed.stream, packed.salt, batches)
+                    yield Entry(packed.number, packed.stream, packed.seed, batches)
 
-    def append(self, stream: str, salt: int, batches: Sequence[Batch]) -> Entry:
+    def append(self, stream: str, seed: int, batches: Sequence[Batch]) -> Entry:
         """Returns once the batches are on disk."""
         packed = [_PackedBatch.of(batch) for batch in batches]
         with self._mutex:
-            entry = Entry(self._last + 1, stream, salt, batches)
+            entry = Entry(self._last + 1, stream, seed, batches)
             if self._descriptor is None:
                 self._descriptor = self._create(entry.number)
             size = os.fstat(self._descriptor).st_size
             try:
-                rest = memoryview(frame(_PackedEntry(entry.number, stream, salt, packed)))
+                rest = memoryview(frame(_PackedEntry(entry.number, stream, seed, packed)))
                 while rest:
                     rest = rest[os.write(self._descriptor, rest) :]
                 os.fsync(self._descriptor)

@@ -62,7 +62,7 @@ def test_a_batch_comes_back_as_it_went_in(tmp_path_factory, events):
     journal.close()
     (entry,) = Journal(directory, counted=0).uncounted()
     (back,) = entry.batches
-    assert (entry.stream, entry.salt, len(back.rejections)) == ("http", 3, len(batch.rejections))
+    assert (entry.stream, entry.seed, len(back.rejections)) == ("http", 3, len(batch.rejections))
     for name in set(Batch.__slots__) - {"place", "origin", "monitor", "attributes", "rejections"}:
         np.testing.assert_array_equal(getattr(back, name), getattr(batch, name), strict=True)
     assert text(back.monitor) == text(batch.monitor)

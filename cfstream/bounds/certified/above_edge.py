@@ -40,11 +40,11 @@ class AboveEdgeLimits(NamedTuple):
         return CdfLimits(lower, upper)
 
 
-def lifts(
+def above_edges(
     evidence: Evidence, label: int, guarantee: Guarantee, budget: BandBudget
 ) -> list[AboveEdgeLimits]:
     """From the lowest edge up, so that each can narrow the β of the next."""
-    return sorted(_lifts(evidence, label, guarantee, budget), key=lambda lift: lift.edge)
+    return sorted(_above_edges(evidence, label, guarantee, budget), key=lambda above: above.edge)
 
 
 def fair_sample(periods: Sequence[Period], label: int) -> tuple[Cumulative, Cumulative]:
@@ -54,7 +54,7 @@ def fair_sample(periods: Sequence[Period], label: int) -> tuple[Cumulative, Cumu
     return known, reduce(add, (part.unknown for part in parts))
 
 
-def _lifts(
+def _above_edges(
     evidence: Evidence, label: int, guarantee: Guarantee, budget: BandBudget
 ) -> Iterator[AboveEdgeLimits]:
     def fair(pool: Pool) -> AboveEdgeLimits:

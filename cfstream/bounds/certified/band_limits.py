@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfstream.arrays import Bools, Floats
-from cfstream.bounds.certified.above_edge import AboveEdgeLimits, lifts
+from cfstream.bounds.certified.above_edge import AboveEdgeLimits, above_edges
 from cfstream.bounds.certified.band import CdfLimits, one_look_band
 from cfstream.bounds.certified.budget import BANDS, BANDS_WITHOUT_BASELINE
 from cfstream.bounds.certified.complement import Complement, complement, helped_edges
@@ -17,7 +17,7 @@ from cfstream.bounds.overlap import CROSSED, ROUNDING
 class BandLimits:
     baseline: CdfLimits
     complements: list[Complement]
-    lifts: list[AboveEdgeLimits]
+    above_edges: list[AboveEdgeLimits]
     drift: float
 
     @classmethod
@@ -30,7 +30,7 @@ class BandLimits:
         return cls(
             _baseline_band(evidence, label, guarantee),
             complements,
-            lifts(evidence, label, guarantee, budget),
+            above_edges(evidence, label, guarantee, budget),
             guarantee.drift_tolerance,
         )
 
@@ -67,9 +67,9 @@ class BandLimits:
         for each in self.complements:
             if each.tally.size > 0:
                 include(each.limits(), slice(each.edge + 1))
-        for lift in self.lifts:
-            if lift.on_s.lower.any():
-                include(lift.limits(so_far()).widened(self.drift), slice(lift.edge + 1, None))
+        for above in self.above_edges:
+            if above.on_s.lower.any():
+                include(above.limits(so_far()).widened(self.drift), slice(above.edge + 1, None))
         # Made monotone by widening, since no source is trusted to narrow another.
         low, high = so_far()
         return CdfLimits(np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high))
@@ -80,8 +80,8 @@ class BandLimits:
         for each in self.complements:
             alone.append(each.narrow(CdfLimits.vacuous(len(band.lower))))
             band = band.meet(alone[-1]).monotone()
-        for lift in self.lifts:
-            alone.append(lift.limits(band).widened(self.drift))
+        for above in self.above_edges:
+            alone.append(above.limits(band).widened(self.drift))
             band = band.meet(alone[-1])
         return band.monotone(), alone
 

@@ -20,9 +20,9 @@ def certify_cdf(evidence: Evidence, label: int, guarantee: Guarantee) -> CdfBoun
     sources, gap = BandLimits.of(evidence, label, guarantee), gaps(evidence.knots)
     band, overlap = _reconciled(sources, guarantee)
     eta = float(widths(band, gap).max()) / 2
-    outlook = WaitingLimits(evidence, label, guarantee, sources, gap)
-    floor = min(outlook.floor(), eta)
-    reachable = min(max(outlook.reachable(band, floor), floor), eta)
+    waiting = WaitingLimits(evidence, label, guarantee, sources, gap)
+    floor = min(waiting.floor(), eta)
+    reachable = min(max(waiting.reachable(band, floor), floor), eta)
     return CdfBound(band.lower, band.upper, eta, floor, reachable, overlap)
 
 

@@ -34,6 +34,6 @@ def _all_scores(baseline: BaselineCounts, delta: float) -> CdfLimits:
 
 
 def _contradict(sources: BandLimits) -> bool:
-    """The band holds for every population, and each lift, not widened, for some population."""
+    """The band holds for every population, and unwidened limits above an edge for some."""
     band = sources.band()
-    return any(band.misses(lift.limits(band)) for lift in sources.lifts)
+    return any(band.misses(above.limits(band)) for above in sources.above_edges)

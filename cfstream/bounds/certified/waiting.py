@@ -64,17 +64,17 @@ class WaitingLimits:
         return replace(
             sources,
             complements=[each for each in sources.complements if each.edge not in growing],
-            lifts=[lift for lift in sources.lifts if lift.edge not in growing],
+            above_edges=[above for above in sources.above_edges if above.edge not in growing],
         )
 
     def _least_drift_width(self, priors: Sequence[CdfLimits], edge: int) -> float:
         """The tolerance widens the stream's limits too, however far they collapse."""
         drift = self.sources.drift
-        lift = next(lift for lift in self.sources.lifts if lift.edge == edge)
+        above = next(above for above in self.sources.above_edges if above.edge == edge)
         ends = [
             prior.meet(AboveEdgeLimits(edge, CdfLimits(s, s)).limits(prior).widened(drift))
             for prior in priors
-            for s in lift.on_s
+            for s in above.on_s
         ]
         least = np.min([band.upper - band.lower for band in ends], axis=0)
         return max(float(least[:-1].max(initial=0)), min(drift, 1))

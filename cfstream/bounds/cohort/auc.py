@@ -197,7 +197,7 @@ def _by_bets(cases: Cases, count: tuple[float, float], miss: float) -> Iterator[
     size = float(cases.count[groups].sum())
 
     def lines(centre: float, least: float, most: float, ranks: Floats) -> _Lines:
-        sample = betting.Sample.at_knots(cases, groups, ranks[cases.cell[groups]])
+        sample = betting.BettingSample.at_knots(cases, groups, ranks[cases.cell[groups]])
         centres = np.full(len(_SLOPES), centre)
         limits = betting.tuned_limit(sample, sample.each - _SLOPES[:, None], centres, miss)
         return _Lines(least, most, limits, _SLOPES, tied=True)

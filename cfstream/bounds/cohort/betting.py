@@ -36,7 +36,7 @@ MONEY_BET_SCALES: Final = 2 ** np.arange(-4, 3.1, 0.5)
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class BettingSample:
     """Sampled cases in rows of one stratum and one value. `masses` may have leading axes."""
 
     masses: Floats
@@ -48,7 +48,7 @@ class Sample:
     @classmethod
     def of(
         cls, cases: Cases, groups: Ints, labels: Ternary, *, ended: bool, sets: Ints | None = None
-    ) -> "Sample":
+    ) -> "BettingSample":
         """With `sets`, a leading axis has the groups that it numbers 0, then 0 or 1, and so on."""
         keys, levels = cases.stratum[groups], np.ones(1)
         if cases.value is not None:
@@ -65,7 +65,7 @@ class Sample:
         return cls(masses, *weights_of(cases, keys // len(levels), ended=ended), values)
 
     @classmethod
-    def at_knots(cls, cases: Cases, groups: Ints, values: Floats) -> "Sample":
+    def at_knots(cls, cases: Cases, groups: Ints, values: Floats) -> "BettingSample":
         """Of an ended cohort. Each case is split between the two knots around its value."""
         strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
         masses = masses_of(cases, groups, cases.label[groups])
@@ -84,7 +84,7 @@ class Sample:
         """What one case of each row adds."""
         return np.ones(len(self.heavy)) if self.values is None else self.values
 
-    def flipped(self) -> "Sample":
+    def flipped(self) -> "BettingSample":
         return replace(self, masses=flipped(self.masses))
 
 
@@ -147,14 +147,14 @@ def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> F
     return found
 
 
-def fixed_list_limit(sample: Sample, miss: float) -> Floats:
+def fixed_list_limit(sample: BettingSample, miss: float) -> Floats:
     """A lower limit on the total of label 1, for each leading index, at all times at once."""
     bets = _COUNT_BETS if sample.values is None else _MONEY_BETS
     shares = np.full(len(bets), 1 / len(bets))
     return _mixture_limit(sample, np.tile(bets, (len(_CENTRES), 1)), shares, miss)
 
 
-def sized_list_limit(sample: Sample, miss: float) -> Floats:
+def sized_list_limit(sample: BettingSample, miss: float) -> Floats:
     """The same for growing sets of an ended cohort, with bets to suit the last and largest."""
     whole, values = (
         replace(sample, masses=sample.masses[-1]),
@@ -164,7 +164,7 @@ def sized_list_limit(sample: Sample, miss: float) -> Floats:
     return _mixture_limit(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES, miss)
 
 
-def _mixture_limit(sample: Sample, by_centre: Floats, shares: Floats, miss: float) -> Floats:
+def _mixture_limit(sample: BettingSample, by_centre: Floats, shares: Floats, miss: float) -> Floats:
     """`by_centre` has a row of bets for each centre, and `shares` their weights within a row."""
     bets, centres = by_centre.ravel(), np.repeat(_CENTRES, len(shares))
     table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
@@ -180,7 +180,7 @@ def _mixture_limit(sample: Sample, by_centre: Floats, shares: Floats, miss: floa
 
 
 def tuned_limit(
-    sample: Sample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
+    sample: BettingSample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
 ) -> Floats:
     """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre."""
     goal = -math.log(miss)
@@ -191,7 +191,7 @@ def tuned_limit(
 
 
 def _best_bets(
-    sample: Sample, values: Floats, centres: Floats, goal: float, scales: Floats
+    sample: BettingSample, values: Floats, centres: Floats, goal: float, scales: Floats
 ) -> Floats:
     """Those that would do best if labels were 1 at each centre's rate.
 

@@ -94,11 +94,11 @@ def spread_boundaries(cases_below: Floats, allowed: Bools, most: int) -> Ints:
     return np.union1d(chosen, [0, len(cases_below) - 1])
 
 
-def sample_below(cases: Cases, labels: Ternary, at: Ints, *, ended: bool) -> betting.Sample:
+def sample_below(cases: Cases, labels: Ternary, at: Ints, *, ended: bool) -> betting.BettingSample:
     """The sampled cases below each of some boundaries."""
     groups = np.flatnonzero(cases.sampled)
     sets = np.searchsorted(at, cases.cell[groups], "right")
-    sample = betting.Sample.of(cases, groups, labels[groups], ended=ended, sets=sets)
+    sample = betting.BettingSample.of(cases, groups, labels[groups], ended=ended, sets=sets)
     return replace(sample, masses=sample.masses[np.minimum(np.arange(len(at)), sets.max())])
 
 

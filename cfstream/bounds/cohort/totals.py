@@ -63,7 +63,9 @@ def growing_totals(
     groups, limits = np.flatnonzero(in_bets[-1]), np.zeros((2, len(sets)))
     if len(groups):
         first = in_bets[:, groups].argmax(axis=0)
-        sample = betting.Sample.of(cases, groups, labels[groups], ended=method.ended, sets=first)
+        sample = betting.BettingSample.of(
+            cases, groups, labels[groups], ended=method.ended, sets=first
+        )
         limit = betting.sized_list_limit if method.ended else betting.fixed_list_limit
         found = [limit(side, method.delta / 2) for side in (sample, sample.flipped())]
         limits = np.array(found)[:, np.minimum(np.arange(len(sets)), first.max())]
@@ -82,7 +84,7 @@ def sampled_limits(
     groups = np.flatnonzero(sampled & (cases.size > 0))
     if not (labels[groups] == UNKNOWN).any():
         return _logical(cases, sampled, labels)
-    sample = betting.Sample.of(cases, groups, labels[groups], ended=method.ended)
+    sample = betting.BettingSample.of(cases, groups, labels[groups], ended=method.ended)
     ones, zeros = (_least_ones(side, method) for side in (sample, sample.flipped()))
     return _narrowed(cases, sampled, labels, ones, zeros)
 
@@ -116,7 +118,7 @@ def _total(cases: Cases, among: Bools, labels: Ternary, sampled: tuple[float, fl
     return Total(float(size.sum()), lower, upper, estimate, unknowable, *sums)
 
 
-def _least_ones(sample: betting.Sample, method: Method) -> float:
+def _least_ones(sample: betting.BettingSample, method: Method) -> float:
     miss, masses = method.delta / 2, sample.masses
     if not method.ended:
         return float(betting.fixed_list_limit(sample, miss))

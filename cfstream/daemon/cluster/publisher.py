@@ -74,7 +74,7 @@ class Publisher:
 
     @property
     def engine(self) -> Engine | None:
-        """The sum of the shards, during a turn."""
+        """The sum of the shards, under the engine's lock."""
         return self._engine if self._is_current and self.disagreement is None else None
 
     @property
@@ -92,11 +92,11 @@ class Publisher:
                 if self.retry.wait(POLL_SECONDS):
                     self._step()
         finally:
-            self._close_board()
+            self._close_feed()
 
     def _step(self) -> None:
         if (term := self.term) is not self._term:
-            self._close_board()
+            self._close_feed()
             self._engine, self._merged, self.next_time, self.disagreement = None, None, None, None
             self.summaries, self._blobs, self._term = {}, {}, term
             self.in_step_at = time.monotonic()
@@ -106,7 +106,7 @@ class Publisher:
             self._feed = self._feed or SummaryFeed(group.settings, numbers)
             summaries = self._feed.read(POLL_SECONDS)
         except UnavailableError as error:
-            self._close_board()
+            self._close_feed()
             self.retry.failed(error)
             return
         if summaries is None:
@@ -156,7 +156,7 @@ class Publisher:
             self._blobs, self._validity = {MEMORY: engine.memory()}, validity
             self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
 
-    def _close_board(self) -> None:
+    def _close_feed(self) -> None:
         feed, self._feed = self._feed, None
         if feed is not None:
             feed.close()

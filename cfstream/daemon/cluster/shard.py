@@ -22,7 +22,7 @@ from cfstream.daemon.ingest.streams import Streams
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, IngestResult
 from cfstream.stream.kafka.admin import Admin
-from cfstream.stream.kafka.records import salt_of
+from cfstream.stream.kafka.records import seed_of
 from cfstream.stream.kafka.writer import FencingWriter
 from cfstream.stream.source import Delivery, StreamStatus
 
@@ -48,7 +48,7 @@ class Shard:
         self._statuses: Sequence[StreamStatus] = [StreamStatus(settings.name, False, False)]
 
     def take(self, delivery: Delivery) -> IngestResult:
-        ingested = self.engine.ingest(delivery.batch, delivery.stream, salt_of(delivery.stream))
+        ingested = self.engine.ingest(delivery.batch, delivery.stream, seed_of(delivery.stream))
         self._outcomes += int(np.count_nonzero(np.isnan(delivery.batch.score)))
         self.positions[delivery.stream] = dict(delivery.position)
         self._streams.saw(delivery.stream, delivery.batch)

@@ -33,7 +33,7 @@ class Server:
         )
         self._thread.start()
         application.middlewares.append(self._connections.watch)
-        # Bodies are unzipped by the intake, which bounds their size.
+        # Bodies are unzipped by the post queue, which bounds their size.
         self._runner = web.AppRunner(
             application, access_log=None, auto_decompress=False, shutdown_timeout=_GRACE_SECONDS
         )

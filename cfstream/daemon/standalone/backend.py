@@ -61,7 +61,7 @@ class StandaloneBackend:
     def start(self, specs: Sequence[MonitorSpec], adopt: bool) -> None:
         if self._config.state is None:
             logs.warning("no_state", "The config has no [state], so nothing survives a restart")
-            self._open_ledger(Engine(specs), {})
+            self._open_driver(Engine(specs), {})
         else:
             with placed("[state]"):
                 store = Store(self._config.state.directory, self._config.state.id_key())
@@ -125,7 +125,7 @@ class StandaloneBackend:
                 "the journal holds events that were posted under the previous policy: start once "
                 "with the previous config, then change it and reload"
             )
-        driver = self._open_ledger(store.restore(specs, adopt), saved.positions if saved else {})
+        driver = self._open_driver(store.restore(specs, adopt), saved.positions if saved else {})
         if saved is not None:
             driver.journalled = saved.journal
         driver.id_key, driver.set_aside = store.id_key, SetAside(store)
@@ -156,7 +156,7 @@ class StandaloneBackend:
                 f"Put the journal files back, or delete {mark.path} to go on without those posts"
             )
 
-    def _open_ledger(self, engine: Engine, positions: Mapping[str, Position]) -> EngineDriver:
+    def _open_driver(self, engine: Engine, positions: Mapping[str, Position]) -> EngineDriver:
         driver = self._driver = EngineDriver(
             engine, Streams(self._config.sources), self._engine_lock, self._health
         )
@@ -203,12 +203,12 @@ class StandaloneBackend:
 
     def _take(self, batches: Sequence[Batch]) -> Sequence[IngestResult]:
         assert self._http is not None
-        stream, salt = self._http.settings.name, self._http.index
+        stream, seed = self._http.settings.name, self._http.index
         batches = [self._driver.id_key.apply(batch) for batch in batches]
-        entry = Entry(0, stream, salt, batches)
+        entry = Entry(0, stream, seed, batches)
         if self._journal is not None:
             try:
-                entry = self._journal.append(stream, salt, batches)
+                entry = self._journal.append(stream, seed, batches)
             except OSError as error:
                 problem = f"the journal cannot be written: {error.strerror}"
                 self._report_http(problem)

@@ -1,4 +1,4 @@
-"""Saving the ledger while the daemon runs."""
+"""Saving the engine while the daemon runs."""
 
 import threading
 import time

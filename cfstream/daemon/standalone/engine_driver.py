@@ -32,7 +32,7 @@ class _Made(NamedTuple):
 
 
 class EngineDriver:
-    """Callers hold a turn: a `change` to take events or move the clock, a `query` otherwise."""
+    """Callers hold the engine's lock: a `change` to alter what is saved, a `query` otherwise."""
 
     def __init__(
         self, engine: Engine, streams: Streams, engine_lock: EngineLock, health: Health
@@ -57,15 +57,15 @@ class EngineDriver:
         self._history_due = 0.0
         self._history_version = 0
 
-    def take_delivery(self, delivery: Delivery, salt: int) -> IngestResult:
-        ingested = self._ingest(self.id_key.apply(delivery.batch), delivery.stream, salt)
+    def take_delivery(self, delivery: Delivery, seed: int) -> IngestResult:
+        ingested = self._ingest(self.id_key.apply(delivery.batch), delivery.stream, seed)
         self.positions[delivery.stream] = delivery.position
         return ingested
 
     def take_entry(self, entry: Entry) -> list[IngestResult]:
         each_ingested = []
         for batch in entry.batches:
-            each_ingested.append(self._ingest(batch, entry.stream, entry.salt))
+            each_ingested.append(self._ingest(batch, entry.stream, entry.seed))
             self._engine_lock.let_queries_through()
         self.journalled = entry.number
         self.advance()
@@ -107,7 +107,7 @@ class EngineDriver:
         self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
 
     def recent_snapshot(self, detail: ReportDetail) -> Snapshot | None:
-        """Needs no turn. The slower one was to make, the longer it serves, or pollers could stall
+        """Needs no lock. The slower one was to make, the longer it serves, or pollers could stall
         ingest; and it serves longer still while a source lags, since it is then old anyway."""
         made = self._snapshots.get(detail)
         if made is None:
@@ -131,13 +131,13 @@ class EngineDriver:
         self._snapshots[detail] = _Made(snapshot, time.monotonic(), time.thread_time() - start)
         return snapshot
 
-    def _ingest(self, batch: Batch, stream: str, salt: int) -> IngestResult:
+    def _ingest(self, batch: Batch, stream: str, seed: int) -> IngestResult:
         if self.set_aside is not None:
             batch = self.set_aside.screen(batch)
         if len(batch):
             self._last_taken = batch, stream
         with self._all_or_unsound():
-            ingested = self.engine.ingest(batch, stream, salt)
+            ingested = self.engine.ingest(batch, stream, seed)
         self.streams.saw(stream, batch)
         self.version += 1
         if len(batch) or batch.rejections:

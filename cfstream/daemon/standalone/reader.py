@@ -12,7 +12,7 @@ from cfstream.daemon.ingest.rejections import RejectionReporter
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.standalone.engine_driver import EngineDriver
 from cfstream.stream.follow import FileSource, FileSourceSettings
-from cfstream.stream.kafka.records import salt_of
+from cfstream.stream.kafka.records import seed_of
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 from cfstream.stream.source import Delivery, Position, Source, SourceSettings, StreamStatus
 
@@ -45,8 +45,8 @@ class Assignment:
         assert isinstance(settings, FileSourceSettings)
         return FileSource(settings, settings.input, self.attributes)
 
-    def salt(self, stream: str) -> int:
-        return salt_of(stream) if isinstance(self.settings, KafkaSourceSettings) else self.index
+    def seed(self, stream: str) -> int:
+        return seed_of(stream) if isinstance(self.settings, KafkaSourceSettings) else self.index
 
 
 class Reader:
@@ -114,7 +114,7 @@ class Reader:
                 # Not after the last, where a snapshot would show every event but an old clock.
                 self._engine_lock.let_queries_through()
                 each_ingested.append(
-                    self._driver.take_delivery(delivery, assignment.salt(delivery.stream))
+                    self._driver.take_delivery(delivery, assignment.seed(delivery.stream))
                 )
             self._statuses = statuses
             self._driver.streams.update(assignment.settings.name, statuses)

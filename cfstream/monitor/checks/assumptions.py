@@ -31,24 +31,24 @@ _CASES_TO_SPLIT = 64
 def applicable(scope: Scope) -> dict[str, bool]:
     """The checks for this kind of monitor, and whether each has anything to look at."""
     spec, explores = scope.spec, any(cells.rule.epsilon > 0 for cells in scope.periods)
-    if spec.settings.feedback == "self-selected":
+    if spec.settings.kind.is_self_selected:
         return {SELECTION_MISMATCH: True, RATE_MISMATCH: explores}
     has_label_rates = scope.baseline is not None and not spec.settings.stratified_baseline
     return {
         BASELINE_STALE: scope.baseline is not None,
-        OUTCOME_DRIFT: spec.settings.has_bands and (scope.segment == WHOLE or has_label_rates),
+        OUTCOME_DRIFT: spec.settings.kind.has_bands and (scope.segment == WHOLE or has_label_rates),
         RATE_MISMATCH: explores,
     }
 
 
 def failures(state: MonitorState, scope: Scope, shards: int) -> dict[str, str]:
     """What each failing check saw. Those on a whole monitor look at its blocks of cases too."""
-    settings, has_bands = state.spec.settings, state.spec.settings.has_bands
+    settings, has_bands = state.spec.settings, state.spec.settings.kind.has_bands
     delta, is_whole = _delta(scope, shards), scope.segment == WHOLE
     found: dict[str, str | None] = {}
     if scope.baseline and limits_cross(scope.evidence, delta / 2, settings.drift_tolerance):
         found[BASELINE_STALE] = "The arrivals' scores do not fit the baseline's"
-    if settings.feedback == "self-selected":
+    if settings.kind.is_self_selected:
         found[SELECTION_MISMATCH] = selection_mismatch(scope, delta)
     for period, cells in enumerate(scope.periods):
         if not len(cells.count):
@@ -116,8 +116,8 @@ def _scores_by_block(state: MonitorState, blocks: TimeBlocks, delta: float) -> s
     running = np.cumsum(blocks.groups(np.maximum(blocks.scores, 0)), axis=1)
     under = running[:, : len(cuts)]
     slack = spec.settings.drift_tolerance
-    trials = RateTest(under, under, running[:, -1:])
-    if trials.contradiction(low - slack, high + slack, in_any_block(delta)) is None:
+    test = RateTest(under, under, running[:, -1:])
+    if test.contradiction(low - slack, high + slack, in_any_block(delta)) is None:
         return None
     return (
         "The scores of a stretch of arrivals do not fit the baseline's (events without a time are "
@@ -126,7 +126,7 @@ def _scores_by_block(state: MonitorState, blocks: TimeBlocks, delta: float) -> s
 
 
 def explored(spec: MonitorSpec, totals: Floats) -> RateTest:
-    if spec.settings.feedback == "self-selected":
+    if spec.settings.kind.is_self_selected:
         everyone = np.ones(COLUMNS, np.bool_)
         return RateTest.of(
             totals, everyone, columns.ROLE == ChosenBy.CHOSEN, columns.ROLE == ChosenBy.IN_DOUBT
@@ -170,8 +170,8 @@ def _exploration_by_block(
 
 def _split(state: MonitorState, scope: Scope, period: int) -> float | None:
     """The region's median score, fixed once: a split that moved would be many checks, not two."""
-    splits, cells = state.marks.splits, scope.periods[period]
-    if scope.spec.settings.feedback == "self-selected":
+    splits, cells = state.latched.splits, scope.periods[period]
+    if scope.spec.settings.kind.is_self_selected:
         return math.nextafter(cells.rule.threshold, -math.inf)
     if period not in splits and scope.segment == WHOLE:
         inside = columns.EXPLORATION[cells.column]

@@ -25,7 +25,7 @@ from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
 
 EARLIER: Final = 0x8000
-"""Periods from this one on are those of `earlier`. Their cases count in cohorts only."""
+"""Policy periods from this one on are those of `earlier`. Their cases count in cohorts only."""
 
 _PERIODS_WITH_BLOCKS = 4
 
@@ -40,13 +40,13 @@ class Counts:
         """The policies from before the restart."""
         scores = np.concatenate(spec.scores or [np.empty(0)])
         cuts = baseline_cuts(scores) if cuts is None else cuts
-        self.grid = Grid(cuts, coarse=not spec.settings.has_bands)
+        self.grid = Grid(cuts, coarse=not spec.settings.kind.has_bands)
         self.summary = PopulationCounts(spec.settings.window_seconds)
         self.cohorts: CohortCounts | None = None
         self.tracked = TrackedSegments(spec)
         self.blocks_by_period: dict[int, TimeBlocks] = {}
         self.first_with_blocks = 0
-        """No earlier period may start a trail, which would lack cases that are already counted."""
+        """No earlier policy period may start time blocks, which would lack counted cases."""
         self.horizon = math.inf if spec.settings.maturity is None else -math.inf
         """Cases decided later than this are immature."""
         self._bins_by_cell: dict[OrientedPolicy, NDArray[np.uint8]] = {}
@@ -67,14 +67,14 @@ class Counts:
         return empty
 
     def keep_segments(self, tracked: TrackedSegments) -> None:
-        """Take this roster, and drop the counts of every segment that it lacks."""
+        """Track these segments, and drop the counts of every other."""
         self.tracked = tracked
         self.summary.keep_segments(tracked)
         if self.cohorts is not None:
             self.cohorts.keep_segments(tracked)
 
     def bin_cuts(self) -> Floats:
-        """The greatest score in each of the trails' bins but the last: the baseline's quantiles."""
+        """The greatest score in each of the blocks' bins but the last: the baseline's quantiles."""
         if self.spec.scores is None:
             return np.empty(0)
         shares = np.arange(1, time_blocks.SCORE_BINS) / time_blocks.SCORE_BINS
@@ -89,7 +89,7 @@ class Counts:
             blocks.scores[:] = 0
 
     def place(self, rows: Rows) -> None:
-        """Give new cases their period, but for those that are not counted."""
+        """Give new cases their policy period, but for those that are not counted."""
         if len(self.timeline.periods) > 1:
             counted = rows["period"] < EARLIER
             rows["period"][counted] = self.timeline.periods_at(rows["time"][counted])
@@ -108,11 +108,11 @@ class Counts:
                 self.cohorts.add(cases, sign)
 
     def counted(self, rows: Rows) -> Iterator[Counted]:
-        """The cases among these rows that count, by period."""
+        """The cases among these rows that count, by policy period."""
         decided = has(rows, DECIDED)
         if not decided.all():
             rows = pick(rows, decided)
-        audits = self.spec.settings.feedback == "self-selected"
+        audits = self.spec.settings.kind.is_self_selected
         for period, members in _by_period(rows):
             timeline, at = self.timeline if period < EARLIER else self.earlier, period % EARLIER
             own = rows if isinstance(members, slice) else pick(rows, members)

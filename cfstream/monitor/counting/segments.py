@@ -22,8 +22,8 @@ def segment_code(name: str) -> int:
 class TrackedSegments:
     """The first `max_segments` values: those commonest in the baseline, then by name.
 
-    A value that ranks high enough in the end has done so all along, so the roster and its counts
-    do not depend on the order of events, and the rosters of several workers merge.
+    A value that ranks high enough in the end has done so all along, so these and their counts
+    do not depend on the order of events, and those of several workers merge.
     """
 
     def __init__(self, spec: MonitorSpec, names: Iterable[str] = (), overflowed: bool = False):
@@ -37,7 +37,7 @@ class TrackedSegments:
         return self._spec.settings.segment_by or ""
 
     def under(self, spec: MonitorSpec) -> "TrackedSegments":
-        """The roster that follows this one when the settings change."""
+        """Those that follow these when the settings change."""
         if spec.settings.segment_by != self._spec.settings.segment_by:
             return TrackedSegments(spec)
         return TrackedSegments(spec, self.names.values(), self.overflowed)
@@ -54,7 +54,7 @@ class TrackedSegments:
         return not before.keys() <= self.names.keys()
 
     def codes(self, column: Categories) -> NDArray[np.uint32]:
-        """Each event's segment, or WHOLE where its value is absent or not on the roster."""
+        """Each event's segment, or WHOLE where its value is absent or not tracked."""
         codes = [segment_code(name) for name in column.names]
         listed = [c * (self.names.get(c) == n) for c, n in zip(codes, column.names, strict=True)]
         return np.array([*listed, WHOLE], np.uint32)[column.codes]
@@ -66,7 +66,7 @@ class TrackedSegments:
         return found
 
     def positions(self, codes: NDArray[np.integer]) -> tuple[Ints, Ints]:
-        """Where each code would stand among the roster's, and those, rising, with one to spare."""
+        """Where each code would stand among the tracked, and those, rising, with one to spare."""
         return self._sorted_codes.searchsorted(codes), self._sorted_codes
 
     def _rank(self, name: str) -> tuple[int, str]:

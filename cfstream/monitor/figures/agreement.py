@@ -43,7 +43,7 @@ def _under(overlaps: Overlaps, limit: float) -> str:
 def _sources(report: MonitorReport) -> tuple[str, str]:
     """What can disagree in this kind of monitor, and the likely causes."""
     since = f" since {describe_moment(report.since)}" if report.since else ""
-    if report.feedback == "self-selected":
+    if report.self_selection is not None:
         return (
             f"The labels{since} and the assumptions about who volunteers them",
             "an audit that is not random, a wrong prevalence, or a change in who calls",

@@ -47,7 +47,7 @@ def guarantee_for(scope: Scope) -> Guarantee:
 
 
 def arrivals(scope: Scope) -> Arrivals:
-    if scope.spec.settings.feedback == "self-selected":
+    if scope.spec.settings.kind.is_self_selected:
         audited = int(scope.totals @ (columns.ROLE == ChosenBy.CHOSEN))
         return Arrivals(int(scope.totals.sum()) - audited, audited, 0)
     return Arrivals(*scope.totals.reshape(len(Region), -1).sum(axis=1).astype(int).tolist())
@@ -56,7 +56,7 @@ def arrivals(scope: Scope) -> Arrivals:
 def outcomes(scope: Scope, unmatched: int) -> Outcomes:
     part, mature = scope.spec.parts[columns.KIND], scope.totals * columns.MATURE
     used = (part == Contribution.BAD) | (part == Contribution.GOOD)
-    if scope.spec.settings.feedback == "self-selected":
+    if scope.spec.settings.kind.is_self_selected:
         used |= columns.HAS_LABEL
     return Outcomes(
         labelled=int(mature @ used),
@@ -83,9 +83,9 @@ def label_report(
         eta, floor, terms = nominal_bound(counts, settings.delta / 2, settings.target_eta)
         theorem = TheoremReport(eta, floor, nominal=True, terms=RegionTerms(*terms))
         alpha, beta = counts.alpha_hat, counts.beta_hat
-    elif period.edge == -math.inf and settings.has_bands and k1 + k2:
+    elif period.edge == -math.inf and settings.kind.has_bands and k1 + k2:
         alpha, beta = k1 / (k1 + period.epsilon * k2), 0.0
-    if settings.has_bands:
+    if settings.kind.has_bands:
         bound = certify_cdf(evidence, label, guarantee_for(scope))
         overlaps[f"the band for label {user_label}"] = bound.overlap
         reachable = bound.eta if is_full else bound.reachable
@@ -108,7 +108,7 @@ def error_rate(scope: Scope, overlaps: Overlaps, *, is_full: bool) -> ErrorRate:
         return ErrorRate(None, None, None, _labelled_only(scope), theorem=nominal)
     interval, certified = bound.interval, None
     overlaps[ERROR_RATE] = bound.overlap
-    if not settings.has_bands and bound.floor is not None and bound.reachable is not None:
+    if not settings.kind.has_bands and bound.floor is not None and bound.reachable is not None:
         eta = float(interval.upper - interval.lower) / 2
         certified = CertifiedReport(
             eta, float(bound.floor), eta if is_full else float(bound.reachable)

@@ -28,7 +28,7 @@ def evidence_of(
     rows = [row_of[cells.column] for cells in periods]
     cuts = np.array([cut for cells in periods for cut in (cells.rule.edge, cells.rule.threshold)])
     knots = [_under(cuts[np.isfinite(cuts)]), np.array([np.inf])]
-    if spec.settings.has_bands:
+    if spec.settings.kind.has_bands:
         knots += _stream_knots(periods, rows)
         for scores in baseline or ():
             chosen = scores[:: len(scores) // (2 * _MOST_KNOTS) + 1]

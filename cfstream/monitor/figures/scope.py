@@ -26,7 +26,7 @@ class Scope:
     @classmethod
     def of(cls, state: MonitorState, segment: int = WHOLE) -> "Scope":
         spec, counts = state.spec, state.counts
-        periods = [counts.cells(period, segment) for period in range(state.period + 1)]
+        periods = [counts.cells(period, segment) for period in range(state.policy_period + 1)]
         if segment == WHOLE:
             return cls(spec, periods, spec.scores)
         return cls(spec, periods, spec.segment_scores.get(counts.tracked.names[segment]), segment)
@@ -35,8 +35,8 @@ class Scope:
     def window_of(cls, state: MonitorState) -> "Scope":
         """Periods that ended before the window began take no share of its δ."""
         start = state.mature_until - (state.spec.settings.window_seconds or 0.0)
-        first = min(state.counts.timeline.period_at(start), state.period)
-        periods = [state.counts.window_cells(p) for p in range(first, state.period + 1)]
+        first = min(state.counts.timeline.period_at(start), state.policy_period)
+        periods = [state.counts.window_cells(p) for p in range(first, state.policy_period + 1)]
         return cls(state.spec, periods, state.spec.scores, is_window=True)
 
     @cached_property

@@ -60,12 +60,12 @@ def status_of(found: list[TargetedFigure], target: float | None, *, valid: bool)
 
 def judged_labels(settings: Settings) -> tuple[int, ...]:
     """Without bands there is one figure for both labels: half the error rate's interval."""
-    return (0, 1) if settings.has_bands else (0,)
+    return (0, 1) if settings.kind.has_bands else (0,)
 
 
 def judged_eta(evidence: Evidence, label: int, settings: Settings) -> float:
     """The η that sets the status, for evidence that is a forecast."""
-    if not settings.has_bands:
+    if not settings.kind.has_bands:
         interval = _error_bound(evidence, settings).interval
         return float(interval.upper - interval.lower) / 2
     if settings.method == "theorem" and (counts := region_counts(evidence, label)):
@@ -90,7 +90,7 @@ def arrivals_to_target(scope: Scope, target: float) -> int | None:
     so_far = evidence.periods[-1].arrivals.total
     if so_far < _LEAST_TO_FORECAST:
         return None
-    if settings.feedback == "self-selected":
+    if settings.kind.is_self_selected:
         wait = self_selected_wait(scope, target)
         return None if wait is None else two_digits(wait)
 
@@ -112,7 +112,7 @@ def two_digits(count: float) -> int:
 
 
 def _reachable(evidence: Evidence, settings: Settings) -> float:
-    if not settings.has_bands:
+    if not settings.kind.has_bands:
         return _error_bound(evidence, settings).reachable or 0.0
     return max(certify_cdf(evidence, y, guarantee_of(settings)).reachable for y in (0, 1))
 

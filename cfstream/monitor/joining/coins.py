@@ -14,9 +14,9 @@ def toss(digests: Digests, purpose: np.uint64) -> Floats:
     return (_mix(digests ^ purpose) >> np.uint64(11)).view(np.int64) * np.float64(2.0**-53)
 
 
-def digests_by_position(salt: int, first: int, count: int) -> Digests:
+def digests_by_position(seed: int, first: int, count: int) -> Digests:
     """Stand-ins for the digests of cases without an id, numbered within their stream."""
-    start = _mix(np.array([salt + 1], np.uint64))
+    start = _mix(np.array([seed + 1], np.uint64))
     return _mix(start + np.arange(first, first + count, dtype=np.uint64) * _STEP)
 
 

@@ -10,7 +10,8 @@ from cfstream.monitor.figures import entries
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import ChosenBy, Contribution
 from cfstream.monitor.setup.settings import Settings
-from cfstream.monitor.state.monitor_state import Marks, MonitorState
+from cfstream.monitor.state.marks import JoinProblems
+from cfstream.monitor.state.monitor_state import MonitorState
 from cfstream.snapshot import Outcomes
 from cfstream.times import format_moment
 
@@ -29,9 +30,9 @@ WINDOW_NOTE = (
 def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
     spec, marks, counts = state.spec, state.marks, state.counts
     settings = spec.settings
-    yield from stream_warnings(scope, marks)
+    yield from stream_warnings(scope, state.problems)
     yield from spec.warnings
-    outcomes = entries.outcomes(scope, marks.unmatched)
+    outcomes = entries.outcomes(scope, state.problems.unmatched)
     if outcomes.thinned:
         yield _thinned(scope, outcomes.thinned)
     if unused := outcomes.unused:
@@ -64,17 +65,17 @@ def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
             "figures or alerts about them, these figures have no guarantee. A date that was set "
             "in advance, or by an outside event such as a release, keeps it."
         )
-    for start, _ in counts.timeline.periods[state.period + 1 :][:1]:
+    for start, _ in counts.timeline.periods[state.policy_period + 1 :][:1]:
         yield f"The policy is due to change at {format_moment(start)}, by event time."
 
 
-def stream_warnings(scope: Scope, marks: Marks) -> Iterator[str]:
+def stream_warnings(scope: Scope, problems: JoinProblems) -> Iterator[str]:
     """Signs that the events are not what the settings take them for."""
-    settings, outcomes = scope.spec.settings, entries.outcomes(scope, marks.unmatched)
-    yield from _conflicts(marks)
+    settings, outcomes = scope.spec.settings, entries.outcomes(scope, problems.unmatched)
+    yield from _conflicts(problems)
     if outcomes.unmatched > _WORRYING_SHARE * (outcomes.labelled + outcomes.missing):
         yield _unmatched(settings, outcomes)
-    if settings.feedback != "censored":
+    if settings.kind.is_self_selected:
         return
     yield from _doubts_about_labels(scope, outcomes)
     if _lacks_declined_cases(scope):
@@ -98,21 +99,21 @@ def stream_warnings(scope: Scope, marks: Marks) -> Iterator[str]:
         )
 
 
-def _conflicts(marks: Marks) -> Iterator[str]:
+def _conflicts(problems: JoinProblems) -> Iterator[str]:
     def ids(count: int) -> str:
         return "1 id repeats" if count == 1 else f"{count:,} ids repeat"
 
-    if marks.conflicting_scores:
+    if problems.conflicting_scores:
         yield (
-            f"{ids(marks.conflicting_scores)} with another score. An id counts once, as its "
+            f"{ids(problems.conflicting_scores)} with another score. An id counts once, as its "
             "earliest decision, which is right if the case was scored again. Otherwise cases are "
             "lost: the ids may start again in each file, name a customer and not a case, or have "
             'lost their last digits in a spreadsheet. Name a better id, or none (--field id="").'
         )
-    if marks.conflicting_labels:
+    if problems.conflicting_labels:
         yield (
-            f"{ids(marks.conflicting_labels)} with another label. An outcome overrules a label on "
-            "the decision, and otherwise the later one counts. If these are not corrections, "
+            f"{ids(problems.conflicting_labels)} with another label. An outcome overrules a label "
+            "on the decision, and otherwise the later one counts. If these are not corrections, "
             "check that the id names one case, and the same one in every file."
         )
 

@@ -57,7 +57,7 @@ def build_report(
 ) -> MonitorReport:
     overlaps: Overlaps = {}
     report = _figures(state, scope, findings, detail, overlaps)
-    if (limits := agreement.of(overlaps)) == "cross" and scope.spec.settings.has_bands:
+    if (limits := agreement.of(overlaps)) == "cross" and scope.spec.settings.kind.has_bands:
         # Sources that contradict each other on one figure cannot be trusted to narrow the rest.
         report = _figures(state, dataclasses.replace(scope, has_crossed=True), findings, detail, {})
     report = replace(report, limits=limits)
@@ -69,7 +69,7 @@ def build_report(
     missing_matter = False
     if target is not None and report.status == "stalled" and report.outcomes.missing:
         missing_matter = (
-            settings.feedback != "censored"
+            settings.kind.is_self_selected
             or report.outcomes.missing > report.outcomes.labelled
             or status.missing_labels_matter(settings, scope.evidence, target)
         )
@@ -89,7 +89,7 @@ def build_report(
     alerts: list[Alert] = []
     has_alerts = is_whole or (settings.segment_alerts and scope.segment != WHOLE)
     if has_alerts:
-        own = state.marks.failures.get(scope.segment, {}) if not is_whole else findings.failures
+        own = state.latched.failures.get(scope.segment, {}) if not is_whole else findings.failures
         alerts += verdict.failure_alerts(own, findings.dates if is_whole else {}, report.since)
         alerts += verdict.target_alerts(report, given)
     remarks = list(notes(state, scope)) if is_whole else [WINDOW_NOTE] * scope.is_window
@@ -137,7 +137,7 @@ def _figures(
         for y in (0, 1)
     }
     rates = self_selection = None
-    if settings.feedback == "self-selected":
+    if settings.kind.is_self_selected:
         found = self_selected_figures(scope, is_full=is_full)
         error_rate, rates, self_selection = found.error_rate, found.rates, found.self_selection
         overlaps[ERROR_RATE] = found.overlap
@@ -162,7 +162,7 @@ def _figures(
         alerts=(),
         checks=_checks(scope, findings, is_whole=is_whole),
         arrivals=entries.arrivals(scope),
-        outcomes=entries.outcomes(scope, state.marks.unmatched if is_whole else 0),
+        outcomes=entries.outcomes(scope, state.problems.unmatched if is_whole else 0),
         labels=labels,
         error_rate=error_rate,
         rates=rates,
@@ -185,7 +185,7 @@ def _since(state: MonitorState, scope: Scope) -> str | None:
 
 
 def _policy(state: MonitorState) -> PolicyReport:
-    start, policy = state.counts.timeline.periods[state.period]
+    start, policy = state.counts.timeline.periods[state.policy_period]
     tiers = [
         TierReport(
             None if t.limit is None or math.isinf(t.limit) else t.limit, float(least_chance(t))

@@ -50,7 +50,7 @@ class Reporter:
         if latch:
             self._latch(WHOLE, self._tentative)
         # Dating runs a check many times, so it is done when a failure appears and when it latches.
-        latched = self.state.marks.voided
+        latched = self.state.latched.voided
         known = latched if latch else self._tentative_dates | latched
         dates = {
             name: known.get(name) or dating.date(name, self.state, self.scope(), self._shards)
@@ -58,15 +58,15 @@ class Reporter:
         }
         self._tentative_dates = dates
         if latch:
-            self.state.marks.voided = dates
+            self.state.latched.voided = dates
 
     def advise(self, recommendation: Recommendation | None, sentence: str) -> None:
-        self._advice = self.state.period, recommendation, sentence
+        self._advice = self.state.policy_period, recommendation, sentence
 
     def whole(self, detail: ReportDetail) -> MonitorReport:
         state = self.state
         # Advice against one policy says nothing about the next.
-        current = self._advice is not None and self._advice[0] == state.period
+        current = self._advice is not None and self._advice[0] == state.policy_period
         advice = self._advice[1:] if self._advice and current else (None, None)
         findings = CheckFindings(self._failures(), self._dates(), state.drift.found_at(), *advice)
         detail = min(detail, ReportDetail.FULL)
@@ -101,9 +101,9 @@ class Reporter:
     def _segment(self, code: int, detail: ReportDetail, deadline: float) -> MonitorReport:
         state = self.state
         changes = state.counts.summary.segment_changes[code]
-        version = changes, state.period, state.marks.earliest, self._may_latch
+        version = changes, state.policy_period, state.marks.earliest, self._may_latch
         findings = CheckFindings(
-            self._failures() | state.marks.failures.get(code, {}), self._dates()
+            self._failures() | state.latched.failures.get(code, {}), self._dates()
         )
         if (report := self._still_good(code, version, findings, detail)) is not None:
             return report
@@ -119,14 +119,14 @@ class Reporter:
         return self._make(code, scope, version, findings, detail)
 
     def _failures(self) -> dict[str, str]:
-        return self._tentative | self.state.marks.failures.get(WHOLE, {})
+        return self._tentative | self.state.latched.failures.get(WHOLE, {})
 
     def _dates(self) -> dict[str, Voided]:
-        return self._tentative_dates | self.state.marks.voided
+        return self._tentative_dates | self.state.latched.voided
 
     def _latch(self, segment: int, found: dict[str, str]) -> None:
         if found:
-            failures = self.state.marks.failures
+            failures = self.state.latched.failures
             failures[segment] = found | failures.get(segment, {})
 
     def _still_good(

@@ -157,7 +157,7 @@ def _for_cases(report: MonitorReport) -> str:
 def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
     assert report.target_eta is not None
     worst = max(given.readings, key=lambda reading: reading.floor)
-    if report.feedback == "self-selected":
+    if report.self_selection is not None:
         return (
             f"{blocked_message(report.target_eta, _up(worst.floor))} {given.advice or ''}".strip()
         )
@@ -211,9 +211,9 @@ def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
     remedies.append(
         f"{'lengthen' if given.settings.maturity else 'set'} maturity if they come late"
     )
-    if report.policy.epsilon and report.feedback == "censored":
+    if report.policy.epsilon and report.self_selection is None:
         remedies.append('log "explored" on every decision')
-    if given.settings.missing_label is None and report.feedback == "censored":
+    if given.settings.missing_label is None and report.self_selection is None:
         remedies.append("set missing_label if silence means one outcome")
     return (
         f"{missing:,} cases that owe a label have none "
@@ -240,7 +240,7 @@ def _wait(report: MonitorReport, given: VerdictInputs) -> str:
         return "waiting may not narrow it, because limits from different sources disagree"
     if report.arrivals_to_target is None:
         has_baseline = any(label.n for label in report.labels.values())
-        if report.feedback == "censored" and report.arrivals.censored and not has_baseline:
+        if report.self_selection is None and report.arrivals.censored and not has_baseline:
             return "with no baseline, the censored region may yet block it"
         if report.outcomes.immature and report.outcomes.immature == report.arrivals.total:
             return "no case is mature yet"

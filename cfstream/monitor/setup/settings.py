@@ -9,6 +9,7 @@ import msgspec
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Calendar, zone_of
+from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, MonitorKind
 from cfstream.monitor.setup.target import MOST_TARGETS, Target
 from cfstream.policy import Direction, Policy, Tier
 from cfstream.times import parse_duration, parse_moment
@@ -153,9 +154,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return next((name for name in timed if getattr(self, name)), None)
 
     @property
-    def has_bands(self) -> bool:
-        """Whether each label has one score distribution that we can bound."""
-        return self.feedback == "censored" and not self.retrained
+    def kind(self) -> MonitorKind:
+        if self.feedback == SELF_SELECTED.name:
+            return SELF_SELECTED
+        return RETRAINED if self.retrained else CENSORED
 
     def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
         text = getattr(self, name)
@@ -219,14 +221,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             )
 
     def _check_combinations(self) -> None:
-        takes_prevalence = self.stratified_baseline or self.feedback == "self-selected"
+        takes_prevalence = self.stratified_baseline or self.kind.is_self_selected
         if self.prevalence is not None and not takes_prevalence:
             raise CfstreamError("prevalence is for a stratified_baseline or self-selected feedback")
-        if self.method == "theorem" and not self.has_bands:
+        if self.method == "theorem" and not self.kind.has_bands:
             raise CfstreamError(
                 'method = "theorem" covers neither retrained nor self-selected monitors'
             )
-        if self.feedback == "self-selected":
+        if self.kind.is_self_selected:
             unsupported = {
                 'accept = "below"': self.accept == "below",
                 "explore_limit": self.explore_limit is not None,

@@ -12,7 +12,7 @@ from cfstream.monitor.setup.settings import DatedPolicy
 
 
 class Timeline:
-    """Periods are numbered in order. From its start on, each replaces all those before it."""
+    """Policy periods are numbered in order. From its start on, each replaces all before it."""
 
     def __init__(self, periods: Sequence[DatedPolicy]) -> None:
         self.periods = tuple(periods)

@@ -24,7 +24,7 @@ def objection(state: MonitorState, new: Settings) -> str | None:
 
 
 def follow(state: MonitorState) -> None:
-    """Start, stop or recount the cohorts, as the ledger's settings now ask."""
+    """Start, stop or recount the cohorts, as the monitor's settings now ask."""
     counts, wanted = state.counts, CohortLayout.of(state.spec.settings)
     if wanted is None:
         counts.cohorts = None
@@ -56,7 +56,7 @@ def _empty(state: MonitorState, layout: CohortLayout) -> CohortCounts:
     The open cases before it may be those that the coin chose, as when only loans have an id.
     """
     marks = state.marks
-    after, has_undated = marks.latest_closed, not (marks.has_untimed and marks.positions)
+    after, has_undated = marks.latest_closed, not (marks.has_untimed and state.numbering.positions)
     for places in state.cases.everywhere():
         rows = state.cases.read(places)
         counts = has(rows, DECIDED) & ~has(rows, INELIGIBLE) & state.is_sampled(rows)

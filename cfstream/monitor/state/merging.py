@@ -1,28 +1,32 @@
 """The sum of several shards' counts. Bounds cannot be averaged, but what they rest on adds up."""
 
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import msgspec
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state import saved
-from cfstream.monitor.state.monitor_state import Marks, MonitorState
+from cfstream.monitor.state.marks import JoinProblems, Latched, TimeMarks
+from cfstream.monitor.state.monitor_state import MonitorState
 from cfstream.monitor.state.saved import SavedMonitor
 from cfstream.snapshot import HistoryPoint, earliest_first
+
+_Counts = TypeVar("_Counts", bound=msgspec.Struct)
 
 
 class Memory(msgspec.Struct):
     """Checks on the sum latch, and keep their splits, although the sum is made anew each time."""
 
-    marks: Marks
+    marks: dict[str, Any]
     restart: float | None
     history: list[HistoryPoint]
 
 
 def remember(states: dict[str, MonitorState], history: dict[str, list[HistoryPoint]]) -> bytes:
     memories = {
-        name: Memory(state.marks, state.spec.settings.restart_seconds, history[name])
+        name: Memory(saved.flat_marks(state), state.spec.settings.restart_seconds, history[name])
         for name, state in states.items()
     }
     return msgspec.msgpack.encode(memories)
@@ -38,7 +42,7 @@ def merge(
     """A monitor without open cases, for reading only."""
     _require_alike(spec, shards)
     # The shard that is furthest behind sets the clock, and so where the window ends.
-    first, *others = sorted(shards, key=lambda shard: shard.marks.as_of)
+    first, *others = sorted(shards, key=lambda shard: saved.part_of(shard.marks, TimeMarks).as_of)
     state = saved.load(first)
     counts, marks = state.counts, state.marks
     counts.spec = spec
@@ -53,25 +57,30 @@ def merge(
             own.merge(more)
         counts.tracked.admit(shard.segment_names)
         counts.tracked.overflowed |= shard.segments_overflowed
-        marks.closed_until = min(marks.closed_until, shard.marks.closed_until)
-        marks.unmatched += shard.marks.unmatched
-        marks.conflicting_scores += shard.marks.conflicting_scores
-        marks.conflicting_labels += shard.marks.conflicting_labels
-        marks.earliest = min(marks.earliest, shard.marks.earliest)
-        marks.latest = max(marks.latest, shard.marks.latest)
-        marks.has_untimed |= shard.marks.has_untimed
-        _add_failures(state, shard.marks)
+        times = saved.part_of(shard.marks, TimeMarks)
+        marks.closed_until = min(marks.closed_until, times.closed_until)
+        marks.earliest = min(marks.earliest, times.earliest)
+        marks.latest = max(marks.latest, times.latest)
+        marks.has_untimed |= times.has_untimed
+        state.problems = added(state.problems, saved.part_of(shard.marks, JoinProblems))
+        _add_failures(state, saved.part_of(shard.marks, Latched))
     counts.keep_segments(counts.tracked)
     state.drift.include([shard.drift for shard in others])
     epoch = marks.baseline, spec.settings.restart_seconds
-    if earlier and epoch == (earlier.marks.baseline, earlier.restart):
-        marks.splits |= earlier.marks.splits
-        _add_failures(state, earlier.marks)
+    if earlier and epoch == (earlier.marks["baseline"], earlier.restart):
+        latched = saved.part_of(earlier.marks, Latched)
+        state.latched.splits |= latched.splits
+        _add_failures(state, latched)
     return state
 
 
-def _add_failures(state: MonitorState, more: Marks) -> None:
-    failures, voided = state.marks.failures, state.marks.voided
+def added(one: _Counts, other: _Counts) -> _Counts:
+    pairs = zip(*map(msgspec.structs.astuple, (one, other)), strict=True)
+    return type(one)(*map(sum, pairs))
+
+
+def _add_failures(state: MonitorState, more: Latched) -> None:
+    failures, voided = state.latched.failures, state.latched.voided
     for name, date in more.voided.items():
         voided[name] = min(date, voided.get(name, date), key=earliest_first)
     for segment, found in more.failures.items():

@@ -2,7 +2,6 @@
 
 import math
 
-import msgspec
 import numpy as np
 
 from cfstream.arrays import Bools, Digests, Floats, Ints
@@ -33,49 +32,14 @@ from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state.addressing import IngestResult
 from cfstream.monitor.state.clock import credible_until, latest_of
-from cfstream.snapshot import Voided
+from cfstream.monitor.state.marks import JoinProblems, Latched, Numbering, TimeMarks
 from cfstream.times import format_moment
 
 
-class Marks(msgspec.Struct):
-    """How far a monitor has got. Times are seconds since 1970."""
-
-    baseline: str | None
-    """The fingerprint of the baseline in use."""
-    as_of: float = -math.inf
-    since: float = -math.inf
-    """Cases decided before a restart are not counted."""
-    earliest: float = math.inf
-    latest: float = -math.inf
-    """The range of the counted decisions' credible times."""
-    closed_until: float = -math.inf
-    """Retention has closed every case up to this time."""
-    latest_closed: float = -math.inf
-    """The latest case that is not in the table: it was closed, or had no id."""
-    has_untimed: bool = False
-    """A counted case has no time."""
-    untimed_events: int = 0
-    window_since: float = -math.inf
-    unmatched: int = 0
-    positions: dict[str, int] = {}
-    """The cases without an id that each stream has brought."""
-    salts: dict[str, int] = {}
-    """Each such stream keeps its first salt, which no other has, however sources are reordered."""
-    splits: dict[int, float] = {}
-    """Where each period's exploration region is halved for its check."""
-    failures: dict[int, dict[str, str]] = {}
-    """The message of each failed check, by segment."""
-    voided: dict[str, Voided] = {}
-    """The date of each of the whole's failures."""
-    segments_since: dict[int, float] = {}
-    """Segments that a change of settings started late. WHOLE stands for those not listed."""
-    conflicting_scores: int = 0
-    conflicting_labels: int = 0
-
-
 class MonitorState:
-    def __init__(self, counts: Counts, marks: Marks, drift: ScoreDrift) -> None:
+    def __init__(self, counts: Counts, marks: TimeMarks, drift: ScoreDrift) -> None:
         self.counts, self.marks, self.drift = counts, marks, drift
+        self.numbering, self.problems, self.latched = Numbering(), JoinProblems(), Latched()
         self.cases = CaseTable()
         self.revision = 0
         """Rises whenever a report could change."""
@@ -83,7 +47,7 @@ class MonitorState:
     @classmethod
     def empty(cls, spec: MonitorSpec) -> "MonitorState":
         restart = spec.settings.restart_seconds
-        marks = Marks(spec.fingerprint, since=-math.inf if restart is None else restart)
+        marks = TimeMarks(spec.fingerprint, since=-math.inf if restart is None else restart)
         declared, layout = Timeline(spec.settings.timeline()), CohortLayout.of(spec.settings)
         counts = Counts(spec, declared.since(marks.since))
         counts.cohorts = CohortCounts(layout) if layout else None
@@ -96,8 +60,8 @@ class MonitorState:
         return self.counts.spec
 
     @property
-    def period(self) -> int:
-        """The period in force."""
+    def policy_period(self) -> int:
+        """The one in force."""
         return self.counts.timeline.period_at(max(self.marks.as_of, self.marks.latest))
 
     @property
@@ -114,7 +78,7 @@ class MonitorState:
         share = self.spec.settings.sample
         return np.True_ if share == 1 else coins.toss(rows["digest"], coins.KEPT_SHARE) < share
 
-    def ingest(self, batch: Batch, stream: str, salt: int) -> IngestResult:
+    def ingest(self, batch: Batch, stream: str, seed: int) -> IngestResult:
         ingested = IngestResult()
         batch = self._screen(batch, ingested)
         if not len(batch):
@@ -125,7 +89,7 @@ class MonitorState:
         anonymous = batch.digest == NO_ID
         wanted = ~anonymous | batch.eligible
         if anonymous.any():
-            self._number(rows, anonymous & wanted, stream, salt)
+            self._number(rows, anonymous & wanted, stream, seed)
         wanted &= self.is_sampled(rows)
         early = has(rows, DECIDED) & (batch.time < self.marks.since)
         ineligible = has(rows, INELIGIBLE)
@@ -189,7 +153,7 @@ class MonitorState:
         if unmatched.any():
             rows["flags"] |= HELD_ELSEWHERE
             self.cases.write(places[unmatched], pick(rows, unmatched))
-            self.marks.unmatched -= int(np.count_nonzero(unmatched))
+            self.problems.unmatched -= int(np.count_nonzero(unmatched))
             self.revision += 1
 
     def enter(self, rows: Rows) -> None:
@@ -232,15 +196,15 @@ class MonitorState:
             if not (np.isnan(column) | np.isnan(batch.score)).all():
                 self.cases.widen([name])
 
-    def _number(self, rows: Rows, anonymous: Bools, stream: str, salt: int) -> None:
-        first, count = self.marks.positions.get(stream, 0), int(np.count_nonzero(anonymous))
-        self.marks.positions[stream] = first + count
-        salts = self.marks.salts
-        while stream not in salts and salt in salts.values():
-            salt += 1
+    def _number(self, rows: Rows, anonymous: Bools, stream: str, seed: int) -> None:
+        first, count = self.numbering.positions.get(stream, 0), int(np.count_nonzero(anonymous))
+        self.numbering.positions[stream] = first + count
+        seeds = self.numbering.seeds
+        while stream not in seeds and seed in seeds.values():
+            seed += 1
         where = slice(None) if count == len(rows) else anonymous
         rows["digest"][where] = coins.digests_by_position(
-            salts.setdefault(stream, salt), first, count
+            seeds.setdefault(stream, seed), first, count
         )
         rows["flags"][where] |= ANONYMOUS
 
@@ -257,8 +221,8 @@ class MonitorState:
     def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
         if count := int(np.count_nonzero(untimed)):
             where = slice(None) if count == len(rows) else untimed
-            rows["run"][where] = time_blocks.runs(self.marks.untimed_events, count)
-            self.marks.untimed_events += count
+            rows["run"][where] = time_blocks.runs(self.numbering.untimed_events, count)
+            self.numbering.untimed_events += count
 
     def _count_anonymous(self, rows: Rows) -> None:
         self.enter(rows)
@@ -279,7 +243,7 @@ class MonitorState:
         before["heard"] *= before["flags"] != 0  # A closed case's row is used again.
         settings = self.spec.settings
         reading = DecisionSettings(
-            settings.accept, settings.feedback == "censored", self._is_disclosed
+            settings.accept, not settings.kind.is_self_selected, self._is_disclosed
         )
         joined = join(before, events, case_of, reading)
         after = joined.cases
@@ -302,10 +266,10 @@ class MonitorState:
         self.counts.add(before, -1)
         self.counts.add(after)
         self.cases.write(places, after)
-        self.marks.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
+        self.problems.unmatched += int(is_unmatched(after).sum()) - int(is_unmatched(before).sum())
         (scores, labels), known = count_conflicts(after), count_conflicts(before)
-        self.marks.conflicting_scores += scores - known[0]
-        self.marks.conflicting_labels += labels - known[1]
+        self.problems.conflicting_scores += scores - known[0]
+        self.problems.conflicting_labels += labels - known[1]
         return joined.duplicates, ~has(before, DECIDED)[case_of]
 
     def _is_disclosed(self, rows: Rows) -> Bools:

@@ -24,6 +24,7 @@ from cfstream.monitor.setup.settings import MOST_POLICIES, DatedPolicy, Settings
 from cfstream.monitor.setup.timeline import Timeline, first_difference
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state import cohort_changes
+from cfstream.monitor.state.marks import Latched
 from cfstream.monitor.state.monitor_state import MonitorState
 from cfstream.times import format_moment
 
@@ -60,10 +61,10 @@ def prepare(
                 f"{name} is {getattr(new, name)!r} but the saved counts were made with "
                 f"{getattr(old, name)!r}. Change it back, or set restart to a date to count afresh",
             )
-    if new.feedback == "self-selected" and new.threshold != old.threshold:
+    if new.kind.is_self_selected and new.threshold != old.threshold:
         raise _contradiction(new, "a self-selected monitor keeps one threshold until a restart")
     timeline, changed_from = _reconciled(state, old, new, adopt)
-    if new_baseline and WHOLE in marks.failures:
+    if new_baseline and WHOLE in state.latched.failures:
         # The stream so far may mix two populations, so only cases that have yet to enter count.
         horizon = state.counts.horizon
         waiting = new.maturity is not None and horizon < marks.latest
@@ -127,8 +128,7 @@ def _carry_over(
 ) -> None:
     counts, old, new = state.counts, state.spec.settings, spec.settings
     if spec.fingerprint != state.marks.baseline:
-        state.marks.baseline, state.marks.failures = spec.fingerprint, {}
-        state.marks.voided = {}
+        state.marks.baseline, state.latched = spec.fingerprint, Latched(state.latched.splits)
         counts.forget_bins()
     _renew_tracked(state, spec)
     counts.spec = spec
@@ -147,10 +147,10 @@ def _carry_over(
 
 
 def _renew_tracked(state: MonitorState, spec: MonitorSpec) -> None:
-    """A segment that is new to the roster starts with the cases that arrive from now on."""
+    """A segment that is newly tracked starts with the cases that arrive from now on."""
     counts, same_field = state.counts, state.spec.settings.segment_by == spec.settings.segment_by
     counts.keep_segments(counts.tracked.under(spec))
-    failures = state.marks.failures
+    failures = state.latched.failures
     for code in failures.keys() - counts.tracked.names.keys() - {WHOLE}:
         del failures[code]
     if same_field and not counts.tracked.overflowed:
@@ -200,7 +200,7 @@ def _route_again(state: MonitorState, timeline: Timeline, moment: float) -> None
         if period < kept
     }
     counts.first_with_blocks = min(counts.first_with_blocks, kept)
-    state.marks.splits = {period: at for period, at in state.marks.splits.items() if period < kept}
+    state.latched.splits = {p: at for p, at in state.latched.splits.items() if p < kept}
     counts.timeline = timeline
     for places in state.cases.everywhere():
         rows = state.cases.read(places)
@@ -238,7 +238,7 @@ def _restart(
     if spec.settings.maturity is not None:
         counts.horizon = max(state.mature_until, marks.latest_closed)
     marks.baseline, marks.since, marks.earliest = spec.fingerprint, since, math.inf
-    marks.failures, marks.voided, marks.splits = {}, {}, {}
+    state.latched = Latched()
     marks.has_untimed, marks.window_since = False, -math.inf
     state.drift = ScoreDrift()
     for places in state.cases.everywhere():

@@ -4,7 +4,7 @@ Every released version of this format must keep opening: add fields with default
 """
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,9 +20,12 @@ from cfstream.monitor.setup.settings import DatedPolicy, Settings
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state.clock import Clock
-from cfstream.monitor.state.monitor_state import Marks, MonitorState
+from cfstream.monitor.state.marks import JoinProblems, Latched, Numbering, TimeMarks
+from cfstream.monitor.state.monitor_state import MonitorState
 from cfstream.policy import Direction, Policy, Tier
 from cfstream.snapshot import EventCounts, HistoryPoint
+
+_Part = TypeVar("_Part")
 
 VERSION = 2
 _SHAPE_COUNTS = (
@@ -61,7 +64,7 @@ class SavedMonitor(
     msgspec.Struct, rename={"blocks_by_period": "trails", "first_with_blocks": "first_trail"}
 ):
     settings: dict[str, Any]
-    marks: Marks
+    marks: dict[str, Any]
     periods: list[_Period]
     baseline_cuts: bytes
     horizon: float
@@ -130,12 +133,24 @@ def decode(dumped: bytes) -> SavedEngine:
         raise CfstreamError(f"the saved counts are damaged: {error}") from None
 
 
+def flat_marks(state: MonitorState) -> dict[str, Any]:
+    parts = msgspec.to_builtins([state.marks, state.numbering, state.problems, state.latched])
+    return {name: value for part in parts for name, value in part.items()}
+
+
+def part_of(marks: dict[str, Any], part: type[_Part]) -> _Part:
+    try:
+        return msgspec.convert(marks, part)
+    except msgspec.ValidationError as error:
+        raise CfstreamError(f"the saved counts are damaged: {error}") from None
+
+
 def save(state: MonitorState, history: list[HistoryPoint], *, retired: bool) -> SavedMonitor:
     counts, summary = state.counts, state.counts.summary
     (whole, segments), accept = summary.save(), state.spec.settings.accept
     return SavedMonitor(
         settings=msgspec.to_builtins(state.spec.settings),
-        marks=state.marks,
+        marks=flat_marks(state),
         periods=_saved_periods(counts.timeline, accept),
         baseline_cuts=counts.grid.baseline_cuts.astype("<f8").tobytes(),
         horizon=counts.horizon,
@@ -172,7 +187,8 @@ def load(saved: SavedMonitor) -> MonitorState:
     timeline = Timeline([_dated(period, settings) for period in saved.periods])
     counts = Counts(spec, timeline, np.frombuffer(saved.baseline_cuts, "<f8"))
     counts.earlier = Timeline([_dated(period, settings) for period in saved.earlier_periods])
-    if saved.marks.since > -math.inf and not saved.earlier_periods:
+    marks = part_of(saved.marks, TimeMarks)
+    if marks.since > -math.inf and not saved.earlier_periods:
         counts.earlier = Timeline(settings.timeline())
     counts.cohorts = CohortCounts(saved.cohorts.layout) if saved.cohorts else None
     counts.horizon, counts.first_with_blocks = saved.horizon, saved.first_with_blocks
@@ -183,9 +199,11 @@ def load(saved: SavedMonitor) -> MonitorState:
         time_blocks.blocks = np.array(kept.blocks, np.int64)
         time_blocks.scores = kept.scores.table(len(kept.blocks), SCORE_BINS)
         time_blocks.kinds = kept.kinds.table(len(kept.blocks), COLUMNS)
-    state = MonitorState(counts, saved.marks, ScoreDrift(saved.drift))
+    state = MonitorState(counts, marks, ScoreDrift(saved.drift))
+    state.numbering, state.latched = part_of(saved.marks, Numbering), part_of(saved.marks, Latched)
+    state.problems = part_of(saved.marks, JoinProblems)
     if counts.summary.window is not None:
-        counts.summary.window.since = saved.marks.window_since
+        counts.summary.window.since = marks.window_since
         counts.summary.window.slide(state.mature_until)
     load_counts(counts, saved)
     return state

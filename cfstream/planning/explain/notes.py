@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cfstream.monitor.setup.oriented_policy import facing_label
 from cfstream.planning import wording
-from cfstream.planning.search.policies import Choice, Search
+from cfstream.planning.search.policies import PolicyChoice, Search
 from cfstream.planning.search.schedule import milestone
 
 _FEW_CASES = 50
@@ -15,7 +15,7 @@ _WHY_GIVEN_UP = {
 }
 
 
-def notes(search: Search, chosen: Choice | None) -> Iterator[str]:
+def notes(search: Search, chosen: PolicyChoice | None) -> Iterator[str]:
     yield search.prices.basis
     yield from _about_the_data(search)
     if chosen is not None:
@@ -43,11 +43,11 @@ def _about_the_data(search: Search) -> Iterator[str]:
         yield f"Up to {share} of accepted cases have no label, and the plan expects that to go on."
     if settings.method == "theorem":
         yield "The target applies to the theorems' nominal η, which itself has no guarantee."
-    if not settings.has_bands:
+    if not settings.kind.has_bands:
         yield "The target applies to half the width of the error rate's interval."
 
 
-def _about_the_policy(search: Search, chosen: Choice) -> Iterator[str]:
+def _about_the_policy(search: Search, chosen: PolicyChoice) -> Iterator[str]:
     forecaster = search.forecaster
     origin, exploration = forecaster.origin, search.exploration(chosen)
     for name in origin.given_up(*exploration):

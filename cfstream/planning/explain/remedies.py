@@ -9,7 +9,7 @@ import msgspec
 from cfstream.planning import wording
 from cfstream.planning.numbers import ladder, rounded_up
 from cfstream.planning.results import Forecast, Remedy
-from cfstream.planning.search.policies import Choice, Search
+from cfstream.planning.search.policies import PolicyChoice, Search
 from cfstream.planning.search.schedule import milestone
 from cfstream.planning.settings import MAX_ARRIVALS
 
@@ -25,7 +25,7 @@ def remedies(search: Search, target: float) -> list[Remedy]:
     return [*found, looser_target(search, bold)]
 
 
-def looser_target(search: Search, best: Choice, budget: float | None = None) -> Remedy:
+def looser_target(search: Search, best: PolicyChoice, budget: float | None = None) -> Remedy:
     """`best` is the choice with the least η, within the budget if there is one."""
     reached = rounded_up(search.cautious_eta(best), 3)
     forecast, how = _described(search, search.cheapest(reached) or best)
@@ -34,14 +34,16 @@ def looser_target(search: Search, best: Choice, budget: float | None = None) -> 
     return Remedy(change="target_eta", value=reached, forecast=forecast, message=message)
 
 
-def larger_budget(search: Search, cheapest: Choice) -> Remedy:
+def larger_budget(search: Search, cheapest: PolicyChoice) -> Remedy:
     forecast, how = _described(search, cheapest)
     message = f"A larger budget: the target can be met by {how}."
     needed = rounded_up(forecast.expected_cost, 3)
     return Remedy(change="budget", value=needed, forecast=forecast, message=message)
 
 
-def least_arrivals(search: Search, target: float, epsilon: float) -> tuple[Search, Choice] | None:
+def least_arrivals(
+    search: Search, target: float, epsilon: float
+) -> tuple[Search, PolicyChoice] | None:
     """The search with the nearest later deadline at which some policy up to ε meets the target."""
     return _least_arrivals(search, target, search.boldest(epsilon))
 
@@ -62,8 +64,8 @@ def carrying_on(search: Search, target: float) -> str | None:
 
 
 def _least_arrivals(
-    search: Search, target: float, choices: Sequence[Choice]
-) -> tuple[Search, Choice] | None:
+    search: Search, target: float, choices: Sequence[PolicyChoice]
+) -> tuple[Search, PolicyChoice] | None:
     deadlines = sorted({round(n) for n in ladder(search.forecaster.arrivals, MAX_ARRIVALS)})
     return _least(lambda n: search.changed(arrivals=n), deadlines, choices, target)
 
@@ -81,7 +83,7 @@ def _more_time(search: Search, target: float) -> Remedy | None:
 
 def _larger_baseline(search: Search, target: float) -> Remedy | None:
     origin = search.forecaster.origin
-    if not origin.settings.has_bands:
+    if not origin.settings.kind.has_bands:
         return None
     size = 0 if origin.spec.baseline is None else len(origin.spec.baseline.score)
     sizes = [round(n) for n in ladder(max(size, 100), max(_LARGEST_BASELINE, 2 * size))]
@@ -155,15 +157,15 @@ def _further(search: Search, target: float) -> Remedy | None:
 def _least(
     changed: Callable[[float], Search],
     values: Sequence[float],
-    choices: Sequence[Choice],
+    choices: Sequence[PolicyChoice],
     target: float,
-) -> tuple[Search, Choice] | None:
+) -> tuple[Search, PolicyChoice] | None:
     """The first value with which one of the choices meets the target."""
     at = cache(changed)
     best, steps = None, len(values)
     for choice in choices:
 
-        def meets(run: int, step: int, choice: Choice = choice) -> bool:
+        def meets(run: int, step: int, choice: PolicyChoice = choice) -> bool:
             search = at(values[step])
             return search.forecaster.meets(run, search.exploration(choice), target)
 
@@ -175,7 +177,7 @@ def _least(
     return best
 
 
-def _described(search: Search, choice: Choice) -> tuple[Forecast, str]:
+def _described(search: Search, choice: PolicyChoice) -> tuple[Forecast, str]:
     forecast = search.forecast(search.policy(choice))
     action = wording.action(forecast, search.forecaster.origin.policy.accept)
     return forecast, f"{action}, {wording.price(forecast, search.prices.unit)}"

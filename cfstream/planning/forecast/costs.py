@@ -36,7 +36,7 @@ class Bill(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Prices:
+class ExplorationPrices:
     cells: ScoreBins
     by_cell: Floats
     """The rows of a `Bill`, for exploring every case in each declined cell."""
@@ -52,7 +52,7 @@ class Prices:
         joint: Floats,
         settings: PlanSettings,
         own: CostFunction | None,
-    ) -> "Prices":
+    ) -> "ExplorationPrices":
         """`joint` is P(label, cell)."""
         declined = cells.below(OrientedPolicy.of(origin.policy).threshold)
         function = own or _stated(settings, origin.policy)

@@ -33,7 +33,7 @@ class Exploration(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecaster:
-    """Runs 1 to `runs` each have a population and luck of their own; run 0 has neither.
+    """Runs 1 to `runs` each have a population and noise of their own; run 0 has neither.
 
     A run keeps both whatever the policy, so that policies are compared on equal terms.
     """

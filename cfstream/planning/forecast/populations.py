@@ -1,6 +1,6 @@
 """Populations that could have produced the baseline and the arrivals so far.
 
-A baseline is only a sample. Forecasting from its own shares would treat its luck as the truth, and
+A baseline is only a sample. Forecasting from its own shares would treat its noise as the truth, and
 too few runs would meet the target. So each forecast run has a population of its own, drawn by the
 Bayesian bootstrap, and a logistic curve fills in where labels are few or absent.
 """

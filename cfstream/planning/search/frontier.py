@@ -9,13 +9,15 @@ import numpy as np
 from cfstream.planning.forecast.quantiles import RunQuantile
 from cfstream.planning.forecast.score_bins import Reach
 from cfstream.planning.results import Forecast
-from cfstream.planning.search.policies import NO_EXPLORATION, NOTICEABLE, Choice, Search
+from cfstream.planning.search.policies import NO_EXPLORATION, NOTICEABLE, PolicyChoice, Search
 
 _BUDGETS = 9
 _REACHES_TRIED = 12
 
 
-def frontier(search: Search, chosen: Choice | None, known: Iterable[Forecast]) -> list[Forecast]:
+def frontier(
+    search: Search, chosen: PolicyChoice | None, known: Iterable[Forecast]
+) -> list[Forecast]:
     """The best policy at each of a few budgets. `known` are forecasts that are already made."""
     rough = (search.forecast(search.policy(c), search.few_runs) for c in _choices(search, chosen))
     known = list(known)
@@ -32,7 +34,7 @@ def break_even_epsilon(search: Search, reach: Reach) -> float | None:
     """The least ε at which exploring this far gives a tighter η than not exploring does."""
     to_beat = search.average_eta(NO_EXPLORATION) * (1 - NOTICEABLE)
     step = RunQuantile([0], may_miss=0).least_step(
-        lambda _, step: search.average_eta(Choice(reach, search.epsilons[step])) < to_beat,
+        lambda _, step: search.average_eta(PolicyChoice(reach, search.epsilons[step])) < to_beat,
         len(search.epsilons),
     )
     return None if step is None else search.epsilons[step]
@@ -42,7 +44,7 @@ def _rivals(point: Forecast, known: Forecast) -> bool:
     return point.expected_cost <= known.expected_cost and point.cautious_eta <= known.cautious_eta
 
 
-def _choices(search: Search, chosen: Choice | None) -> list[Choice]:
+def _choices(search: Search, chosen: PolicyChoice | None) -> list[PolicyChoice]:
     if not search.reaches:
         return [NO_EXPLORATION]
     stride = math.ceil(len(search.reaches) / _REACHES_TRIED)
@@ -60,9 +62,9 @@ def _choices(search: Search, chosen: Choice | None) -> list[Choice]:
     return choices
 
 
-def _budgets(search: Search, reaches: list[Reach], chosen: Choice | None) -> list[float]:
+def _budgets(search: Search, reaches: list[Reach], chosen: PolicyChoice | None) -> list[float]:
     """From the least that any policy costs to the most, crowded at the low end."""
-    costs = [search.cost(Choice(reach, search.epsilons[-1])) for reach in reaches]
+    costs = [search.cost(PolicyChoice(reach, search.epsilons[-1])) for reach in reaches]
     least = min(0, *costs)
     span = max(0, *costs) - least
     if span == 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_cut
-from cfstream.planning.forecast.costs import Prices
+from cfstream.planning.forecast.costs import ExplorationPrices
 from cfstream.planning.forecast.forecaster import AVERAGE_RUN, Exploration, Forecaster
 from cfstream.planning.forecast.quantiles import Meets, RunQuantile
 from cfstream.planning.forecast.score_bins import Reach
@@ -29,19 +29,19 @@ _SAVING = 0.05
 NOTICEABLE = 0.02
 
 
-class Choice(NamedTuple):
+class PolicyChoice(NamedTuple):
     reach: Reach | None
     """None is no exploration."""
     epsilon: float
 
 
-NO_EXPLORATION = Choice(None, 0.0)
+NO_EXPLORATION = PolicyChoice(None, 0.0)
 
 
 @dataclass(frozen=True)
 class Search:
     forecaster: Forecaster
-    prices: Prices
+    prices: ExplorationPrices
     settings: PlanSettings
 
     def changed(self, **forecaster: object) -> "Search":
@@ -73,14 +73,14 @@ class Search:
         return RunQuantile.of(self.forecaster.runs[:_FEW_RUNS])
 
     @cached_property
-    def in_force(self) -> Choice | None:
+    def in_force(self) -> PolicyChoice | None:
         """The present exploration, if allowed. No other keeps its cases and its δ."""
         edge, epsilon = self.forecaster.current
         reach = next((reach for reach in self.reaches if reach.edge == edge), None)
         allowed = reach and self.forecaster.origin.running and epsilon <= self.epsilons[-1]
-        return Choice(reach, epsilon) if allowed else None
+        return PolicyChoice(reach, epsilon) if allowed else None
 
-    def cheapest(self, target: float) -> Choice | None:
+    def cheapest(self, target: float) -> PolicyChoice | None:
         """The cheapest choice that meets the target in nine runs out of ten."""
         if self.passes(NO_EXPLORATION, target):
             return NO_EXPLORATION
@@ -95,7 +95,7 @@ class Search:
             reaches.remove(found.reach)
         return kept
 
-    def tightest(self, budget: float) -> Choice:
+    def tightest(self, budget: float) -> PolicyChoice:
         """The least η within a budget, which is spent only as far as that helps."""
         choices = [choice for reach in self.reaches if (choice := self.dearest(reach, budget))]
         if self.in_force and self.cost(self.in_force) <= budget:
@@ -107,50 +107,50 @@ class Search:
             return NO_EXPLORATION
         return min(self.cheapest(least * (1 + NOTICEABLE / 4)) or best, best, key=self.cost)
 
-    def least_epsilon(self, target: float, reach: Reach) -> Choice | None:
+    def least_epsilon(self, target: float, reach: Reach) -> PolicyChoice | None:
         step = self.quantile.least_step(
             self._meets(target, reach, self.epsilons), len(self.epsilons)
         )
         return None if step is None else self._confirmed(target, reach, self.epsilons[step])
 
-    def boldest(self, epsilon: float) -> list[Choice]:
+    def boldest(self, epsilon: float) -> list[PolicyChoice]:
         """The few choices among which the least η is found, whatever it costs."""
         # The edge in force has its cases so far and a larger share of δ than a new one.
         kept = [reach for reach in self.reaches[1:] if reach.edge == self.forecaster.current.edge]
-        choices = [Choice(reach, epsilon) for reach in [*self.reaches[:1], *kept]]
+        choices = [PolicyChoice(reach, epsilon) for reach in [*self.reaches[:1], *kept]]
         if self.in_force and self.in_force.epsilon < epsilon:
             choices.append(self.in_force)
         return [*choices, NO_EXPLORATION]
 
-    def dearest(self, reach: Reach, budget: float) -> Choice | None:
+    def dearest(self, reach: Reach, budget: float) -> PolicyChoice | None:
         steps = self._steps_under(reach, math.nextafter(budget, math.inf))
-        return Choice(reach, self.epsilons[steps - 1]) if steps else None
+        return PolicyChoice(reach, self.epsilons[steps - 1]) if steps else None
 
-    def passes(self, choice: Choice, target: float) -> bool:
+    def passes(self, choice: PolicyChoice, target: float) -> bool:
         exploration = self.exploration(choice)
         step = self.quantile.least_step(
             lambda run, _: self.forecaster.meets(run, exploration, target), 1
         )
         return step is not None
 
-    def average_eta(self, choice: Choice) -> float:
+    def average_eta(self, choice: PolicyChoice) -> float:
         return self.forecaster.eta(AVERAGE_RUN, self.exploration(choice))
 
-    def cautious_eta(self, choice: Choice) -> float:
+    def cautious_eta(self, choice: PolicyChoice) -> float:
         return self.quantile.level(lambda run: self.forecaster.eta(run, self.exploration(choice)))
 
-    def exploration(self, choice: Choice) -> Exploration:
+    def exploration(self, choice: PolicyChoice) -> Exploration:
         if choice.reach is None:
             return self.forecaster.no_exploration
         return Exploration(choice.reach.edge, choice.epsilon)
 
-    def cost(self, choice: Choice) -> float:
+    def cost(self, choice: PolicyChoice) -> float:
         if choice.reach is None:
             return 0.0
         fixed, slope = self._price(choice.reach)
         return fixed + slope * choice.epsilon
 
-    def policy(self, choice: Choice) -> Policy:
+    def policy(self, choice: PolicyChoice) -> Policy:
         reach, epsilon = choice
         plain = replace(self.forecaster.origin.policy, epsilon=0.0, explore_limit=None, tiers=())
         if reach is None:
@@ -189,7 +189,7 @@ class Search:
 
     def _cheapest(
         self, target: float, reaches: Sequence[Reach], quantile: RunQuantile, ceiling: float
-    ) -> Choice | None:
+    ) -> PolicyChoice | None:
         """Branch and bound: a reach is tried only at chances that would beat the best so far."""
         best = None
         for reach in reaches:
@@ -197,13 +197,13 @@ class Search:
             earns = self._price(reach)[1] < 0
             epsilons = self.epsilons[steps - 1 : steps] if earns else self.epsilons[:steps]
             step = quantile.least_step(self._meets(target, reach, epsilons), len(epsilons))
-            best = best if step is None else Choice(reach, epsilons[step])
+            best = best if step is None else PolicyChoice(reach, epsilons[step])
         return best
 
-    def _confirmed(self, target: float, reach: Reach, least: float) -> Choice | None:
+    def _confirmed(self, target: float, reach: Reach, least: float) -> PolicyChoice | None:
         meets = self._meets(target, reach, self.epsilons)
         step = self.quantile.confirmed(meets, self.epsilons.index(least), len(self.epsilons))
-        return None if step is None else Choice(reach, self.epsilons[step])
+        return None if step is None else PolicyChoice(reach, self.epsilons[step])
 
     def _meets(self, target: float, reach: Reach, epsilons: Sequence[float]) -> Meets:
         meets = self.forecaster.meets
@@ -211,11 +211,13 @@ class Search:
 
     def _steps_under(self, reach: Reach, cost: float) -> int:
         """One more than the last of `epsilons` that costs less."""
-        if self.cost(Choice(reach, self.epsilons[-1])) < cost:
+        if self.cost(PolicyChoice(reach, self.epsilons[-1])) < cost:
             return len(self.epsilons)
         if self._price(reach)[1] <= 0:
             return 0
-        return bisect_left(self.epsilons, cost, key=lambda chance: self.cost(Choice(reach, chance)))
+        return bisect_left(
+            self.epsilons, cost, key=lambda chance: self.cost(PolicyChoice(reach, chance))
+        )
 
     def _price(self, reach: Reach) -> tuple[float, float]:
         """The cost at ε = 0, and its rise from there to ε = 1."""

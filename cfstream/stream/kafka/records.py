@@ -43,8 +43,8 @@ class Records:
         return cls(partition, offsets, values, next_offset)
 
 
-def salt_of(stream: str) -> int:
-    """For a partition's cases without an id. Under one salt, two topics' would share digests."""
+def seed_of(stream: str) -> int:
+    """For a partition's cases without an id. Under one seed, two topics' would share digests."""
     return xxh3_64_intdigest(stream.encode()) >> 1
 
 

@@ -29,9 +29,9 @@ def vast(policy, baseline=VAST):
 def test_the_streams_own_limits_close_on_the_cdf_above_the_edge(label, fixed):
     evidence = vast(PARTIAL)
     sources = BandLimits.of(evidence, label, Guarantee(fixed_cutoffs=fixed))
-    (lift,) = sources.lifts
-    above = slice(lift.edge + 1, None)
-    lower, upper = lift.limits(sources.baseline)
+    (limits,) = sources.above_edges
+    above = slice(limits.edge + 1, None)
+    lower, upper = limits.limits(sources.baseline)
     assert closes_on(lower[above], POPULATION.cdf(label)[above], upper[above])
 
 

@@ -80,7 +80,7 @@ def test_the_fixed_list_misses_no_more_than_it_may_at_any_look(ones):
         by_stratum = masses(coins, label)[:, None, :] * np.resize(np.eye(2), (10, 2))[:, :, None]
         weight = 1 / chance[:2]
         limits = betting.fixed_list_limit(
-            betting.Sample(np.cumsum(by_stratum, axis=0), weight, weight), miss
+            betting.BettingSample(np.cumsum(by_stratum, axis=0), weight, weight), miss
         )
         missed += odds * (limits > np.cumsum(label)).any()
     assert missed <= miss

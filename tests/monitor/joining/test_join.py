@@ -52,7 +52,13 @@ def counted(engine):
     monitor = state.monitors["default"]
     tallies = [*monitor.whole.items(), *monitor.segments.items(), *monitor.buckets]
     kept = sorted((*key, sparse.keys, sparse.counts) for *key, sparse in tallies if sparse.keys)
-    return state.events, state.clock.as_of, monitor.marks.unmatched, monitor.open_cases, repr(kept)
+    return (
+        state.events,
+        state.clock.as_of,
+        monitor.marks["unmatched"],
+        monitor.open_cases,
+        repr(kept),
+    )
 
 
 @given(st.lists(decisions | outcomes, min_size=1, max_size=25), st.data())

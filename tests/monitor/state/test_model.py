@@ -116,7 +116,7 @@ def compare(engine, model):
     for period, time_blocks in counts.blocks_by_period.items():
         assert time_blocks.kinds.min() >= 0
         assert (time_blocks.kinds.sum(axis=0) == counts.cells(period).totals).all()
-    assert state.marks.unmatched == len(model.labels.keys() - model.decisions.keys())
+    assert state.problems.unmatched == len(model.labels.keys() - model.decisions.keys())
     assert len(state.cases) == len(model.labels.keys() | model.decisions.keys())
 
 

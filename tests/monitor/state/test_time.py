@@ -94,12 +94,12 @@ def test_a_full_window_that_is_too_short_is_stalled_and_raises_no_alert():
     assert "a window as short as 1d" in window.verdict
 
 
-def test_streams_that_are_given_one_salt_keep_their_cases_without_ids_apart():
+def test_streams_that_are_given_one_seed_keep_their_cases_without_ids_apart():
     engine, waiting = engine_of(maturity="1d"), batch_of(*[{"score": 0.9, "time": 0}] * 10)
-    engine.ingest(waiting, "web", salt=0)
+    engine.ingest(waiting, "web", seed=0)
     engine = restored(engine)
-    engine.ingest(waiting, "branch", salt=0)
-    engine.ingest(waiting, "web", salt=1)
+    engine.ingest(waiting, "branch", seed=0)
+    engine.ingest(waiting, "web", seed=1)
     engine.advance_to(START + 2 * DAY)
     outcomes = engine.snapshot().monitors[0].outcomes
     assert (outcomes.immature, outcomes.missing) == (0, 30)

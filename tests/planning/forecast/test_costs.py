@@ -6,7 +6,7 @@ import pytest
 from cfstream.bounds import exploration_cost, proposition2
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.settings import UNNAMED
-from cfstream.planning.forecast.costs import Prices
+from cfstream.planning.forecast.costs import ExplorationPrices
 from cfstream.planning.forecast.populations import Populations
 from cfstream.planning.forecast.score_bins import ScoreBins
 from cfstream.planning.settings import PlanSettings
@@ -27,7 +27,9 @@ def cost_of(policy=None, baseline=LARGE, own=None, **settings):
     origin = PlanStart.of(with_baseline(baseline, **keys), UNNAMED)
     cells = ScoreBins.of(origin.evidence, policy, None)
     joint = Populations.draw(cells, 99, np.random.default_rng(0)).joint[0]
-    return Prices.of(origin, cells, joint, PlanSettings(**settings), own).bill(policy).cost
+    return (
+        ExplorationPrices.of(origin, cells, joint, PlanSettings(**settings), own).bill(policy).cost
+    )
 
 
 def test_the_default_cost_counts_bad_acceptances():

@@ -96,7 +96,7 @@ class CohortCounts:
                 sums[name].keep(tracked.has(codes) & (name.field == tracked.field))
 
     def settle(self) -> None:
-        """Count what waits, as must be done before the layout or the roster is replaced."""
+        """Count what waits, as must be done before the layout or the segments are replaced."""
         for (_, layout, sign), waiting in self._waiting.items():
             rows = np.frombuffer(b"".join(waiting.rows), layout)
             horizons = np.repeat(
