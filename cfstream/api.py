@@ -173,6 +173,6 @@ def _spec(given: dict[str, Any], baseline: BaselineSource | None) -> MonitorSpec
     if baseline is None:
         return MonitorSpec(settings)
     if isinstance(baseline, str | os.PathLike):
-        attributes = [settings.segment_by] if settings.segment_by else []
+        attributes = settings.segment_fields
         return MonitorSpec(settings, read_baseline(baseline, InputFormat(), attributes))
     return MonitorSpec(settings, Baseline.of(baseline))

@@ -34,7 +34,12 @@ _EVENTS_TRIED = 10 * SAMPLE_ROWS
 @click.option("--explore-limit", type=NUMBER, help="The score that exploration reaches to.")
 @click.option("--maturity", help="How long an outcome takes, such as 90d.")
 @click.option("--missing-label", type=click.IntRange(0, 1), help="What silence means.")
-@click.option("--segment-by", help="A field whose values are also monitored separately.")
+@click.option(
+    "--segment-by",
+    multiple=True,
+    callback=lambda _context, _option, given: given[0] if len(given) == 1 else list(given) or None,
+    help="A field whose values are also monitored separately. Repeat for more.",
+)
 @input_options
 @click.option(
     "-o", "--output", type=_FILE, default="cfstream.toml", show_default=True, help="The config."

@@ -75,6 +75,18 @@ def _targets(_context: object, _option: object, given: Sequence[str]) -> list[di
     return tables
 
 
+def _reference_groups(
+    _context: object, _option: object, given: tuple[str, ...]
+) -> dict[str, str] | None:
+    pairs = [each.partition("=") for each in given]
+    if not all(equals for _, equals, _ in pairs):
+        raise click.BadParameter("write it like marital=married")
+    groups = {field: value for field, _, value in pairs}
+    if len(groups) < len(pairs):
+        raise click.BadParameter("give one group for each field")
+    return groups or None
+
+
 def _bands(_context: object, _option: object, given: str | None) -> list[float] | None:
     try:
         return None if given is None else [float(edge) for edge in given.split(",")]
@@ -159,7 +171,20 @@ _OPTIONS = (
     _duration("--window", "Also bound the cases of this last stretch of time."),
     _duration("--retention", "How long a case stays open for outcomes and repeats."),
     click.option("--restart", metavar="DATE", help="Count only the cases decided from then on."),
-    click.option("--segment-by", metavar="FIELD", help="Also monitor each value of this field."),
+    click.option(
+        "--segment-by",
+        multiple=True,
+        metavar="FIELD",
+        callback=lambda _context, _option, given: list(given),
+        help="Also monitor each value of this field. Repeat for more.",
+    ),
+    click.option(
+        "--reference-group",
+        multiple=True,
+        metavar="FIELD=VALUE",
+        callback=_reference_groups,
+        help="Compare a field's segments with this one.  [default: with all other cases]",
+    ),
     click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
     _flag("--segment-alerts", "Raise alerts for segments too."),
     click.option("--sample", type=NUMBER, help="Keep only this share of the cases."),

@@ -59,7 +59,7 @@ class MonitorConfig:
         if self.baseline is None:
             return MonitorSpec(self.settings, None)
         with placed(f"monitor {quoted(self.settings.name)}"):
-            attributes = frozenset(filter(None, [self.settings.segment_by]))
+            attributes = frozenset(self.settings.segment_fields)
             return MonitorSpec(
                 self.settings, read_baseline(self.baseline, self.baseline_input, attributes)
             )

@@ -61,7 +61,7 @@ class Engine:
         """The fields that decoders must read for segments, and requests for optional ones."""
         settings = [spec.settings for spec in self.specs]
         asked = any(each.challenger_threshold is not None for each in settings)
-        by = frozenset(each.segment_by for each in settings if each.segment_by)
+        by = frozenset(field for each in settings for field in each.segment_fields)
         return by | {FIELDS["challenger"].request} if asked else by
 
     @property

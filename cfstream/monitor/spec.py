@@ -59,9 +59,13 @@ class MonitorSpec:
         return self._by_label(self.baseline.score, self.baseline.label)
 
     @cached_property
-    def segment_scores(self) -> dict[str, ScoresByLabel]:
-        baseline, by = self.baseline, self.settings.segment_by
-        if baseline is None or by is None or by not in baseline.attributes:
+    def segment_scores(self) -> dict[str, dict[str, ScoresByLabel]]:
+        """By field and value."""
+        return {by: self._scores_by(by) for by in self.settings.segment_fields}
+
+    def _scores_by(self, by: str) -> dict[str, ScoresByLabel]:
+        baseline = self.baseline
+        if baseline is None or by not in baseline.attributes:
             return {}
         column = baseline.attributes[by]
         order = np.argsort(column.codes, kind="stable")
@@ -77,11 +81,11 @@ class MonitorSpec:
     def warnings(self) -> list[str]:
         settings = self.settings
         warnings = [] if self.baseline is None else baseline_warnings(self.baseline, settings)
-        if self.baseline is not None and settings.segment_by and not self.segment_scores:
-            warnings.append(
-                f'The baseline has no "{settings.segment_by}" field, so the segments are '
-                "monitored without one."
-            )
+        warnings += [
+            f'The baseline has no "{by}" field, so the segments are monitored without one.'
+            for by, scores in self.segment_scores.items()
+            if self.baseline is not None and not scores
+        ]
         if settings.missing_label is not None and settings.maturity is None:
             warnings.append(
                 f"missing_label counts every case without a label as {settings.missing_label} at "

@@ -218,23 +218,37 @@ def rates(report: MonitorReport) -> DisplayTable:
     return DisplayTable(title, header, rows, "Estimates have no guarantee.", spans)
 
 
-def segments(group: FigureGroup, most: int | None = None) -> DisplayTable:
-    shown = group.segments[:most]
-    fields = ", ".join(shown[0].segment or ()) if shown else ""
+def segments(group: FigureGroup, most: int | None = None) -> list[DisplayTable]:
+    """A table for each field."""
+    by_field: dict[str, list[MonitorReport]] = {}
+    for report in group.segments:
+        by_field.setdefault(", ".join(report.segment or ()), []).append(report)
+    return [_segments_by(name, by_field[name], group.whole, most) for name in sorted(by_field)]
+
+
+def _segments_by(
+    fields: str, reports: list[MonitorReport], whole: MonitorReport, most: int | None
+) -> DisplayTable:
+    shown = reports[:most]
     caption = "Least known first. The confidence is for each one alone: of many, a few may miss."
-    if left := len(group.segments) - len(shown):
+    if left := len(reports) - len(shown):
         caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
     named = [(wording.segment_name(report), report) for report in shown]
     starts = {report.since for report in shown}
     title = f"Segments by {fields}{wording.since(shown[0]) if len(starts) == 1 else ''}"
     if len(starts) > 1:
         named = [(name + wording.since(report), report) for name, report in named]
-    return _slices(title, named, group.whole, caption)
+    return _slices(title, named, whole, caption)
 
 
 def segment_alerts(group: FigureGroup, most: int) -> list[Alert]:
+    several = len({tuple(segment.segment or ()) for segment in group.segments}) > 1
+
+    def name(report: MonitorReport) -> str:
+        return f"{', '.join(report.segment or ())} = " * several + wording.segment_name(report)
+
     alerts = [
-        Alert(f"{alert.name} in {wording.segment_name(segment)}", alert.message)
+        Alert(f"{alert.name} in {name(segment)}", alert.message)
         for segment in group.segments
         for alert in segment.alerts
     ]

@@ -53,7 +53,8 @@ def _print_monitor(out: Printer, group: tables.FigureGroup, latest: Sequence[Coh
     out.table(tables.outcomes(report))
     out.table(tables.rates(report))
     out.table(tables.windows(group))
-    out.table(tables.segments(group, _MOST_SEGMENTS))
+    for table in tables.segments(group, _MOST_SEGMENTS):
+        out.table(table)
     out.alerts(tables.segment_alerts(group, _MOST_SEGMENT_ALERTS), "Alerts about segments")
     out.section("Assumptions", _assumptions(report))
 

@@ -93,7 +93,8 @@ def fails_on(
 def _delta(scope: Scope, shards: int) -> float:
     settings = scope.spec.settings
     delta = FALSE_ALARM / shards / (2 if settings.segment_by else 1)
-    return delta if scope.segment == WHOLE else delta / settings.max_segments
+    segments = settings.max_segments * len(settings.segment_fields)
+    return delta if scope.segment == WHOLE else delta / segments
 
 
 def _share(delta: float, period: int) -> float:

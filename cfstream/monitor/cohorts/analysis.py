@@ -24,7 +24,7 @@ class CohortAnalysis:
     parts: list[TablesToRead]
     question: FigureSettings
     false_alarm: float
-    """For the whole's check, and again for all the segments' together."""
+    """For the whole's check, and again for each field's segments together."""
 
     def whole(self, reference: ScoreCounts | None) -> Cohort:
         """Its name, times and state are left for the caller."""
@@ -78,7 +78,7 @@ class CohortAnalysis:
             parts, cohort, remarks = _checked(parts_of(code), share)
             money = Money.of(parts, cohort, self.question.prices, share)
             found = self._figures(cohort, money, reference(code), _SEGMENT_POINTS)
-            if any(code in part.failed_segments for part in self.parts):
+            if any((field, code) in part.failed_segments for part in self.parts):
                 remarks = (*remarks, notes.SEGMENT_PARTLY_UNTRUSTED)
             valid = not remarks and all(part.trusted for part in parts)
             segment = {field: names[code]}

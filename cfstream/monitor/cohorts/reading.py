@@ -29,11 +29,11 @@ class TablesToRead(NamedTuple):
     declared: Declared
     trusted: bool = True
     """If not, its coins are ignored."""
-    failed_segments: frozenset[int] = frozenset()
-    """Those whose coins are ignored although the whole's are not."""
+    failed_segments: frozenset[tuple[str, int]] = frozenset()
+    """The field and code of those whose coins are ignored although the whole's are not."""
 
     def segment(self, field: str, code: int | None, *, trusted: bool) -> "TablesToRead":
-        trusted = trusted and self.trusted and code not in self.failed_segments
+        trusted = trusted and self.trusted and (field, code) not in self.failed_segments
         return TablesToRead(self.tables.segment(field, code), self.declared, trusted)
 
 

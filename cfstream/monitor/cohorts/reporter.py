@@ -14,7 +14,13 @@ from cfstream.monitor.cohorts import bands, notes
 from cfstream.monitor.cohorts.analysis import CohortAnalysis
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
-from cfstream.monitor.cohorts.records import Cohort, CohortReport, CohortState, MonitorCohorts
+from cfstream.monitor.cohorts.records import (
+    Cohort,
+    CohortReport,
+    CohortSegment,
+    CohortState,
+    MonitorCohorts,
+)
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
@@ -190,30 +196,39 @@ class _Builder:
         )
         if not self._with_segments:
             return cohort
-        field, names = settings.segment_by or "", self._source.segment_names
-        segments, remarks = self._reporter.keep(
-            (settings.name, place, field),
-            (version, tuple(sorted(names.items())), settings.max_segments),
-            lambda: subject().segments(
-                field,
-                names,
-                settings.max_segments,
-                lambda code: self._reference(first, code),
-                trusted=cohort.valid,
-            ),
-        )
-        return replace(cohort, segments=segments, notes=(*cohort.notes, *remarks))
+
+        def by(field: str) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
+            names, share = self._source.segment_names[field], len(settings.segment_fields)
+            return self._reporter.keep(
+                (settings.name, place, field),
+                (version, tuple(sorted(names.items())), settings.max_segments, share),
+                lambda: CohortAnalysis(_summed(parts), question, false_alarm / share).segments(
+                    field,
+                    names,
+                    settings.max_segments,
+                    lambda code: self._reference(first, (field, code)),
+                    trusted=cohort.valid,
+                ),
+            )
+
+        segments, remarks = zip(*map(by, self._source.segment_names), strict=True)
+        return replace(cohort, segments=sum(segments, ()), notes=sum(remarks, cohort.notes))
 
     @property
     def _has_baseline(self) -> bool:
         return self._source.spec.baseline is not None and not self._settings.stratified_baseline
 
-    def _reference(self, first: int | None, segment: int | None = None) -> ScoreCounts | None:
+    def _reference(
+        self, first: int | None, segment: tuple[str, int] | None = None
+    ) -> ScoreCounts | None:
         """What PSI compares with."""
         spec = self._source.spec
         if self._has_baseline:
-            name = None if segment is None else self._source.segment_names[segment]
-            if by_label := (spec.scores if name is None else spec.segment_scores.get(name)):
+            by_label = spec.scores
+            if segment is not None:
+                field, code = segment
+                by_label = spec.segment_scores[field].get(self._source.segment_names[field][code])
+            if by_label:
                 scores = np.sort(facing_scores(np.concatenate(by_label), self._settings.accept))
                 return ScoreCounts(scores, scores, np.ones(len(scores)))
         if first is None:
@@ -221,7 +236,7 @@ class _Builder:
         if segment is None:
             return self._scores(first)
         part = self._part(first)
-        own = part.tables.segment(self._settings.segment_by or "", segment)
+        own = part.tables.segment(*segment)
         return read([part._replace(tables=own)]).scores if own.by_name else None
 
     def _scores(self, number: int) -> ScoreCounts:
@@ -244,12 +259,14 @@ class _Builder:
         part = self._part(number)._replace(trusted=cohort.valid)
         if not (self._with_segments and cohort.valid):
             return part
-        field, names = self._settings.segment_by or "", self._source.segment_names
-        passed = {each.segment[field] for each in cohort.segments if each.valid}
-        present = part.tables.segments(field) & names.keys()
-        return part._replace(
-            failed_segments=frozenset(c for c in present if names[c] not in passed)
+        passed = {name for each in cohort.segments if each.valid for name in each.segment.items()}
+        failed = (
+            (field, code)
+            for field, names in self._source.segment_names.items()
+            for code in part.tables.segments(field) & names.keys()
+            if (field, names[code]) not in passed
         )
+        return part._replace(failed_segments=frozenset(failed))
 
     def _times(self, number: int) -> tuple[float, float]:
         return self._calendar.start(number), self._calendar.start(number + 1)
@@ -259,7 +276,7 @@ def _summed(parts: list[TablesToRead]) -> list[TablesToRead]:
     """One part for each way of reading."""
     if len(parts) == 1:
         return parts
-    alike: dict[tuple[Declared, bool, frozenset[int]], list[Tables]] = defaultdict(list)
+    alike: dict[tuple[Declared, bool, frozenset[tuple[str, int]]], list[Tables]] = defaultdict(list)
     for part in parts:
         alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
     return [TablesToRead(Tables.total(kept), *how) for how, kept in alike.items()]

@@ -29,7 +29,8 @@ class KeptCohorts:
 class CohortSource:
     spec: MonitorSpec
     counts: KeptCohorts | None
-    segment_names: Mapping[int, str]
+    segment_names: Mapping[str, Mapping[int, str]]
+    """By field and code."""
     as_of: float
     closed_until: float
     backlog_from: float
@@ -39,7 +40,7 @@ class CohortSource:
     def of(cls, state: MonitorState, backlog_from: float) -> "CohortSource":
         counts, marks = state.counts, state.marks
         kept = KeptCohorts.of(counts.cohorts) if counts.cohorts else None
-        names = dict(counts.tracked.names)
+        names = {each.field: dict(each.names) for each in counts.tracked if each.names}
         return cls(state.spec, kept, names, marks.as_of, marks.closed_until, backlog_from)
 
     @property

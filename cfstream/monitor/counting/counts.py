@@ -122,7 +122,8 @@ class Counts:
     def cells(self, period: int, segment: int = WHOLE) -> CellCounts:
         if segment == WHOLE:
             return self._decoded(period, *self.summary.whole[period].items())
-        return self._decoded(period, *self.summary.segment(segment, period))
+        field, _, code = self.tracked.name(segment)
+        return self._decoded(period, *self.summary.segment(field, code, period))
 
     def window_cells(self, period: int) -> CellCounts:
         window = self.summary.window

@@ -14,7 +14,8 @@ from cfstream.monitor.counting.sparse_counts import SavedSparseCounts, SparseCou
 from cfstream.monitor.joining.case_kinds import IMMATURE, KIND_BITS
 
 SavedWindow: TypeAlias = list[tuple[int, int, SavedSparseCounts]]
-SavedPopulationCounts: TypeAlias = tuple[dict[int, SavedSparseCounts], dict[int, SavedSparseCounts]]
+SavedByPeriod: TypeAlias = dict[int, SavedSparseCounts]
+SavedPopulationCounts: TypeAlias = tuple[SavedByPeriod, dict[str, SavedByPeriod]]
 _Key = TypeVar("_Key", int, tuple[int, int])
 
 SEGMENT_SHIFT = CELL_BITS + KIND_BITS
@@ -92,10 +93,13 @@ class PopulationCounts:
 
     def __init__(self, window: float | None) -> None:
         self.whole: dict[int, SparseCounts] = defaultdict(SparseCounts)
-        self.segments: dict[int, SparseCounts] = defaultdict(SparseCounts)
+        self.segments: dict[str, dict[int, SparseCounts]] = defaultdict(
+            lambda: defaultdict(SparseCounts)
+        )
+        """By field and period."""
         self.window = None if window is None else Window(window)
         self.segment_changes: Counter[int] = Counter()
-        """Rises whenever a segment's counts change."""
+        """By key. Rises whenever a segment's counts change."""
 
     @property
     def arrivals(self) -> int:
@@ -103,38 +107,44 @@ class PopulationCounts:
 
     def add(self, cases: Counted, sign: int) -> None:
         self.whole[cases.period].add(cases.keys, sign)
-        if cases.tracked.names:
-            codes = cases.rows["segment"].astype(np.int64)
-            listed = cases.tracked.has(codes)
-            codes, keys = codes[listed], cases.keys[listed]
-            self.segments[cases.period].add(codes << SEGMENT_SHIFT | keys, sign)
-            self.segment_changes.update(np.unique(codes, return_counts=True)[0].tolist())
+        for tracked, codes in cases.tracked.of_rows(cases.rows):
+            listed = tracked.has(codes)
+            own, keys = codes[listed], cases.keys[listed]
+            self.segments[tracked.field][cases.period].add(own << SEGMENT_SHIFT | keys, sign)
+            changed = np.unique(own, return_counts=True)[0]
+            self.segment_changes.update((changed + tracked.key).tolist())
 
     def merge(self, other: "PopulationCounts") -> None:
-        for own, theirs in ((self.whole, other.whole), (self.segments, other.segments)):
+        by_field = [(self.segments[field], theirs) for field, theirs in other.segments.items()]
+        for own, theirs in [(self.whole, other.whole), *by_field]:
             for period, tally in theirs.items():
                 own[period].merge(tally)
 
     def save(self) -> SavedPopulationCounts:
-        return _saved(self.whole), _saved(self.segments)
+        by_field = ((field, _saved(self.segments[field])) for field in sorted(self.segments))
+        return _saved(self.whole), {field: saved for field, saved in by_field if saved}
 
     def load(self, saved: SavedPopulationCounts) -> None:
-        for own, kept in zip((self.whole, self.segments), saved, strict=True):
+        by_field = [(self.segments[field], kept) for field, kept in saved[1].items()]
+        for own, kept in [(self.whole, saved[0]), *by_field]:
             own.update({period: sparse.tally() for period, sparse in kept.items()})
 
-    def segment(self, code: int, period: int) -> tuple[Ints, Ints]:
+    def segment(self, field: str, code: int, period: int) -> tuple[Ints, Ints]:
         start = code << SEGMENT_SHIFT
-        keys, counts = self.segments[period].items(start, start + (1 << SEGMENT_SHIFT))
+        keys, counts = self.segments[field][period].items(start, start + (1 << SEGMENT_SHIFT))
         return keys - start, counts
 
     def keep_segments(self, tracked: TrackedSegments) -> None:
-        for tally in self.segments.values():
-            tally.keep(tracked.has(tally.items()[0] >> SEGMENT_SHIFT))
+        for field in self.segments.keys() - tracked.fields.keys():
+            del self.segments[field]
+        for field, tallies in self.segments.items():
+            for tally in tallies.values():
+                tally.keep(tracked.fields[field].has(tally.items()[0] >> SEGMENT_SHIFT))
         changes = self.segment_changes
-        self.segment_changes = Counter({code: changes[code] for code in tracked.names})
+        self.segment_changes = Counter({key: changes[key] for key in tracked.segment_keys()})
 
     def drop_periods(self, first: int) -> None:
-        by_period = [self.whole, self.segments]
+        by_period = [self.whole, *self.segments.values()]
         if self.window is not None:
             by_period.append(self.window.by_period)
             for key in [key for key in self.window.buckets if key[1] >= first]:

@@ -1,6 +1,10 @@
-"""Which values of `segment_by` are monitored on their own."""
+"""Which values of the `segment_by` fields are monitored on their own.
 
-from collections.abc import Iterable
+A segment's code tells it from the others of its field. Its key tells it from those of all fields.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -8,39 +12,52 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Ints
 from cfstream.events.batch import Categories
+from cfstream.monitor.joining.case_table import SEGMENT, Rows, further_segment, names_of
 from cfstream.monitor.setup.settings import LONGEST_NAME
 from cfstream.monitor.spec import MonitorSpec
 
 WHOLE = 0
-"""The code of no segment."""
+"""The code, and the key, of no segment."""
+CODE_BITS = 32
 
 
 def segment_code(name: str) -> int:
     return xxhash.xxh32_intdigest(name.encode(errors="replace")) or 1
 
 
-class TrackedSegments:
-    """The first `max_segments` values: those commonest in the baseline, then by name.
+def field_key(field: str) -> int:
+    """A segment's key is this plus its code."""
+    return (segment_code(field) >> 1 or 1) << CODE_BITS
+
+
+class SavedField(NamedTuple):
+    """What is saved of one field's segments."""
+
+    column: str
+    """Where the rows of open cases hold the code."""
+    names: list[str]
+    overflowed: bool
+
+
+class SegmentName(NamedTuple):
+    field: str
+    value: str
+    code: int
+
+
+class FieldSegments:
+    """A field's first `max_segments` values: those commonest in the baseline, then by name.
 
     A value that ranks high enough in the end has done so all along, so these and their counts
     do not depend on the order of events, and those of several workers merge.
     """
 
-    def __init__(self, spec: MonitorSpec, names: Iterable[str] = (), overflowed: bool = False):
+    def __init__(self, spec: MonitorSpec, field: str, saved: SavedField) -> None:
         self._spec = spec
+        self.field, self.key, self.column = field, field_key(field), saved.column
         self.names: dict[int, str] = {}
-        self.overflowed = overflowed
-        self.admit(names)
-
-    @property
-    def field(self) -> str:
-        return self._spec.settings.segment_by or ""
-
-    def under(self, spec: MonitorSpec) -> "TrackedSegments":
-        """Those that follow these when the settings change."""
-        if spec.settings.segment_by != self._spec.settings.segment_by:
-            return TrackedSegments(spec)
-        return TrackedSegments(spec, self.names.values(), self.overflowed)
+        self.overflowed = saved.overflowed
+        self.admit(saved.names)
 
     def admit(self, names: Iterable[str]) -> bool:
         """Whether a segment lost its place to these."""
@@ -70,4 +87,52 @@ class TrackedSegments:
         return self._sorted_codes.searchsorted(codes), self._sorted_codes
 
     def _rank(self, name: str) -> tuple[int, str]:
-        return -sum(map(len, self._spec.segment_scores.get(name, ()))), name
+        return -sum(map(len, self._spec.segment_scores[self.field].get(name, ()))), name
+
+
+class TrackedSegments:
+    """The segments of every field. A field keeps its column for as long as it is listed."""
+
+    def __init__(
+        self, spec: MonitorSpec, saved_fields: Mapping[str, SavedField] | None = None
+    ) -> None:
+        fields = spec.settings.segment_fields
+        kept = {field: saved for field, saved in (saved_fields or {}).items() if field in fields}
+        for field in (field for field in fields if field not in kept):
+            taken = any(saved.column == SEGMENT for saved in kept.values())
+            column = further_segment(segment_code(field)) if taken else SEGMENT
+            kept[field] = SavedField(column, [], overflowed=False)
+        self.fields = {field: FieldSegments(spec, field, kept[field]) for field in fields}
+
+    def __iter__(self) -> Iterator[FieldSegments]:
+        return iter(self.fields.values())
+
+    def segment_keys(self) -> list[int]:
+        return [each.key + code for each in self for code in each.names]
+
+    def name(self, key: int) -> SegmentName:
+        code = key & ((1 << CODE_BITS) - 1)
+        (own,) = (each for each in self if each.key == key - code)
+        return SegmentName(own.field, own.names[code], code)
+
+    def of_rows(self, rows: Rows) -> Iterator[tuple[FieldSegments, Ints]]:
+        """Each field that has segments, with the rows' codes."""
+        for each in self:
+            if each.names and each.column in names_of(rows.dtype):
+                yield each, rows[each.column].astype(np.int64)
+
+    def saved_fields(self) -> dict[str, SavedField]:
+        return {
+            each.field: SavedField(each.column, list(each.names.values()), each.overflowed)
+            for each in self
+        }
+
+    def include(self, saved_fields: Mapping[str, SavedField]) -> None:
+        """Take in another worker's segments."""
+        for field, saved in saved_fields.items():
+            self.fields[field].admit(saved.names)
+            self.fields[field].overflowed |= saved.overflowed
+
+    def under(self, spec: MonitorSpec) -> "TrackedSegments":
+        """What follows these when the settings change."""
+        return TrackedSegments(spec, self.saved_fields())

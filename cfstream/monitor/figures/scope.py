@@ -29,7 +29,8 @@ class Scope:
         periods = [counts.cells(period, segment) for period in range(state.policy_period + 1)]
         if segment == WHOLE:
             return cls(spec, periods, spec.scores)
-        return cls(spec, periods, spec.segment_scores.get(counts.tracked.names[segment]), segment)
+        field, value, _ = counts.tracked.name(segment)
+        return cls(spec, periods, spec.segment_scores[field].get(value), segment)
 
     @classmethod
     def window_of(cls, state: MonitorState) -> "Scope":

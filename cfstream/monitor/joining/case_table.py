@@ -1,5 +1,6 @@
 """The open cases: one fixed-size row for each id that may still be repeated or labelled."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -69,6 +70,10 @@ IMPLIED_ACCEPTANCE: Final = 1 << 13
 NOT_COUNTED: Final = 0xFFFF
 """The period of a case that is kept only so that its other events find it."""
 
+SEGMENT: Final = "segment"
+"""The column of one field to segment by. Any further field widens the rows."""
+_FURTHER_SEGMENT = re.compile(r"segment_[0-9a-f]{8}")
+
 CHUNK: Final = 1 << 16
 _ZONE_BITS = 14
 _EMPTY = -1
@@ -86,7 +91,7 @@ class FillableField(NamedTuple):
 
 
 _DETAILS: Final = (
-    FillableField("segment", 0, "flags", 1 << 14),
+    FillableField(SEGMENT, 0, "flags", 1 << 14),
     *(FillableField(name, FIELDS[name].absent, "flags", 1 << 15) for name in kept_as(Kept.DETAIL)),
     *(
         FillableField(name, FIELDS[name].absent, f"{name}_filled", 1)
@@ -99,14 +104,25 @@ def names_of(layout: Layout) -> tuple[str, ...]:
     return layout.names or ()
 
 
+def further_segment(number: int) -> str:
+    return f"segment_{number:08x}"
+
+
 def details(layout: Layout) -> list[FillableField]:
-    return [detail for detail in _DETAILS if detail.name in names_of(layout)]
+    return _details_among(set(names_of(layout)))
+
+
+def _details_among(names: set[str]) -> list[FillableField]:
+    further = sorted(filter(_FURTHER_SEGMENT.fullmatch, names))
+    return [
+        *(detail for detail in _DETAILS if detail.name in names),
+        *(FillableField(name, np.uint32(0), f"{name}_filled", 1) for name in further),
+    ]
 
 
 def layout_with(names: Iterable[str]) -> Layout:
     """The layout that has room for the optional fields among these."""
-    wanted = set(names) - set(names_of(ROW))
-    extra = [detail for detail in _DETAILS if detail.name in wanted]
+    extra = _details_among(set(names) - set(names_of(ROW)))
     values = [(detail.name, detail.absent.dtype.newbyteorder("<")) for detail in extra]
     return np.dtype([*ROW.descr, *values, *((detail.marks, "u1") for detail in extra)])
 

@@ -41,18 +41,19 @@ def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
             "nor the exploration coin chose their cases. If those were explored at random, set "
             "epsilon and log `explored`."
         )
-    if counts.tracked.overflowed:
-        yield (
-            f'"{settings.segment_by}" has more than max_segments = {settings.max_segments:,} '
-            "values. The others count in the whole only."
-        )
-    if settings.segment_by and scope.totals.any() and not counts.tracked.names:
-        yield f'No decision has had a "{settings.segment_by}" field to segment by.'
-    if alike := _alike(counts.tracked.names.values()):
-        yield (
-            f"{', '.join(map(quoted, alike))} differ only in letter case or spacing, and are "
-            f'{len(alike)} segments. If they are one, spell "{settings.segment_by}" in one way.'
-        )
+    for each in counts.tracked:
+        if each.overflowed:
+            yield (
+                f'"{each.field}" has more than max_segments = {settings.max_segments:,} '
+                "values. The others count in the whole only."
+            )
+        if scope.totals.any() and not each.names:
+            yield f'No decision has had a "{each.field}" field to segment by.'
+        if alike := _alike(each.names.values()):
+            yield (
+                f"{', '.join(map(quoted, alike))} differ only in letter case or spacing, and are "
+                f'{len(alike)} segments. If they are one, spell "{each.field}" in one way.'
+            )
     if settings.sample < 1:
         yield f"All counts are of a sample of {settings.sample * 100:g}% of the cases."
     if marks.since > -math.inf:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cfstream.monitor.checks import assumptions
 from cfstream.monitor.counting import columns
-from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.counting.segments import WHOLE, field_key
 from cfstream.monitor.figures import agreement, entries, status
 from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.figures.scope import Scope
@@ -145,10 +145,10 @@ def _figures(
         error_rate = entries.error_rate(scope, overlaps, is_full=is_full)
         if is_whole or with_band:
             rates = entries.rates(scope, overlaps)
-    names = state.counts.tracked.names
+    name = state.counts.tracked.name(scope.segment) if is_segment else None
     return MonitorReport(
         name=settings.name,
-        segment={str(settings.segment_by): names[scope.segment]} if is_segment else None,
+        segment={name.field: name.value} if name else None,
         window=settings.window if scope.is_window else None,
         target_eta=settings.target_eta,
         delta=settings.delta,
@@ -179,8 +179,8 @@ def _since(state: MonitorState, scope: Scope) -> str | None:
     if scope.is_window and window is not None:
         start = max(start, window.start)
     elif scope.segment != WHOLE:
-        late = marks.segments_since
-        start = max(start, late.get(scope.segment, late.get(WHOLE, start)))
+        late, field = marks.segments_since, state.counts.tracked.name(scope.segment).field
+        start = max(start, late.get(scope.segment, late.get(field_key(field), start)))
     return format_moment(math.floor(start)) if math.isfinite(start) else None
 
 

@@ -85,10 +85,10 @@ class Reporter:
 
     def segments(self, detail: ReportDetail, deadline: float) -> list[MonitorReport]:
         """From the least known down. The oldest reports are renewed first, until the deadline."""
-        names = self.state.counts.tracked.names
-        for code in self._kept.keys() - names.keys() - {WHOLE, _WINDOW}:
+        keys = self.state.counts.tracked.segment_keys()
+        for code in self._kept.keys() - {WHOLE, _WINDOW, *keys}:
             del self._kept[code]
-        by_age = sorted(names, key=lambda code: self._kept[code].made if code in self._kept else 0)
+        by_age = sorted(keys, key=lambda code: self._kept[code].made if code in self._kept else 0)
         reports = [self._segment(code, detail, deadline) for code in by_age]
         settings = self.state.spec.settings
 

@@ -17,6 +17,7 @@ from cfstream.times import parse_duration, parse_moment
 UNNAMED: Final = "default"
 MOST_POLICIES: Final = 10_000
 MOST_SEGMENTS: Final = 10_000
+MOST_SEGMENT_FIELDS: Final = 16
 MOST_BANDS: Final = 100
 LONGEST_NAME: Final = 200
 
@@ -84,7 +85,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     window: str | None = None
     retention: str | None = None
     restart: str | None = None
-    segment_by: str | None = None
+    segment_by: str | tuple[str, ...] | None = None
+    reference_group: dict[str, str] | None = None
     max_segments: int = 1000
     segment_alerts: bool = False
     sample: float = 1.0
@@ -101,7 +103,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         # As events' names are, so that an accent matches however it was saved.
         msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
         msgspec.structs.force_setattr(self, "bands", tuple(sorted(set(self.bands))))
+        fields = tuple(dict.fromkeys(self.segment_fields))
+        by = fields[0] if len(fields) == 1 else fields or None
+        msgspec.structs.force_setattr(self, "segment_by", by)
         self._check_ranges()
+        self._check_segments()
         self._check_times()
         self._check_combinations()
         self._check_policies()
@@ -126,6 +132,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             except CfstreamError as error:
                 raise CfstreamError(f"the policy from {change.start}: {error}") from None
         return timeline
+
+    @property
+    def segment_fields(self) -> tuple[str, ...]:
+        by = self.segment_by
+        return (by,) if isinstance(by, str) else tuple(by or ())
 
     @property
     def maturity_seconds(self) -> float | None:
@@ -194,11 +205,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(f'challenger_threshold must be a score or "same-rate", not {cut}')
         if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
             raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
-        if self.segment_by is not None and self.segment_by.strip().lower() in ("", "id", "label"):
+
+    def _check_segments(self) -> None:
+        fields = self.segment_fields
+        if len(fields) > MOST_SEGMENT_FIELDS:
+            raise CfstreamError(f"segment_by takes up to {MOST_SEGMENT_FIELDS} fields")
+        for field in (field for field in fields if field.strip().lower() in ("", "id", "label")):
             raise CfstreamError(
                 "segment_by must name a field that is known when a case is decided and that many "
-                f'cases share, not "{self.segment_by}"'
+                f'cases share, not "{field}"'
             )
+        for field in (field for field in self.reference_group or () if field not in fields):
+            raise CfstreamError(f'reference_group names "{field}": add that field to segment_by')
 
     def _check_policies(self) -> None:
         policies = [dated.policy for dated in self.timeline()]

@@ -26,7 +26,7 @@ class TimeMarks(msgspec.Struct):
     """A counted case has no time."""
     window_since: float = -math.inf
     segments_since: dict[int, float] = {}
-    """Segments that a change of settings started late. WHOLE stands for those not listed."""
+    """Segments that a change of settings started late. A field's key stands for its others."""
 
 
 class Numbering(msgspec.Struct, rename={"seeds": "salts"}):
@@ -49,6 +49,6 @@ class Latched(msgspec.Struct):
     splits: dict[int, float] = {}
     """Where each policy period's exploration region is halved for its check."""
     failures: dict[int, dict[str, str]] = {}
-    """The message of each failed check, by segment."""
+    """The message of each failed check, by segment's key."""
     voided: dict[str, Voided] = {}
     """The date of each of the whole's failures."""

@@ -55,8 +55,7 @@ def merge(
         saved.load_counts(theirs, shard)
         for own, more in zip(counts.accumulators, theirs.accumulators, strict=True):
             own.merge(more)
-        counts.tracked.admit(shard.segment_names)
-        counts.tracked.overflowed |= shard.segments_overflowed
+        counts.tracked.include(shard.saved_fields)
         times = saved.part_of(shard.marks, TimeMarks)
         marks.closed_until = min(marks.closed_until, times.closed_until)
         marks.earliest = min(marks.earliest, times.earliest)
@@ -68,7 +67,7 @@ def merge(
     state.drift.include([shard.drift for shard in others])
     epoch = marks.baseline, spec.settings.restart_seconds
     if earlier and epoch == (earlier.marks["baseline"], earlier.restart):
-        latched = saved.part_of(earlier.marks, Latched)
+        latched = saved.part_of(saved.keyed(earlier.marks, spec.settings.segment_by), Latched)
         state.latched.splits |= latched.splits
         _add_failures(state, latched)
     return state

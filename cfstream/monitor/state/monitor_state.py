@@ -185,6 +185,9 @@ class MonitorState:
 
     def _make_room(self, batch: Batch) -> None:
         """An optional field takes bytes only once a decision has it and cohorts can use it."""
+        for each in self.counts.tracked:
+            if each.column not in names_of(self.cases.layout) and each.field in batch.attributes:
+                self.cases.widen([each.column])
         if (cohorts := self.counts.cohorts) is None:
             return
         for name in ("amount", "challenger")[: 1 if cohorts.layout.challenger is None else 2]:
@@ -209,14 +212,13 @@ class MonitorState:
         rows["flags"][where] |= ANONYMOUS
 
     def _assign_segments(self, rows: Rows, batch: Batch, counted: Bools) -> None:
-        column = batch.attributes.get(self.spec.settings.segment_by or "")
-        if column is None:
-            return
-        tracked = self.counts.tracked
-        used = np.flatnonzero(np.bincount(column.codes[counted] + 1, minlength=1)[1:])
-        if tracked.admit(column.names[code] for code in used.tolist()):
-            self.counts.keep_segments(tracked)
-        rows["segment"] = tracked.codes(column)
+        for tracked in self.counts.tracked:
+            if (column := batch.attributes.get(tracked.field)) is None:
+                continue
+            used = np.flatnonzero(np.bincount(column.codes[counted] + 1, minlength=1)[1:])
+            if tracked.admit(column.names[code] for code in used.tolist()):
+                self.counts.keep_segments(self.counts.tracked)
+            rows[tracked.column] = tracked.codes(column)
 
     def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
         if count := int(np.count_nonzero(untimed)):

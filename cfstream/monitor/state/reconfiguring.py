@@ -10,13 +10,14 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.counting.counts import EARLIER, Counts
 from cfstream.monitor.counting.population_counts import Window
 from cfstream.monitor.counting.score_drift import ScoreDrift
-from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.counting.segments import CODE_BITS, WHOLE, FieldSegments
 from cfstream.monitor.joining.case_table import (
     DECIDED,
     INELIGIBLE,
     NOT_COUNTED,
     Rows,
     has,
+    names_of,
     pick,
     put,
 )
@@ -148,22 +149,31 @@ def _carry_over(
 
 def _renew_tracked(state: MonitorState, spec: MonitorSpec) -> None:
     """A segment that is newly tracked starts with the cases that arrive from now on."""
-    counts, same_field = state.counts, state.spec.settings.segment_by == spec.settings.segment_by
-    counts.keep_segments(counts.tracked.under(spec))
-    failures = state.latched.failures
-    for code in failures.keys() - counts.tracked.names.keys() - {WHOLE}:
-        del failures[code]
-    if same_field and not counts.tracked.overflowed:
-        return
-    starts = state.marks.segments_since
-    kept = counts.tracked.names if same_field else {}
-    state.marks.segments_since = {
-        code: starts.get(code, starts.get(WHOLE, -math.inf)) for code in kept
-    } | {WHOLE: state.marks.latest}
+    counts, marks, before = state.counts, state.marks, state.counts.tracked
+    counts.keep_segments(before.under(spec))
+    for key in state.latched.failures.keys() - {WHOLE, *counts.tracked.segment_keys()}:
+        del state.latched.failures[key]
+    starts, marks.segments_since = marks.segments_since, {}
+    for each in counts.tracked:
+        own = {key: at for key, at in starts.items() if key >> CODE_BITS == each.key >> CODE_BITS}
+        if each.field not in before.fields or each.overflowed:
+            keys, otherwise = (each.key + code for code in each.names), own.get(each.key, -math.inf)
+            own = {key: own.get(key, otherwise) for key in keys} | {each.key: marks.latest}
+        marks.segments_since |= own
+    for each in before:
+        kept = counts.tracked.fields.get(each.field)
+        if (kept is None or kept.overflowed) and each.column in names_of(state.cases.layout):
+            _forget_codes(state, each.column, kept)
+
+
+def _forget_codes(state: MonitorState, column: str, kept: FieldSegments | None) -> None:
+    """Or a segment that is tracked later would take back cases that it never counted."""
     for places in state.cases.everywhere():
         rows = state.cases.read(places)
-        stale = (rows["segment"] != WHOLE) & ~counts.tracked.has(rows["segment"])
-        rows["segment"] = WHOLE
+        stale = rows[column] != WHOLE
+        if kept is not None:
+            stale &= ~kept.has(rows[column])
+        rows[column] = WHOLE
         state.cases.write(places[stale], pick(rows, stale))
 
 

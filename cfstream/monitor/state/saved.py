@@ -13,9 +13,10 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.counting.cohorts.counts import CohortCounts, SavedCohorts
 from cfstream.monitor.counting.counts import Counts
 from cfstream.monitor.counting.score_drift import DriftState, ScoreDrift
-from cfstream.monitor.counting.segments import TrackedSegments
+from cfstream.monitor.counting.segments import CODE_BITS, SavedField, TrackedSegments, field_key
 from cfstream.monitor.counting.sparse_counts import SavedSparseCounts
 from cfstream.monitor.counting.time_blocks import COLUMNS, SCORE_BINS, TimeBlocks
+from cfstream.monitor.joining.case_table import SEGMENT
 from cfstream.monitor.setup.settings import DatedPolicy, Settings
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
@@ -69,10 +70,7 @@ class SavedMonitor(
     baseline_cuts: bytes
     horizon: float
     whole: dict[int, SavedSparseCounts]
-    segments: dict[int, SavedSparseCounts]
     buckets: list[tuple[int, int, SavedSparseCounts]]
-    segment_names: list[str]
-    segments_overflowed: bool
     blocks_by_period: dict[int, _SavedTimeBlocks]
     first_with_blocks: int
     drift: DriftState
@@ -82,6 +80,20 @@ class SavedMonitor(
     """It has left the config, and is kept in case it returns."""
     earlier_periods: list[_Period] = []
     cohorts: SavedCohorts | None = None
+    saved_fields: dict[str, SavedField] = {}
+    by_field: dict[str, dict[int, SavedSparseCounts]] = {}
+    segments: dict[int, SavedSparseCounts] = {}
+    segment_names: list[str] = []
+    segments_overflowed: bool = False
+    """These three hold format 1's one field, until it has been moved to the two before them."""
+
+    def __post_init__(self) -> None:
+        if isinstance(field := self.settings.get("segment_by"), str) and not self.saved_fields:
+            self.saved_fields = {
+                field: SavedField(SEGMENT, self.segment_names, self.segments_overflowed)
+            }
+            self.by_field, self.segments, self.segment_names = {field: self.segments}, {}, []
+            self.marks = keyed(self.marks, field)
 
     def saved_settings(self) -> Settings:
         return settings_from(self.settings)
@@ -138,6 +150,21 @@ def flat_marks(state: MonitorState) -> dict[str, Any]:
     return {name: value for part in parts for name, value in part.items()}
 
 
+def keyed(marks: dict[str, Any], field: object) -> dict[str, Any]:
+    """Format 1 had one field to segment by, and knew its segments by their codes."""
+    if not isinstance(field, str):
+        return marks
+
+    def key(code: int) -> int:
+        return code if code >> CODE_BITS else field_key(field) + code
+
+    failures, starts = part_of(marks, Latched).failures, part_of(marks, TimeMarks).segments_since
+    return marks | {
+        "failures": {code and key(code): found for code, found in failures.items()},
+        "segments_since": {key(code): since for code, since in starts.items()},
+    }
+
+
 def part_of(marks: dict[str, Any], part: type[_Part]) -> _Part:
     try:
         return msgspec.convert(marks, part)
@@ -155,10 +182,9 @@ def save(state: MonitorState, history: list[HistoryPoint], *, retired: bool) -> 
         baseline_cuts=counts.grid.baseline_cuts.astype("<f8").tobytes(),
         horizon=counts.horizon,
         whole=whole,
-        segments=segments,
+        by_field=segments,
         buckets=summary.window.save() if summary.window else [],
-        segment_names=list(counts.tracked.names.values()),
-        segments_overflowed=counts.tracked.overflowed,
+        saved_fields=counts.tracked.saved_fields(),
         blocks_by_period={
             period: _SavedTimeBlocks(
                 t.level,
@@ -192,7 +218,7 @@ def load(saved: SavedMonitor) -> MonitorState:
         counts.earlier = Timeline(settings.timeline())
     counts.cohorts = CohortCounts(saved.cohorts.layout) if saved.cohorts else None
     counts.horizon, counts.first_with_blocks = saved.horizon, saved.first_with_blocks
-    counts.tracked = TrackedSegments(spec, saved.segment_names, saved.segments_overflowed)
+    counts.tracked = TrackedSegments(spec, saved.saved_fields)
     for period, kept in saved.blocks_by_period.items():
         time_blocks = counts.blocks_by_period[period] = TimeBlocks()
         time_blocks.level = kept.level
@@ -211,7 +237,7 @@ def load(saved: SavedMonitor) -> MonitorState:
 
 def load_counts(counts: Counts, saved: SavedMonitor) -> None:
     """Into accumulators that are empty."""
-    counts.summary.load((saved.whole, saved.segments))
+    counts.summary.load((saved.whole, saved.by_field))
     if counts.summary.window is not None:
         counts.summary.window.load(saved.buckets)
     if counts.cohorts is not None and saved.cohorts is not None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from cfstream.bounds.cohort.figure import Figure
-from cfstream.monitor.cohorts.records import CaseCounts, Cohort, ScoreBand
+from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortSegment, ScoreBand
 from cfstream.publish.cohorts.wording import LABELS, flags, is_guess, label, limits, number
 from cfstream.publish.figures import bound, percent, printable, setting
 from cfstream.publish.tables import DisplayTable
@@ -52,16 +52,24 @@ def cohorts(title: str, shown: Sequence[Cohort], width: int) -> DisplayTable:
     return _with_figures(DisplayTable(title, ["", "State", "Cases"], rows), figures, width)
 
 
-def segments(cohort: Cohort, width: int, most: int | None) -> DisplayTable:
-    shown = sorted(cohort.segments, key=lambda segment: -segment.cases.all)[:most]
+def by_field(cohort: Cohort) -> dict[str, list[CohortSegment]]:
+    """Each field's segments, the largest first."""
+    found: dict[str, list[CohortSegment]] = {", ".join(s.segment): [] for s in cohort.segments}
+    for each in sorted(cohort.segments, key=lambda segment: -segment.cases.all):
+        found[", ".join(each.segment)].append(each)
+    return found
+
+
+def segments(cohort: Cohort, field: str, width: int, most: int | None) -> DisplayTable:
+    every = by_field(cohort)[field]
+    shown = every[:most]
     rows = [
         [", ".join(value or '""' for value in each.segment.values()), f"{each.cases.all:,}"]
         for each in shown
     ]
-    fields = dict.fromkeys(field for each in shown for field in each.segment)
-    title = f"{cohort.name} by {', '.join(fields)}"
-    if len(shown) < len(cohort.segments):
-        title += f": the largest {len(shown):,} of {len(cohort.segments):,}"
+    title = f"{cohort.name} by {field}"
+    if len(shown) < len(every):
+        title += f": the largest {len(shown):,} of {len(every):,}"
     table = _with_figures(
         DisplayTable(title, ["", "Cases"], rows), [s.figures for s in shown], width
     )

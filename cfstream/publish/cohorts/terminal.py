@@ -42,7 +42,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     out.table(tables.cohorts(f"Each {monitor.cohort}", every, out.width))
     _print_alternatives(out, monitor, monitor.overall or featured)
     out.table(tables.bands(featured))
-    out.table(tables.segments(featured, out.width, _MOST_SEGMENTS))
+    _print_segments(out, featured, _MOST_SEGMENTS)
     out.section("Notes", [*wording.notes(monitor, every), *_segment_notes(featured)])
     more = f"--show {featured.name} prints one cohort in full. --csv and --json give every figure."
     out.section("How to read this", [*wording.how_to_read(monitor, every), more])
@@ -55,7 +55,7 @@ def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     out.table(tables.cases(cohort))
     out.table(tables.bands(cohort))
     out.table(tables.distributions(cohort))
-    out.table(tables.segments(cohort, out.width, None))
+    _print_segments(out, cohort, None)
     out.section("Notes", [*wording.notes(monitor, [cohort]), *_segment_notes(cohort)])
     out.section("How to read this", wording.how_to_read(monitor, [cohort]))
 
@@ -74,6 +74,11 @@ def _print_alternatives(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -
     out.section(f"What another policy would have done in {over}", found)
     out.table(alternatives.cutoffs(cohort))
     out.table(alternatives.challenger(cohort))
+
+
+def _print_segments(out: Printer, cohort: Cohort, most: int | None) -> None:
+    for field in tables.by_field(cohort):
+        out.table(tables.segments(cohort, field, out.width, most))
 
 
 def _segment_notes(cohort: Cohort) -> Iterator[str]:

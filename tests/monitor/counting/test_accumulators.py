@@ -27,7 +27,7 @@ class Subject:
     def __init__(self, kind):
         self.counts = MonitorState.empty(SPEC).counts
         self.counts.horizon = START + 40 * DAY
-        self.counts.tracked.admit("abc")
+        self.counts.tracked.fields["group"].admit("abc")
         self.accumulator = self.counts.accumulators[KINDS.index(kind)]
 
     def add(self, rows, sign=1):
@@ -44,7 +44,9 @@ def some_rows(count, seed=0):
     book = lender(count, lambda score: np.where(score < 0.2, 0.0, score), seed)
     rows = as_rows(book.logged(book.toss(rng), time=START + DAY * rng.uniform(0, 60, count)), ROW)
     counts = Subject(KINDS[0]).counts
-    rows["segment"] = counts.tracked.codes(Categories.of(rng.choice([*"abc", None], count)))
+    rows["segment"] = counts.tracked.fields["group"].codes(
+        Categories.of(rng.choice([*"abc", None], count))
+    )
     counts.place(rows)
     return rows
 

@@ -108,7 +108,8 @@ def compare(engine, model):
     state = engine._states["default"]
     counts = state.counts
     assert counted(state, counts.cells) == model.counts()
-    for code, name in counts.tracked.names.items():
+    for code in counts.tracked.segment_keys():
+        name = counts.tracked.name(code).value
         expected = model.counts(lambda case, _, name=name: case["group"] == name)
         assert counted(state, lambda period, code=code: counts.cells(period, code)) == expected
     if model.settings["window"] and model.as_of > -math.inf:

@@ -93,7 +93,8 @@ class CohortCounts:
         for sums in self._cohorts.values():
             for name in (name for name in sums.names() if name.field):
                 codes = sums[name].items()[0] >> tables.SEGMENT_SHIFT
-                sums[name].keep(tracked.has(codes) & (name.field == tracked.field))
+                own = tracked.fields.get(name.field)
+                sums[name].keep(own.has(codes) if own else np.zeros(len(codes), np.bool_))
 
     def settle(self) -> None:
         """Count what waits, as must be done before the layout or the segments are replaced."""

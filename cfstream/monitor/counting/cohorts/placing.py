@@ -102,17 +102,17 @@ class Placed:
             sums[tables.UNUSABLE_AMOUNTS] = money.unusable.astype(np.int64)
         yield _Filing(name, None, axes.score_points(cuts.all, fine=True).cells(self.scores), sums)
 
-        if money is not None or tracked.names:
+        by_field = list(tracked.of_rows(self.rows))
+        if money is not None or by_field:
             coarse = axes.score_points(cuts.all, fine=False).cells(self.scores)
         if money is not None:
             of_amounts = name._replace(family=tables.AMOUNTS)
             yield _Filing(
                 of_amounts, money.usable, coarse, light | money.sums, money.doubling, _DOUBLINGS
             )
-        if tracked.names:
-            own = self.rows["segment"].astype(np.int64)
-            positions, codes = tracked.positions(own)
-            listed, by_segment = codes[positions] == own, name._replace(field=tracked.field)
+        for segments, own in by_field:
+            positions, codes = segments.positions(own)
+            listed, by_segment = codes[positions] == own, name._replace(field=segments.field)
             yield _Filing(by_segment, listed, coarse, sums, positions, codes)
             if money is not None:
                 by_segment = by_segment._replace(family=tables.AMOUNTS)
