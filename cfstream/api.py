@@ -16,6 +16,7 @@ from cfstream.events.batch import Batch
 from cfstream.events.packing import rows_from_bytes, rows_to_bytes
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.monitor.cohorts.targets.standing import require_amounts
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.baseline import Baseline
 from cfstream.monitor.setup.settings import Settings
@@ -84,7 +85,7 @@ class Monitor:
         The clock moves to `as_of`, or else to the latest event, and never goes back.
         """
         self._advance(as_of)
-        return self._engine.snapshot()
+        return self._engine.with_target_alerts(self._engine.snapshot())
 
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole."""
@@ -108,6 +109,7 @@ class Monitor:
         ('2026-03', 1.0)
         """
         self._advance(as_of)
+        require_amounts(self._engine.cohort_sources())
         limits = (None if limit is None else str(limit) for limit in (first, last))
         return self._cohorts.report(
             self._engine.cohort_sources(), Selection(next(limits), next(limits))

@@ -18,9 +18,11 @@ class _Record(msgspec.Struct, frozen=True):
     pass
 
 
-class Alert(_Record, frozen=True):
+class Alert(_Record, frozen=True, omit_defaults=True):
     name: str
     message: str
+    target: str | None = None
+    """Which target it is about, where several can raise an alert of one name."""
 
 
 class EventCounts(_Record, frozen=True):

@@ -1,15 +1,19 @@
 """`cfstream cohorts`"""
 
+import sys
+
 import click
 from msgspec.structs import replace
 from rich.console import Console
 
-from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.options import Setup, monitor_options, require_a_target
+from cfstream.cli.replay import FAILED_ON_STATUS
 from cfstream.cli.replaying import as_of_option, replay_files, saved_engine
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.targets.standing import require_amounts
 from cfstream.monitor.setup.calendar import UNDATED, Calendar, Span
 from cfstream.publish.cohorts import wording
 from cfstream.publish.cohorts.csv_rows import render_csv
@@ -50,6 +54,12 @@ def _period(_context: object, _option: object, text: str | None) -> str | None:
 @click.option("--show", metavar="COHORT", help="Print this cohort, or overall, in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each figure.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    type=click.Choice(["breached", "blocked"]),
+    help="Exit with 3 if a target has this status in a cohort. Repeat for more.",
+)
 @as_of_option
 @monitor_options
 def command(
@@ -60,6 +70,7 @@ def command(
     show: str | None,
     as_json: bool,
     as_csv: bool,
+    fail_on: tuple[str, ...],
     as_of: float | None,
     setup: Setup,
 ) -> None:
@@ -73,12 +84,15 @@ def command(
             "Give only one of --json, --csv and --show. --from and --to choose what is exported."
         )
     _check_settings(setup, first, last)
+    if fail_on:
+        require_a_target(setup)
     if files:
         engine = replay_files(setup, files, as_of, cohort_limits=(first, last))
     else:
         engine = saved_engine(setup, as_of, "ask the publishing worker for /api/v1/cohorts")
     wanted = {monitor.settings.name for monitor in setup.monitors}
     sources = [source for source in engine.cohort_sources() if source.settings.name in wanted]
+    require_amounts(sources)
     report = CohortReporter().report(sources, Selection(first, last))
 
     if (first or last) and not any(monitor.cohorts for monitor in report.monitors):
@@ -90,6 +104,19 @@ def command(
         click.echo((render_csv(report) if as_csv else f"{report.to_json()}\n").encode(), nl=False)
     else:
         _print(report if show is None else _holding(report, show, sources), show, setup)
+    if _statuses(report, show) & set(fail_on):
+        sys.exit(FAILED_ON_STATUS)
+
+
+def _statuses(report: CohortReport, show: str | None) -> set[str]:
+    """Of the cohorts shown. `overall` counts only if it is asked for, or is all that there is."""
+    return {
+        result.status
+        for each in report.monitors
+        for cohort in ([wording.named(each, show)] if show else each.cohorts or [each.overall])
+        for result in (cohort.targets if cohort else ())
+        if not result.provisional
+    }
 
 
 def _check_settings(setup: Setup, first: str | None, last: str | None) -> None:

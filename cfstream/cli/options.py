@@ -238,6 +238,14 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
+def require_a_target(setup: Setup) -> None:
+    """Or a gate that was given no target would pass in silence."""
+    if not any(monitor.settings.target for monitor in setup.monitors):
+        raise click.UsageError(
+            "--fail-on needs a target here: give --target or [[monitor.target]]."
+        )
+
+
 def _from_flags(given: dict[str, Any], baseline: Path | None, input_format: InputFormat) -> Setup:
     given = with_policy_files(given, Path())
     if "threshold" not in given:

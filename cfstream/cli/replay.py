@@ -5,8 +5,9 @@ import sys
 import click
 from rich.console import Console
 
-from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.options import Setup, monitor_options, require_a_target
 from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
+from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
 from cfstream.monitor.engine import ReportDetail
 from cfstream.publish.terminal import print_report
 from cfstream.publish.wording import with_label_words
@@ -22,7 +23,7 @@ FAILED_ON_STATUS = 3
 @click.option(
     "--fail-on",
     multiple=True,
-    type=click.Choice(["blocked", "stalled", "pending", "invalid"]),
+    type=click.Choice(["blocked", "stalled", "pending", "invalid", "breached"]),
     help="Exit with 3 if a monitor is in this state. Repeat for more.",
 )
 @as_of_option
@@ -39,9 +40,12 @@ def command(
 
     A FILE is CSV, JSON Lines or Parquet, compressed or not; - is standard input.
     """
+    if "breached" in fail_on:
+        require_a_target(setup)
     engine = replay_files(setup, files, as_of)
     advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
+    snapshot = engine.with_target_alerts(snapshot)
     wholes = list(filter(is_whole, snapshot.monitors))
     if as_json:
         click.echo(snapshot.to_json().encode())
@@ -55,5 +59,10 @@ def command(
 
 def _states(report: MonitorReport) -> set[str | None]:
     """A blocked target stays blocked when the monitor turns invalid."""
-    blocked = any(label.blocked for label in report.labels.values())
-    return {report.status, "blocked" if blocked else None}
+    alerts = {alert.name for alert in report.alerts}
+    blocked = BLOCKED in alerts or any(label.blocked for label in report.labels.values())
+    return {
+        report.status,
+        "blocked" if blocked else None,
+        "breached" if BREACHED in alerts else None,
+    }

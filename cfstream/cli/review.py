@@ -63,7 +63,8 @@ def _page(engine: Engine, setup: Setup) -> str:
     wanted = {monitor.settings.name for monitor in setup.monitors}
     plans = advise_monitors(engine, setup, ["blocked", "pending"])
     snapshot = with_label_words(
-        engine.snapshot(ReportDetail.FULL), setup.input_format.labels.in_words()
+        engine.with_target_alerts(engine.snapshot(ReportDetail.FULL)),
+        setup.input_format.labels.in_words(),
     )
     chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
     return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)

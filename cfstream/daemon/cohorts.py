@@ -16,6 +16,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.latest import Latest, latest_cohorts
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.monitor.cohorts.targets.standing import Standing, with_alerts
 from cfstream.snapshot import Alert, MonitorReport, is_whole
 
 _Kept = TypeVar("_Kept")
@@ -23,6 +24,7 @@ _Kept = TypeVar("_Kept")
 _RENEWAL_SECONDS: Final = 0.5
 """What one scrape may spend on the latest cohorts. Monitors that miss out come first next time."""
 _REST_PER_SECOND_OF_WORK: Final = 50
+_LONGEST_REST_SECONDS: Final = 60.0
 
 
 class _StoppableReporter(CohortReporter):
@@ -47,6 +49,9 @@ class Cohorts:
         self._latest: Mapping[str, Latest] = {}
         self._renewed_at: dict[str, float] = {}
         self._alerts_due = 0.0
+        self._judging = threading.Lock()
+        self._standings: Mapping[str, list[Standing]] = {}
+        self._standings_due = 0.0
 
     def report(self, selection: Selection, monitor: str | None = None) -> CohortReport:
         if (sources := self._backend.cohort_sources()) is None:
@@ -83,12 +88,30 @@ class Cohorts:
             self._latest, self._alerts_due = latest, time.monotonic() + rest
             return latest
 
+    def standings(self) -> Mapping[str, list[Standing]]:
+        """By monitor, as of the last renewal. Only a scrape that comes before any waits for one."""
+        if not self._standings:
+            with self._judging:
+                self._standings = self._standings or self._judged()
+        return self._standings
+
+    def _judged(self) -> dict[str, list[Standing]]:
+        sources = self._backend.cohort_sources() or ()
+        return {one.settings.name: self._latest_reporter.standings(one) for one in sources}
+
     def renew_alerts_if_due(self) -> None:
+        with self._judging:
+            if not self._standings or time.monotonic() >= self._standings_due:
+                start = time.thread_time()
+                self._standings = self._judged()
+                rest = _REST_PER_SECOND_OF_WORK * (time.thread_time() - start)
+                self._standings_due = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
         if not self._latest or time.monotonic() >= self._alerts_due:
             self.latest()
 
     def with_alerts(self, report: MonitorReport) -> MonitorReport:
         """As of the last renewal, so that it costs a snapshot nothing."""
+        report = with_alerts(report, self._standings.get(report.name, ()))
         latest = self._latest.get(report.name, {}) if is_whole(report) else {}
         failed = [one for role, one in latest.items() if role != "final" and not one.valid]
         if not failed:

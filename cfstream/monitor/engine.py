@@ -14,6 +14,7 @@ from cfstream.events.fields import FIELDS
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.targets.standing import require_amounts, with_alerts
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_table import Rows
 from cfstream.monitor.reports import notes
@@ -150,6 +151,15 @@ class Engine:
             reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
+
+    def with_target_alerts(self, snapshot: Snapshot) -> Snapshot:
+        """Apart from `snapshot`, since a daemon judges its targets without holding the engine."""
+        if not any(spec.settings.target for spec in self.specs):
+            return snapshot
+        require_amounts(sources := self.cohort_sources())
+        standings = {one.settings.name: self._cohort_reporter.standings(one) for one in sources}
+        reports = (with_alerts(one, standings.get(one.name, ())) for one in snapshot.monitors)
+        return msgspec.structs.replace(snapshot, monitors=tuple(reports))
 
     def report(self, name: str) -> MonitorReport:
         """One whole monitor's status and bounds, without the work of its segments and window."""

@@ -9,7 +9,9 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
 from cfstream.monitor.cohorts.latest import Latest
-from cfstream.publish.series import COHORT, PROCESS, SLICE, WHOLE, Family, Readings, Subject
+from cfstream.monitor.cohorts.targets.standing import Standing
+from cfstream.monitor.cohorts.targets.wording import described
+from cfstream.publish.series import COHORT, PROCESS, SLICE, TARGET, WHOLE, Family, Readings, Subject
 from cfstream.snapshot import MonitorReport, Snapshot, is_whole
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -56,8 +58,13 @@ class _Gauges(Collector):
 class CohortCollector(Collector):
     """A cohort is labelled by its role and not by its name, so that time adds no series."""
 
-    def __init__(self, latest: Mapping[str, Latest]) -> None:
+    def __init__(
+        self,
+        latest: Mapping[str, Latest],
+        standings: Mapping[str, Sequence[Standing]] | None = None,
+    ) -> None:
         self._latest = latest
+        self._standings = standings or {}
 
     def collect(self) -> Iterator[Metric]:
         cohorts = [
@@ -65,7 +72,16 @@ class CohortCollector(Collector):
             for monitor, latest in self._latest.items()
             for role, cohort in latest.items()
         ]
-        return _metrics("cfstream_cohort_", COHORT, cohorts)
+        yield from _metrics("cfstream_cohort_", COHORT, cohorts)
+        targets = [
+            (
+                {"monitor": monitor, "target": described(one.target), "figure": one.target.figure},
+                one,
+            )
+            for monitor, standings in self._standings.items()
+            for one in standings
+        ]
+        yield from _metrics("cfstream_cohort_target_", TARGET, targets)
 
 
 def _metrics(

@@ -7,7 +7,9 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 
-from cfstream.monitor.cohorts.records import Cohort, CohortState
+from cfstream.monitor.cohorts.records import Cohort, CohortState, Figures, TargetStatus
+from cfstream.monitor.cohorts.targets.standing import Standing
+from cfstream.monitor.setup.target import CHANGES
 from cfstream.snapshot import LabelReport, MonitorReport, Snapshot, Status
 
 Subject = TypeVar("Subject")
@@ -130,9 +132,25 @@ def _moment(path: str) -> Callable[[object], Readings]:
     return read
 
 
+def _figures(cohort: Cohort) -> Figures:
+    """The cut-offs are left out, since their scores would be labels without a bound."""
+    paths = {name: f"challenger.{name}" for name in CHANGES}
+    paths |= {f"{side}_bad_rate": f"challenger.{side}.bad_rate" for side in ("swap_in", "swap_out")}
+    paths["exploration_cost"] = "exploration.cost"
+    return cohort.figures | {name: _at(cohort, path) for name, path in paths.items()}
+
+
+def _by_result(path: str) -> Callable[[Standing], Readings]:
+    return lambda standing: [
+        ({"status": status}, _at(found, path))
+        for status, found in standing.results.items()
+        if status in standing.statuses
+    ]
+
+
 def _by_figure(field: str) -> Callable[[Cohort], Readings]:
     return lambda cohort: [
-        ({"figure": name}, _at(figure, field)) for name, figure in cohort.figures.items()
+        ({"figure": name}, _at(figure, field)) for name, figure in _figures(cohort).items()
     ]
 
 
@@ -315,6 +333,24 @@ COHORT: tuple[Family[Cohort], ...] = (
     Family("upper", "Certified upper limit of a cohort's figure.", _by_figure("upper")),
     Family("floor", "The half-width that cases without a label leave.", _by_figure("floor")),
     Family("estimate", "Estimate of a cohort's figure. No guarantee.", _by_figure("estimate")),
+    Family(
+        "amount_cases",
+        "The cohort's cases, by whether their amount is known, missing or unusable.",
+        lambda cohort: _parts(cohort.amounts, "kind"),
+    ),
+    Family(
+        "challenger_cases",
+        "The cases that the challenger scored, would accept, would add and would drop.",
+        lambda cohort: [
+            ({"kind": kind}, _at(cohort.challenger, path))
+            for kind, path in (
+                ("all", "cases"),
+                ("accepted", "accepted"),
+                ("swap_in", "swap_in.cases"),
+                ("swap_out", "swap_out.cases"),
+            )
+        ],
+    ),
     Family("cdf_error_bound", "Eta of a label's scores in the cohort.", _by_distribution("eta")),
     Family(
         "cdf_error_floor",
@@ -323,3 +359,17 @@ COHORT: tuple[Family[Cohort], ...] = (
     ),
 )
 """Published under `cfstream_cohort_`, for each of a monitor's latest cohorts."""
+
+TARGET: tuple[Family[Standing], ...] = (
+    Family(
+        "status",
+        "1 for each status in which a target stands, and 0 for the others.",
+        lambda one: [({"status": each}, each in one.statuses) for each in get_args(TargetStatus)],
+    ),
+    Family(
+        "start_timestamp_seconds", "When the cohort with this status starts.", _by_result("start")
+    ),
+    Family("lower", "Lower limit of the figure in that cohort.", _by_result("result.value.lower")),
+    Family("upper", "Upper limit of the figure in that cohort.", _by_result("result.value.upper")),
+)
+"""Published under `cfstream_cohort_target_`."""

@@ -39,6 +39,8 @@ class State(msgspec.Struct, frozen=True):
 
     status: Status | None = None
     alerts: tuple[str, ...] = ()
+    targets: tuple[tuple[str, str], ...] = ()
+    """Each alert about a target, and which one."""
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,7 +67,9 @@ class Observation(msgspec.Struct, frozen=True):
 
     @property
     def state(self) -> State:
-        return State(self.status, tuple(sorted({alert.name for alert in self.alerts})))
+        names = sorted({alert.name for alert in self.alerts})
+        targets = sorted((alert.name, alert.target) for alert in self.alerts if alert.target)
+        return State(self.status, tuple(names), tuple(targets))
 
 
 def observe(snapshot: Snapshot) -> dict[MessageSubject, Observation]:
@@ -101,6 +105,11 @@ def _message(subject: MessageSubject, old: State, new: Observation, as_of: str |
     lines = [f"cfstream, {subject}: {new.verdict}".rstrip()]
     lines += [f"{alert.name}: {alert.message}" for alert in new.alerts]
     lines += [f"{name} is resolved." for name in resolved]
+    lines += [
+        f'{name} is resolved for "{target}".'
+        for name, target in old.targets
+        if name not in resolved and (name, target) not in new.state.targets
+    ]
     return Message(
         id=str(uuid.uuid4()),
         text=escape("\n".join(lines), quote=False),

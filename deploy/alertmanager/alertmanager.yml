@@ -21,10 +21,10 @@ inhibit_rules:
   - source_matchers: ['service="cfstream"', 'severity="critical"']
     target_matchers: ['service="cfstream"', 'severity="warning"']
     equal: [alertname, job, instance, monitor, stream]
-  # Void bounds say nothing about the target. Cohorts outlast them, so their alert goes out.
+  # Void bounds say nothing about the target. Cohorts outlast them, so their alerts go out.
   - source_matchers: ['service="cfstream"', 'subject="model"', 'severity="critical"']
     target_matchers:
-      ['service="cfstream"', 'subject="model"', 'severity=~"warning|info"', 'alertname!="CohortInvalid"']
+      ['service="cfstream"', 'subject="model"', 'severity=~"warning|info"', 'alertname!~"Cohort.*|Figure.*"']
     equal: [job, monitor]
   # Report the cause, not its symptoms.
   - source_matchers: ['service="cfstream"', 'alertname=~"CfstreamStalled|CfstreamNotReady"']

@@ -121,6 +121,40 @@ groups:
             See the cohort from {{ (. | value | toTime).Format "2006-01-02 15:04 MST" }}.{{ end }}
           runbook_url: docs/runbooks.md#cohortinvalid
 
+      - alert: FigureBreached
+        expr: monitor_alert:cfstream_alert:held{alert="FigureBreached"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "A cohort of {{ $labels.monitor }} breaches a target"
+          description: >-
+            {{- $own := printf "{job=%q,monitor=%q,status=%q" $labels.job $labels.monitor "breached" -}}
+            A figure's whole interval is on the wrong side of its target.
+            {{- range print "max by (target) (cfstream_cohort_target_start_timestamp_seconds" $own "})" | query | sortByLabel "target" }}
+            {{- $one := printf "%s,target=%q}" $own .Labels.target }}
+            For "{{ .Labels.target }}" see the cohort from {{ (. | value | toTime).Format "2006-01-02 15:04 MST" }}
+            {{- with print "cfstream_cohort_target_lower" $one | query }}, where it is {{ first . | value | printf "%.6g" }}{{ end }}
+            {{- with print "cfstream_cohort_target_upper" $one | query }} to {{ first . | value | printf "%.6g" }}{{ end }}.{{ end }}
+            Find what moved with `cfstream cohorts`.
+          runbook_url: docs/runbooks.md#figurebreached
+
+      - alert: FigureBlocked
+        expr: monitor_alert:cfstream_alert:held{alert="FigureBlocked"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "A target of {{ $labels.monitor }} cannot be judged by waiting"
+          description: >-
+            {{- $own := printf "{job=%q,monitor=%q,status=%q" $labels.job $labels.monitor "blocked" -}}
+            What is never learned about some cases keeps a target undecided.
+            {{- range print "max by (target) (cfstream_cohort_target_start_timestamp_seconds" $own "})" | query | sortByLabel "target" }}
+            {{- $one := printf "%s,target=%q}" $own .Labels.target }}
+            For "{{ .Labels.target }}" see the cohort from {{ (. | value | toTime).Format "2006-01-02 15:04 MST" }}
+            {{- with print "cfstream_cohort_target_lower" $one | query }}, where it is {{ first . | value | printf "%.6g" }}{{ end }}
+            {{- with print "cfstream_cohort_target_upper" $one | query }} to {{ first . | value | printf "%.6g" }}{{ end }}.{{ end }}
+            The snapshot's alert says what would settle it.
+          runbook_url: docs/runbooks.md#figureblocked
+
       - alert: ScoreDrift
         expr: monitor_alert:cfstream_alert:held{alert="ScoreDrift"}
         for: 5m

@@ -21,7 +21,9 @@ from cfstream.cli import main
 from cfstream.config import load, tables
 from cfstream.daemon.http.routes import Routes
 from cfstream.daemon.runtime.health import Health
+from cfstream.monitor.cohorts.targets.standing import CohortResult, Standing
 from cfstream.monitor.setup.settings import Settings
+from cfstream.monitor.setup.target import Target
 from cfstream.planning import Plan
 from cfstream.publish.metrics import CohortCollector, render_metrics
 from cfstream.publish.webhook import Message
@@ -135,9 +137,12 @@ def metrics():
         if field.type in (float | None, int | None)
     ]
     health = Health(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
-    monitor = Monitor(threshold=0.5)
-    monitor.update(score=0.9, label=1, time="2024-03-04")
-    cohorts = CohortCollector({"loans": {"open": monitor.cohorts().monitors[0].cohorts[0]}})
+    target = Target(figure="bad_rate", at_most=0.1)
+    monitor = Monitor(threshold=0.5, challenger_threshold=0.5, target=[target])
+    monitor.update(score=0.9, label=1, time="2024-03-04", amount=1, challenger=0.9)
+    cohort = monitor.cohorts().monitors[0].cohorts[0]
+    standing = Standing(target, {"met": CohortResult(cohort.name, 0, cohort.targets[0])}, False)
+    cohorts = CohortCollector({"loans": {"open": cohort}}, {"loans": [standing]})
     text = render_metrics(snapshots.everything(), cohorts, health).decode()
     for family in text_string_to_metric_families(text):
         if not family.name.startswith("process_"):

@@ -132,6 +132,7 @@ def test_the_docs_list_exactly_the_metrics_that_exist():
     )
     ours = {family.name for family in (*series.PROCESS, *series.WHOLE)}
     ours |= {f"cohort_{family.name}" for family in series.COHORT}
+    ours |= {f"cohort_target_{family.name}" for family in series.TARGET}
     ours |= {"build_info", "alerting_segments"}
     vitals = Health(heartbeat=0, last_ingest=0, last_checkpoint=0, checkpoint_seconds=0)
     exposed = re.findall(

@@ -36,7 +36,7 @@ class Views:
         )
 
     def metrics(self) -> bytes:
-        cohorts = CohortCollector(self.cohorts.latest())
+        cohorts = CohortCollector(self.cohorts.latest(), self.cohorts.standings())
         snapshot = self.snapshot(ReportDetail.METRICS)
         has_recounted = snapshot.events.read >= self._health.recount_until
         return render_metrics(snapshot, cohorts, self._health, counters=has_recounted)

@@ -30,7 +30,7 @@ class CohortAnalysis:
         """Its name, times and state are left for the caller."""
         settings = self.question
         parts = [part._replace(tables=part.tables.whole()) for part in self.parts]
-        parts, cohort, failure = _checked(parts, self.false_alarm)
+        parts, cohort, failure = checked(parts, self.false_alarm)
         money = Money.of(parts, cohort, settings.prices, self.false_alarm)
         found = self._figures(cohort, money, reference, _POINTS)
         edges = np.array([band.start for band in found.bands[1:]], np.float64)
@@ -75,7 +75,7 @@ class CohortAnalysis:
         segments = []
         for code in sorted(present & names.keys(), key=names.__getitem__):
             share = self.false_alarm / 2 / most
-            parts, cohort, remarks = _checked(parts_of(code), share)
+            parts, cohort, remarks = checked(parts_of(code), share)
             money = Money.of(parts, cohort, self.question.prices, share)
             found = self._figures(cohort, money, reference(code), _SEGMENT_POINTS)
             if any((field, code) in part.failed_segments for part in self.parts):
@@ -104,7 +104,7 @@ class CohortAnalysis:
         return found
 
 
-def _checked(
+def checked(
     parts: list[TablesToRead], false_alarm: float
 ) -> tuple[list[TablesToRead], CohortCases, tuple[str, ...]]:
     """If the coin fails, the parts lose their trust and there is a note."""

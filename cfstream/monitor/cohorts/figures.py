@@ -43,7 +43,7 @@ def findings(
         "ks": ks(cases, ones),
         "calibration_gap": _calibration_gap(cohort, scores.cases > 0, figures["bad_rate"], bad),
         "psi": reference and Figure.exact(bands.psi(scores, reference, edges)),
-        "booked_bad_rate": _booked_bad_rate(cohort, bad),
+        "booked_bad_rate": booked_bad_rate(cohort, bad),
     }
     labels = {str(label): distribution(cases, ones, label, points) for label in (0, 1)}
     return CohortFigures(case_counts(cohort), figures, _bands(cohort, edges, question), labels)
@@ -98,7 +98,7 @@ def _calibration_gap(
     return Figure(gap.estimate, gap.lower, gap.upper, gap.floor, naive)
 
 
-def _booked_bad_rate(cohort: CohortCases, bad: int) -> Figure | None:
+def booked_bad_rate(cohort: CohortCases, bad: int) -> Figure | None:
     """No coin stands in for anything here: each case counts itself, at its worst if unknown."""
     count, label, booked = cohort.cases.count, cohort.cases.label, cohort.meaning["booked"]
     surely = booked == Answer.YES

@@ -25,7 +25,7 @@ def latest_cohorts(reporter: CohortReporter, source: CohortSource) -> Latest:
                 numbers["final"] = number
 
     def cohort(number: int) -> Cohort:
-        only = Selection(last=calendar.name(number), latest=1, segments=False)
+        only = Selection(last=calendar.name(number), latest=1, segments=False, targets=False)
         return reporter.report([source], only).monitors[0].cohorts[0]
 
     return {role: cohort(number) for role, number in numbers.items()}

@@ -1,6 +1,6 @@
 """A cohort's amounts and profit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -43,6 +43,10 @@ class Prices(NamedTuple):
         return Figure.within(
             *limits, gained.estimate - lost.estimate, gained.floor + lost.floor, naive
         )
+
+
+def has_amounts(cohorts: Iterable[tables.Tables]) -> bool:
+    return any(each.names(tables.CASES, tables.AMOUNTS) for each in cohorts)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from cfstream.bounds.cohort.figure import Figure
 
 CohortState: TypeAlias = Literal["open", "maturing", "final"]
 Verdict: TypeAlias = Literal["better", "worse", "unknown"]
+TargetStatus: TypeAlias = Literal["met", "breached", "blocked", "undecided"]
 Figures: TypeAlias = dict[str, Figure | None]
 
 
@@ -91,6 +92,26 @@ class ExplorationSpend(_Record, frozen=True, kw_only=True):
     """The losses less the gains on the explored cases that were really accepted."""
 
 
+class TargetResult(_Record, frozen=True, kw_only=True):
+    """A target as it was set, and how a cohort stands against it."""
+
+    figure: str
+    status: TargetStatus
+    name: str
+    at_most: float | None
+    at_least: float | None
+    within: float | None
+    over: int
+    segment: str | None
+    all_cohorts: bool
+    value: Figure | None
+    cases: int
+    delta: float
+    provisional: bool = False
+    """Too many of its cases are missing for it to raise or clear an alert."""
+    next_step: str | None
+
+
 class CohortSegment(_Record, frozen=True, kw_only=True):
     segment: dict[str, str]
     valid: bool
@@ -120,6 +141,7 @@ class Cohort(_Record, frozen=True, kw_only=True):
     challenger: Challenger | None = None
     exploration: ExplorationSpend | None = None
     segments: tuple[CohortSegment, ...] = ()
+    targets: tuple[TargetResult, ...] = ()
     notes: tuple[str, ...] = ()
 
 

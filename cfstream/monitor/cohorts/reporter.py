@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from cfstream.monitor.cohorts import bands, notes
 from cfstream.monitor.cohorts.analysis import CohortAnalysis
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
+from cfstream.monitor.cohorts.money import has_amounts
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import (
     Cohort,
@@ -22,7 +23,8 @@ from cfstream.monitor.cohorts.records import (
     MonitorCohorts,
 )
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
-from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.cohorts.targets.judging import TargetJudge
+from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import UNDATED, Span
@@ -48,6 +50,7 @@ class Selection:
     latest: int | None = None
     """Only this many of those that have begun, and no `overall`."""
     segments: bool = True
+    targets: bool = True
 
 
 class CohortReporter:
@@ -63,6 +66,14 @@ class CohortReporter:
             as_of=format_moment(as_of) if as_of > -math.inf else None,
             monitors=tuple(self._monitor(source, selection) for source in sources),
         )
+
+    def standings(self, source: CohortSource) -> list[Standing]:
+        """Of each target. It computes no other figure, and no cohort that it does not need."""
+        if source.counts is None or not source.settings.target:
+            return []
+        span = Span.of(source.counts.calendar, None, None)
+        judge = _Builder(self, source, source.counts, span, segments=False).judge()
+        return [standing_of(judge, target) for target in source.settings.target]
 
     def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
         """Two threads may compute one thing twice, so that neither waits for the other."""
@@ -85,6 +96,14 @@ class CohortReporter:
             cohorts = [builder.cohort(number) for number in numbers]
             if selection.latest is None:
                 overall = builder.overall(numbers, cohorts)
+            if selection.targets and settings.target:
+                judge = builder.judge()
+                cohorts = [
+                    replace(cohort, targets=tuple(judge.of_cohort(t, n) for t in settings.target))
+                    for n, cohort in zip(numbers, cohorts, strict=True)
+                ]
+                everyone = numbers + [UNDATED] * (UNDATED in counts.tables)
+                overall = overall and replace(overall, targets=judge.of_overall(everyone))
             if counts.whole_after > -math.inf:
                 whole_since = counts.calendar.name(counts.calendar.number(counts.whole_after) + 1)
         return MonitorCohorts(
@@ -118,8 +137,7 @@ class _Builder:
         self._settings, self._calendar = source.settings, counts.calendar
         self._with_segments = segments and bool(source.segment_names)
         self._dated = [number for number in counts.tables if number != UNDATED]
-        has_amounts = any(t.names(tables.CASES, tables.AMOUNTS) for t in counts.tables.values())
-        self.prices = prices_of(self._settings, has_amounts=has_amounts)
+        self.prices = prices_of(self._settings, has_amounts=has_amounts(counts.tables.values()))
         self._edges = self._settings.bands or bands.round_edges(
             [self._scores(number) for number in counts.tables]
         )
@@ -133,8 +151,7 @@ class _Builder:
 
     def cohort(self, number: int) -> Cohort:
         source, (start, end) = self._source, self._times(number)
-        ended = end <= min(source.as_of, source.backlog_from) and not self._settings.reactive
-        cohort = self._computed(number, [self._part(number)], ended=ended)
+        cohort = self._computed(number, [self._part(number)], ended=self._has_ended(number))
         remarks = [notes.STARTS_MIDWAY] if start <= self._counts.whole_after else []
         if self._span.cuts(start, end):
             remarks.append(notes.CUT if self._counts.span == self._span else notes.NOT_CUT)
@@ -174,17 +191,43 @@ class _Builder:
             partial=any(cohort.partial for cohort in cohorts),
         )
 
-    def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
-        settings, spec = self._settings, self._source.spec
-        question = FigureSettings.of(settings, self._edges, self.prices, ended=ended)
-        false_alarm = _FALSE_ALARM / (_CHECKS_PER_COHORT * _YEARS * self._calendar.per_year)
+    def judge(self) -> TargetJudge:
+        first, version = self._first_whole()
+        return TargetJudge(
+            source=self._source,
+            counts=self._counts,
+            question=FigureSettings.of(self._settings, self._edges, self.prices, ended=False),
+            false_alarm=self._false_alarm,
+            keep=self._reporter.keep,
+            part=self._part,
+            summed=_summed,
+            has_ended=self._has_ended,
+            reference=lambda segment: self._reference(first, segment),
+            reference_version=version,
+        )
+
+    def _has_ended(self, number: int) -> bool:
+        known_until = min(self._source.as_of, self._source.backlog_from)
+        return self._times(number)[1] <= known_until and not self._settings.reactive
+
+    @property
+    def _false_alarm(self) -> float:
+        return _FALSE_ALARM / (_CHECKS_PER_COHORT * _YEARS * self._calendar.per_year)
+
+    def _first_whole(self) -> tuple[int | None, Hashable]:
+        """The cohort that PSI compares with, and what changes when PSI's reference does."""
         # A partial cohort may lack the very cases that make it what it is.
         whole = (n for n in self._dated if self._calendar.start(n) > self._counts.whole_after)
         first = next(whole, None)
-        reference = (
-            self._has_baseline and spec.fingerprint,
+        return first, (
+            self._has_baseline and self._source.spec.fingerprint,
             first is not None and self._counts.tables[first].digest,
         )
+
+    def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
+        settings, false_alarm = self._settings, self._false_alarm
+        question = FigureSettings.of(settings, self._edges, self.prices, ended=ended)
+        first, reference = self._first_whole()
         content = tuple((part.tables.digest, *part[1:]) for part in parts)
         version = content, question, false_alarm, reference
 

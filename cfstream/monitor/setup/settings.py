@@ -7,10 +7,11 @@ from typing import Final, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from cfstream.convert import quoted
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Calendar, zone_of
 from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, MonitorKind
-from cfstream.monitor.setup.target import MOST_TARGETS, Target
+from cfstream.monitor.setup.target import CHANGES, MOST_TARGETS, PROFITS, Target
 from cfstream.policy import Direction, Policy, Tier
 from cfstream.times import parse_duration, parse_moment
 
@@ -106,10 +107,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         fields = tuple(dict.fromkeys(self.segment_fields))
         by = fields[0] if len(fields) == 1 else fields or None
         msgspec.structs.force_setattr(self, "segment_by", by)
+        msgspec.structs.force_setattr(self, "target", tuple(dict.fromkeys(self.target)))
         self._check_ranges()
         self._check_segments()
         self._check_times()
         self._check_combinations()
+        self._check_targets()
         self._check_policies()
 
     def timeline(self) -> list[DatedPolicy]:
@@ -169,6 +172,32 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         if self.feedback == SELF_SELECTED.name:
             return SELF_SELECTED
         return RETRAINED if self.retrained else CENSORED
+
+    def segment_of(self, target: Target) -> tuple[str, str] | None:
+        """The field and the value that it names."""
+        if not isinstance(target.segment, str):
+            return None
+        fields = self.segment_fields
+        field, named, value = target.segment.partition("=")
+        if named and field.strip() in fields:
+            return field.strip(), value.strip()
+        if named or len(fields) != 1:
+            raise target.refusal(
+                f"names the segment {quoted(target.segment)}: write it as field=value, with a "
+                "field of segment_by"
+            )
+        return fields[0], target.segment
+
+    def _check_targets(self) -> None:
+        for target in self.target:
+            if self.cohort == "none":
+                raise target.refusal('needs cohorts, but cohort is "none"')
+            if target.figure in PROFITS and self.loss is None:
+                raise target.refusal("needs gain and loss")
+            if target.figure in CHANGES and self.challenger_threshold is None:
+                raise target.refusal("is about a challenger, and needs challenger_threshold")
+            if self.segment_of(target) and target.figure in (*CHANGES, "exploration_cost"):
+                raise target.refusal("takes no segment")
 
     def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
         text = getattr(self, name)

@@ -43,6 +43,7 @@ CHANGES: Final = ("error_rate_change", "profit_change", "auc_change")
 FIGURES: Final = tuple(
     dict.fromkeys((*RATES, *OF_SCORES, *AMOUNTS, *RATES_BY_AMOUNT, *PROFITS, *CHANGES))
 )
+SUMS: Final = (*AMOUNTS, *PROFITS)
 _SHARES: Final = (*RATES, *RATES_BY_AMOUNT, "auc", "ks")
 
 

@@ -17,6 +17,7 @@ COLUMNS: Final = (
     *("monitor", "cohort", "start", "end", "state", "valid", "partial"),
     *("segment_field", "segment", "table", "score_from", "score_to", "cases", "figure"),
     *("estimate", "lower", "upper", "floor", "labelled_only", "estimate_is_guess", "notes"),
+    *("target", "status"),
 )
 
 _Row: TypeAlias = dict[str, str | float | None]
@@ -95,6 +96,12 @@ def _exploration(subject: Cohort | CohortSegment) -> Iterator[_Row]:
         yield {"cases": spend.cases} | _figure("cost", spend.cost, subject.cases)
 
 
+def _targets(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    for each in subject.targets if isinstance(subject, Cohort) else ():
+        about: _Row = {"cases": each.cases, "target": each.name, "status": each.status}
+        yield about | _figure(each.figure, each.value, subject.cases)
+
+
 def _figure(name: str, figure: Figure | None, cases: CaseCounts) -> _Row:
     if figure is None:
         return {"figure": name}
@@ -116,4 +123,5 @@ _TABLES = {
     "cutoffs": _cutoffs,
     "challenger": _challenger,
     "exploration": _exploration,
+    "targets": _targets,
 }

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
 from cfstream.publish.cohorts import alternatives, tables, wording
+from cfstream.publish.cohorts.targets import print_targets
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
 
@@ -40,6 +41,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     assert featured is not None
     _print_finding(out, monitor, featured)
     out.table(tables.cohorts(f"Each {monitor.cohort}", every, out.width))
+    print_targets(out, every)
     _print_alternatives(out, monitor, monitor.overall or featured)
     out.table(tables.bands(featured))
     _print_segments(out, featured, _MOST_SEGMENTS)
@@ -50,6 +52,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
 
 def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     _print_finding(out, monitor, cohort)
+    print_targets(out, [cohort])
     out.table(tables.figures(cohort))
     _print_alternatives(out, monitor, cohort)
     out.table(tables.cases(cohort))

@@ -161,6 +161,76 @@ tests:
                 More exploration or a larger baseline would help.
               runbook_url: docs/runbooks.md#targetblocked
 
+  - name: a target that is breached is named with its cohort and its interval
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x20}
+      - series: 'cfstream_alert{job="cfstream", monitor="loans", alert="FigureBreached"}'
+        values: 1x10 stale
+      - series: 'cfstream_cohort_target_start_timestamp_seconds{job="cfstream", monitor="loans", target="recall at least 40%", status="breached"}'
+        values: 1735689600x20
+      - series: 'cfstream_cohort_target_lower{job="cfstream", monitor="loans", target="recall at least 40%", status="breached"}'
+        values: 0.125x20
+      - series: 'cfstream_cohort_target_upper{job="cfstream", monitor="loans", target="recall at least 40%", status="breached"}'
+        values: 0.25x20
+      - series: 'cfstream_cohort_target_start_timestamp_seconds{job="cfstream", monitor="loans", target="psi at most 0.1", status="met"}'
+        values: 1738368000x20
+    alert_rule_test:
+      - {alertname: FigureBreached, eval_time: 4m, exp_alerts: []}
+      - alertname: FigureBreached
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels:
+              alert: FigureBreached
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: A cohort of loans breaches a target
+              description: >-
+                A figure's whole interval is on the wrong side of its target.
+                For "recall at least 40%" see the cohort from 2025-01-01 00:00 UTC, where it is 0.125 to 0.25.
+                Find what moved with `cfstream cohorts`.
+              runbook_url: docs/runbooks.md#figurebreached
+      - {alertname: FigureBreached, eval_time: 12m, exp_alerts: []}
+
+  - name: a target that is blocked is named with its cohort and its interval
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x20}
+      - series: 'cfstream_alert{job="cfstream", monitor="loans", alert="FigureBlocked"}'
+        values: 1x10 stale
+      - series: 'cfstream_cohort_target_start_timestamp_seconds{job="cfstream", monitor="loans", target="recall at least 40%", status="blocked"}'
+        values: 1735689600x20
+      - series: 'cfstream_cohort_target_lower{job="cfstream", monitor="loans", target="recall at least 40%", status="blocked"}'
+        values: 0.125x20
+      - series: 'cfstream_cohort_target_upper{job="cfstream", monitor="loans", target="recall at least 40%", status="blocked"}'
+        values: 0.75x20
+      - series: 'cfstream_cohort_target_start_timestamp_seconds{job="cfstream", monitor="loans", target="psi at most 0.1", status="met"}'
+        values: 1738368000x20
+    alert_rule_test:
+      - {alertname: FigureBlocked, eval_time: 4m, exp_alerts: []}
+      - alertname: FigureBlocked
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels:
+              alert: FigureBlocked
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: A target of loans cannot be judged by waiting
+              description: >-
+                What is never learned about some cases keeps a target undecided.
+                For "recall at least 40%" see the cohort from 2025-01-01 00:00 UTC, where it is 0.125 to 0.75.
+                The snapshot's alert says what would settle it.
+              runbook_url: docs/runbooks.md#figureblocked
+      - {alertname: FigureBlocked, eval_time: 12m, exp_alerts: []}
+
   - name: a cohort whose coin fails is named by its start
     interval: 1m
     input_series:

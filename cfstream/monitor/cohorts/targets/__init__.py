@@ -1,0 +1,1 @@
+"""Targets on a cohort's figures: their statuses and their alerts. See docs/targets.md."""

@@ -1,0 +1,170 @@
+"""One monitor's targets against its cohorts."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from cfstream.bounds.cohort.cases import Method
+from cfstream.bounds.cohort.coin import coin_mismatch
+from cfstream.monitor.cohorts.analysis import checked
+from cfstream.monitor.cohorts.figure_settings import FigureSettings
+from cfstream.monitor.cohorts.figures import case_counts
+from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read, sum_of
+from cfstream.monitor.cohorts.records import TargetResult
+from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
+from cfstream.monitor.cohorts.targets import wording
+from cfstream.monitor.cohorts.targets.measuring import Measured, measure
+from cfstream.monitor.cohorts.targets.status import status_of
+from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.setup.calendar import UNDATED
+from cfstream.monitor.setup.target import SUMS, Target
+
+_ENOUGH_OF_A_COHORT = 0.25
+"""An open cohort raises or clears an alert once it is this large beside the one before."""
+
+
+@dataclass(frozen=True)
+class TargetJudge:
+    """The callables are the report's own, so that a target sees the figures that it shows."""
+
+    source: CohortSource
+    counts: KeptCohorts
+    question: FigureSettings
+    false_alarm: float
+    keep: Callable[[Hashable, Hashable, Callable[[], Any]], Any]
+    part: Callable[[int], TablesToRead]
+    summed: Callable[[list[TablesToRead]], list[TablesToRead]]
+    has_ended: Callable[[int], bool]
+    reference: Callable[[tuple[str, int] | None], ScoreCounts | None]
+    """PSI's, by segment."""
+    reference_version: Hashable
+
+    @cached_property
+    def dated(self) -> list[int]:
+        return sorted(self.counts.tables.keys() - {UNDATED})
+
+    def of_cohort(self, target: Target, number: int) -> TargetResult:
+        place, delta = self.dated.index(number), self.source.settings.delta
+        span = [n for n in self.dated[: place + 1][-target.over :] if n > number - target.over]
+        if target.all_cohorts:
+            # These shares sum to 1, however many cohorts come.
+            delta /= (place + 1) * (place + 2)
+        ended = self.has_ended(number) and target.over == 1 and not target.all_cohorts
+        result = self._judged(target, number, span, Method(delta, ended))
+        return msgspec.structs.replace(result, provisional=self._is_early(target, result, place))
+
+    def of_overall(self, numbers: Sequence[int]) -> tuple[TargetResult, ...]:
+        """A sum, or a target with a span of its own, says nothing about the cohorts together."""
+        method = Method(self.source.settings.delta, ended=False)
+        return tuple(
+            self._judged(target, "overall", numbers, method)
+            for target in self.source.settings.target
+            if not (self.dated and (target.figure in SUMS or target.over > 1 or target.all_cohorts))
+        )
+
+    def _is_early(self, target: Target, result: TargetResult, place: int) -> bool:
+        """Whether the cases that are missing could well reverse the status."""
+        calendar, number = self.counts.calendar, self.dated[place]
+        end, first = calendar.start(number + 1), number - target.over + 1
+        is_open = self.source.as_of < end
+        if target.figure in SUMS:
+            is_short = first < self.dated[0] or calendar.start(first) <= self.counts.whole_after
+            if is_open or is_short:
+                # A sum starts at 0, so only a move away from a target that 0 meets is news.
+                kind, goal = target.goal
+                return result.status == "met" or (goal > 0 if kind == "at_least" else goal < 0)
+        if not is_open or place == 0:
+            return False
+        before, own = (sum_of([self.part(n)], tables.CASES) for n in self.dated[place - 1 :][:2])
+        return own < _ENOUGH_OF_A_COHORT * before
+
+    def _judged(
+        self, target: Target, place: int | str, span: Sequence[int], method: Method
+    ) -> TargetResult:
+        settings, parts = self.source.settings, [self.part(number) for number in span]
+        question, segment = replace(self.question, method=method), self._segment(target)
+
+        def compute() -> TargetResult:
+            measured, counts = Measured(None), None
+            if (own := self._own_parts(target, span, segment)) is not None:
+                own, cohort, _ = checked(self.summed(own), self._share(segment))
+                counts = case_counts(cohort)
+                measured = measure(
+                    target.figure,
+                    own,
+                    cohort,
+                    question,
+                    self._share(segment),
+                    lambda: self.reference(segment),
+                )
+            figure = measured.figure
+            status = status_of(target, figure, measured.filled, by_floor=measured.by_floor)
+            return TargetResult(
+                **msgspec.structs.asdict(target),
+                name=wording.described(target),
+                status=status,
+                value=figure,
+                cases=counts.all if counts else 0,
+                delta=method.delta,
+                next_step=wording.next_step(status, figure, counts),
+            )
+
+        content = tuple((part.tables.digest, *part[1:]) for part in parts)
+        version = content, question, segment, self._share(segment), self.reference_version
+        found: TargetResult = self.keep((settings.name, place, target), version, compute)
+        return found
+
+    def _segment(self, target: Target) -> tuple[str, int] | None:
+        """Its field and its code. None for the whole, or for one that has not been seen."""
+        if (named := self.source.settings.segment_of(target)) is None:
+            return None
+        field, value = named
+        names = self.source.segment_names.get(field, {})
+        return next(((field, code) for code, name in names.items() if name == value), None)
+
+    def _share(self, segment: tuple[str, int] | None) -> float:
+        """Of the chance that a fair coin fails its check."""
+        return (
+            self._field_share / 2 / self.source.settings.max_segments
+            if segment
+            else self.false_alarm
+        )
+
+    @property
+    def _field_share(self) -> float:
+        return self.false_alarm / len(self.source.settings.segment_fields)
+
+    def _own_parts(
+        self, target: Target, span: Sequence[int], segment: tuple[str, int] | None
+    ) -> list[TablesToRead] | None:
+        """Each cohort's coin is checked alone too, since among others it could fail unnoticed."""
+        if segment is None:
+            if target.segment is not None:
+                return None
+            return [self._checked(number, None, None) for number in span]
+        field, code = segment
+        span = [number for number in span if code in self.part(number).tables.segments(field)]
+        everyone = [self._checked(number, field, None) for number in span]
+        if not span or coin_mismatch(read(self.summed(everyone)).cases, self._field_share / 2):
+            return None
+        return [self._checked(number, field, code) for number in span]
+
+    def _checked(self, number: int, field: str | None, code: int | None) -> TablesToRead:
+        """A cohort as a whole, all its cases that have a field, or one segment."""
+        part = self.part(number)
+        if field is None:
+            own = part._replace(tables=part.tables.whole())
+        else:
+            own = part.segment(field, code, trusted=self._checked(number, None, None).trusted)
+            if code is None:
+                return own
+        share = self._share(None if field is None or code is None else (field, code))
+        passes = self.keep(
+            (self.source.settings.name, number, "coin", field, code),
+            (part.tables.digest, own[1:], share),
+            lambda: coin_mismatch(read([own]).cases, share) is None,
+        )
+        return own._replace(trusted=own.trusted and passes)

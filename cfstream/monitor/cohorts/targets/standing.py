@@ -1,0 +1,109 @@
+"""Where each target stands today, and the alerts that follow."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.money import has_amounts
+from cfstream.monitor.cohorts.records import TargetResult, TargetStatus
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.targets import wording
+from cfstream.monitor.cohorts.targets.judging import TargetJudge
+from cfstream.monitor.setup.calendar import UNDATED
+from cfstream.monitor.setup.target import AMOUNTS, PROFITS, RATES_BY_AMOUNT, Target
+from cfstream.snapshot import Alert, MonitorReport, is_whole
+
+BREACHED, BLOCKED = "FigureBreached", "FigureBlocked"
+
+_NO_AMOUNTS = (
+    "needs amounts, and no decision has one. Give each decision an `amount`, or name its column "
+    "with --field amount=NAME"
+)
+
+
+class CohortResult(NamedTuple):
+    cohort: str
+    start: float | None
+    result: TargetResult
+
+
+class Standing(NamedTuple):
+    target: Target
+    results: dict[TargetStatus, CohortResult]
+    """The latest cohort that is met or breached, and the latest blocked one after it."""
+    lacks_amounts: bool
+
+    @property
+    def statuses(self) -> set[TargetStatus]:
+        found = set(self.results)
+        if self.lacks_amounts or "blocked" in found:
+            return found - {"met"} | {"blocked"}
+        return found or {"undecided"}
+
+
+def standing_of(judge: TargetJudge, target: Target) -> Standing:
+    results: dict[TargetStatus, CohortResult] = {}
+    lacking = _lacks_amounts(judge.source, target)
+    for found in () if lacking else _latest_first(judge, target):
+        if (status := found.result.status) != "undecided" and not found.result.provisional:
+            results.setdefault(status, found)
+            if status != "blocked":
+                break
+    return Standing(target, results, lacking)
+
+
+def with_alerts(report: MonitorReport, standings: Iterable[Standing]) -> MonitorReport:
+    alerts = tuple(_alerts(standings)) if is_whole(report) else ()
+    return replace(report, alerts=report.alerts + alerts) if alerts else report
+
+
+def _alerts(standings: Iterable[Standing]) -> Iterator[Alert]:
+    for target, results, lacks_amounts in standings:
+        name = wording.described(target)
+        if lacks_amounts:
+            yield Alert(BLOCKED, f'The target "{name}" {_NO_AMOUNTS}.', name)
+        if found := results.get("breached"):
+            yield Alert(BREACHED, _message(target, found, "breaches"), name)
+        if found := results.get("blocked"):
+            yield Alert(BLOCKED, _message(target, found, "cannot be judged against"), name)
+
+
+def require_amounts(sources: Iterable[CohortSource]) -> None:
+    """A daemon cannot refuse what it has yet to read, so it raises an alert instead."""
+    for source in sources:
+        for target in source.settings.target:
+            if _lacks_amounts(source, target):
+                problem = target.refusal(_NO_AMOUNTS)
+                raise CfstreamError(f'monitor "{source.settings.name}": {problem}')
+
+
+def _lacks_amounts(source: CohortSource, target: Target) -> bool:
+    needs = target.figure in (*AMOUNTS, *RATES_BY_AMOUNT) or (
+        target.figure in PROFITS and source.settings.per_amount
+    )
+    kept = source.counts.tables.values() if source.counts else ()
+    return bool(needs and kept) and not has_amounts(kept)
+
+
+def _latest_first(judge: TargetJudge, target: Target) -> Iterator[CohortResult]:
+    calendar = judge.counts.calendar
+    for number in reversed(judge.dated):
+        if (start := calendar.start(number)) <= judge.source.as_of:
+            yield CohortResult(calendar.name(number), start, judge.of_cohort(target, number))
+    if not judge.dated and UNDATED in judge.counts.tables:
+        result = judge.of_overall([UNDATED])[judge.source.settings.target.index(target)]
+        yield CohortResult("overall", None, result)
+
+
+def _message(target: Target, found: CohortResult, verb: str) -> str:
+    result = found.result
+    assert result.value is not None
+    assert result.next_step is not None
+    return (
+        f'Cohort {found.cohort} {verb} the target "{result.name}": {target.figure} is '
+        f"{wording.interval(target.figure, result.value, target.goal[1])}, on "
+        f"{result.cases:,} case{'s' * (result.cases != 1)}. "
+        f"{result.next_step.replace('COHORT', found.cohort)}"
+    )
