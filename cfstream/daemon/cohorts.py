@@ -99,11 +99,20 @@ class Cohorts:
         sources = self._backend.cohort_sources() or ()
         return {one.settings.name: self._latest_reporter.standings(one) for one in sources}
 
+    def _steadied(self, judged: dict[str, list[Standing]]) -> dict[str, list[Standing]]:
+        """What a scrape saw in the middle of a backfill is no standing to hold on to."""
+        earlier = self._standings if self._standings_due else {}
+        held = {(name, one.target): one for name, each in earlier.items() for one in each}
+        return {
+            name: [one.after(held.get((name, one.target))) for one in each]
+            for name, each in judged.items()
+        }
+
     def renew_alerts_if_due(self) -> None:
         with self._judging:
             if not self._standings or time.monotonic() >= self._standings_due:
                 start = time.thread_time()
-                self._standings = self._judged()
+                self._standings = self._steadied(self._judged())
                 rest = _REST_PER_SECOND_OF_WORK * (time.thread_time() - start)
                 self._standings_due = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
         if not self._latest or time.monotonic() >= self._alerts_due:

@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from cfstream.cli import main
 from cfstream.times import format_moment
+from tests.support import targets
 from tests.support.applicants import DAY, START, counts_and_bounds, decisions, with_late_outcomes
 from tests.support.daemon import json_lines, wait_for, write_config
 from tests.support.kafka import CLIENTS, ONE_BROKER, PATIENCE, unique
@@ -179,6 +180,19 @@ def test_snapshots_and_changes_of_state_go_to_their_topics(kafka, serve, monkeyp
     assert alert_names(message) == ["TargetBlocked"]
     _, snapshot = first_record(kafka, snapshots, lambda value: value["events"]["read"] == 100)
     assert counts_and_bounds(snapshot) == counts_and_bounds(daemon.snapshot())
+
+
+@pytest.mark.slow
+def test_a_breached_target_goes_to_the_alert_topic_and_is_resolved_there(kafka, serve):
+    topic = kafka.topic()
+    output = f'[kafka_output]\nbootstrap_servers = "{kafka.address}"\nalert_topic = "{topic}"'
+    output += f'\nsnapshot_topic = "{kafka.topic()}"'
+    daemon = serve('threshold = 0.5\ntarget = [{figure = "bad_rate", at_most = 0.1}]', more=output)
+    daemon.post(targets.month(1, bad=20))
+    _, message = first_record(kafka, topic, lambda value: "FigureBreached" in alert_names(value))
+    assert message["alerts"][-1]["target"] == "bad_rate at most 10%"
+    daemon.post(targets.month(2, bad=0))
+    first_record(kafka, topic, lambda value: "FigureBreached" in value["resolved"])
 
 
 def test_a_snapshot_over_the_topics_limit_goes_without_bands_and_segments(kafka, serve):

@@ -1,5 +1,7 @@
 """Where each target stands today, and the alerts that follow."""
 
+import math
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ class CohortResult(NamedTuple):
     cohort: str
     start: float | None
     result: TargetResult
+    is_open: bool = False
 
 
 class Standing(NamedTuple):
@@ -41,6 +44,28 @@ class Standing(NamedTuple):
         if self.lacks_amounts or "blocked" in found:
             return found - {"met"} | {"blocked"}
         return found or {"undecided"}
+
+    def after(self, earlier: "Standing | None") -> "Standing":
+        """A figure near its limit crosses it again and again, which must not repeat an alert."""
+        if earlier is None or self.lacks_amounts:
+            return self
+        was, decided = (s.results.get("breached") or s.results.get("met") for s in (earlier, self))
+        if was and was.start is not None:
+            same_and_open = decided and decided.start == was.start and decided.is_open
+            unsure = same_and_open and was.result.status == "breached" and "met" in self.results
+            if unsure or _start(decided) < was.start:
+                decided = was
+        blocked = max(self.results.get("blocked"), earlier.results.get("blocked"), key=_start)
+        if decided and _start(blocked) <= _start(decided):
+            blocked = None
+        return self._replace(results={one.result.status: one for one in (decided, blocked) if one})
+
+
+def _start(found: CohortResult | None) -> float:
+    """Cases without a time come before every cohort."""
+    if found is None:
+        return -math.inf
+    return -sys.float_info.max if found.start is None else found.start
 
 
 def standing_of(judge: TargetJudge, target: Target) -> Standing:
@@ -91,7 +116,10 @@ def _latest_first(judge: TargetJudge, target: Target) -> Iterator[CohortResult]:
     calendar = judge.counts.calendar
     for number in reversed(judge.dated):
         if (start := calendar.start(number)) <= judge.source.as_of:
-            yield CohortResult(calendar.name(number), start, judge.of_cohort(target, number))
+            is_open = judge.source.as_of < calendar.start(number + 1)
+            yield CohortResult(
+                calendar.name(number), start, judge.of_cohort(target, number), is_open
+            )
     if not judge.dated and UNDATED in judge.counts.tables:
         result = judge.of_overall([UNDATED])[judge.source.settings.target.index(target)]
         yield CohortResult("overall", None, result)

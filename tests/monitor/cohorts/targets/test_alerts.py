@@ -3,6 +3,7 @@
 import pytest
 
 from cfstream import CfstreamError, Monitor
+from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.publish.webhook import changes, observe
 from tests.support.targets import BAD_RATE, month
 
@@ -82,3 +83,18 @@ def test_each_target_is_announced_once_and_resolved_by_itself():
     assert [text.count(" breaches ") for text in texts] == [1, 0, 2, 1, 0, 0]
     assert 'is resolved for "bad_rate_accepted at most 30%".' in texts[3]
     assert "FigureBreached is resolved." in texts[5]
+
+
+@pytest.mark.parametrize("fields", [{}, {"label": None}], ids=["labelled", "pending"])
+def test_a_figure_that_hovers_at_its_limit_raises_one_alert_and_clears_it_once(fields):
+    monitor, held, seen = Monitor(threshold=0.5, target=[BAD_RATE]), None, []
+    dilute, worsen = month(1, 0, count=20, **fields), month(1, 3, count=3)
+    later = [month(2, 0), month(2, 0, count=20, label=None)]
+    for events in (month(1, 11), dilute, worsen, dilute, worsen, *later):
+        monitor.update_many(events)
+        monitor.snapshot()
+        (fresh,) = CohortReporter().standings(monitor._engine.cohort_sources()[0])
+        held = fresh.after(held)
+        seen.append(("breached" in fresh.statuses, "breached" in held.statuses))
+    assert [fresh for fresh, _ in seen] == [True, False, True, False, True, False, True]
+    assert [held for _, held in seen] == [True] * 5 + [False] * 2

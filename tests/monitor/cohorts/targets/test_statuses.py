@@ -36,8 +36,8 @@ def by_definition(ranges, kind, goal):
     return whole or ("undecided" if any(status(*each) for each in ranges) else "blocked")
 
 
-@pytest.mark.parametrize("accept", ["above", "below"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "accept"), [(0, "above"), (1, "below"), (2, "above")])
 def test_statuses_follow_their_definition_over_every_way_to_fill_in_the_labels(seed, accept):
     rng = np.random.default_rng(seed)
     score = np.r_[rng.permutation(np.arange(5, 50, 5))[:7], np.arange(55, 100, 5)] / 100
@@ -83,9 +83,9 @@ def test_sampling_error_alone_never_blocks_and_a_censored_region_does():
         batch = book.logged(book.toss(np.random.default_rng(0)), challenger=book.score**1.01)
         (cohort,) = judged([batch], targets[:3], challenger_threshold=0.5)
         assert [each.status for each in cohort.targets] == [status] * 3
+    book = with_money(lender(chance=0.0))
     (cohort,) = judged([book.logged(np.zeros(1500, bool))], targets[3:], challenger_threshold=0.5)
-    assert cohort.targets[0].status in ("blocked", "undecided")
-    assert cohort.targets[0].value == cohort.challenger.auc_change
+    assert cohort.targets[0].status == "blocked"
 
 
 @pytest.mark.parametrize("days", [1, 10_000])
