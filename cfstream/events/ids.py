@@ -8,11 +8,13 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from cfstream.arrays import Digests
+from cfstream.arrays import Digests, Ints
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import NO_ID
+from cfstream.events.xxh3 import xxh3_64
 
 _EMPTY = xxh3_64_intdigest(b"")
 _MOST_DIGITS = 100
@@ -65,8 +67,16 @@ def digest_ids(ids: Iterable[object]) -> Digests:
         return _digest((text.encode(errors="surrogatepass") for text in texts), len(texts))
 
 
+def digest_texts(data: NDArray[np.uint8], offsets: Ints) -> Digests:
+    """`digest_ids` for the texts in UTF-8 that lie between each offset and the next."""
+    return _with_no_id(xxh3_64(data, offsets))
+
+
 def _digest(encoded: Iterable[bytes], count: int) -> Digests:
-    digests = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, count)
+    return _with_no_id(np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, count))
+
+
+def _with_no_id(digests: Digests) -> Digests:
     digests[digests == NO_ID] = 1
     digests[digests == _EMPTY] = NO_ID
     return digests

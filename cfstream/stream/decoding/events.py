@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cfstream.arrays import as_written
+from cfstream.arrays import Ints, as_written
 from cfstream.events.batch import ABSENT, NO_ID, Batch, Categories, Rejection
 from cfstream.events.fields import FIELDS, Kept, kept_as, read_as, segment_fields
 from cfstream.stream.decoding.choices import DECLARED_UNKNOWN, Choice, read_names
+from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.small_times import SmallTimes
@@ -27,13 +28,13 @@ _TELLING_EVENTS = 1000
 class Assembler:
     """Converts each column, and turns each bad row into a rejection."""
 
-    def __init__(self, input_format: InputFormat, attributes: frozenset[str]) -> None:
+    def __init__(self, input_format: InputFormat, attributes: frozenset[str], small_times: SmallTimes | None = None) -> None:
         self._format = input_format
         self._attributes = segment_fields(attributes)
         self._labels = Choice.of_labels(input_format)
         self._flags = Choice.of_flags(input_format)
         self._times = TimeReader(input_format)
-        self._small_times = SmallTimes()
+        self._small_times = small_times or SmallTimes()
         self._joined_times: TimeReader | None = None
         self._names_checked = False
 
@@ -129,7 +130,7 @@ class Assembler:
                 names = " or ".join(map(shown, self._format.fields.names(key)))
                 log.warning("%s: no field is named %s, so %s is absent", _input(origin), names, key)
 
-    def _convert(self, key: str, cells: Cells, decimal: str | None) -> tuple[Any, Faults]:
+    def _convert(self, key: str, cells: Cells | Column, decimal: str | None) -> tuple[Any, Faults]:
         kind = FIELDS[key].read_as if key in FIELDS else None
         if kind in ("number", "chance"):
             values, faults = read_numbers(cells, decimal, strict=key == "score")
@@ -140,6 +141,9 @@ class Assembler:
                 outside = rows_of((values < 0) | (values > 1))
                 faults |= dict.fromkeys(outside, "is not a chance between 0 and 1")
             return values, faults
+        if isinstance(cells, Column) and (distinct := cells.distinct()):
+            return _for_each_row(*self._convert(key, distinct[0], decimal), distinct[1])
+        cells = as_list(cells)
         if kind == "label":
             return self._labels.read(cells)
         return self._flags.read(cells) if kind == "flag" else read_names(cells)
@@ -189,6 +193,12 @@ class Assembler:
         }
 
 
+def _for_each_row(values: Any, faults: Faults, which: Ints) -> tuple[Any, Faults]:
+    """From a column's different cells to its rows."""
+    bad = rows_of(np.isin(which, list(faults))) if faults else []
+    return values[which], {row: faults[which[row]] for row in bad}
+
+
 def _input(origin: str) -> str:
     return origin.rpartition(" ")[0] or origin
 
@@ -196,7 +206,8 @@ def _input(origin: str) -> str:
 def _typed_summaries(table: RawTable) -> list[int]:
     """A total that a frame or a Parquet file has at its end. CSV has lost its own already."""
     ids = [] if table.untyped else table.columns.get("id", [])
-    return [row for row in range(len(ids))[-LAST_ROWS:] if is_summary_word(ids[row])]
+    last = enumerate(ids[-LAST_ROWS:], max(len(ids) - LAST_ROWS, 0))
+    return [row for row, cell in last if is_summary_word(cell)]
 
 
 def _fields(table: RawTable, row: int) -> dict[str, str]:

@@ -9,6 +9,7 @@ from cfstream.arrays import Digests
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import NO_ID
 from cfstream.events.ids import digest_ids, id_text
+from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.table import BLANKS, Cells, Faults
 
 _BLANK_DIGESTS = digest_ids(
@@ -21,8 +22,11 @@ _SCIENTIFIC = re.compile(r"(-?[0-9])(?:[.,]([0-9]{1,40})|(?=[eE]\+))([eE])(\+?)(
 _ROUNDED = "id was rounded to scientific notation and has lost digits; export the column as text"
 
 
-def read_ids(cells: Cells, untyped: bool, decimal: str | None = None) -> tuple[Digests, Faults]:
+def read_ids(cells: Cells | Column, untyped: bool, decimal: str | None = None) -> tuple[Digests, Faults]:
     """Digests, with NO_ID where a cell is blank. A fault's text never holds the id."""
+    if isinstance(cells, Column) and (digests := cells.digests()) is not None:
+        return digests, {}
+    cells = as_list(cells)
     if untyped:
         return _read_text(cells, decimal or ".")
     try:

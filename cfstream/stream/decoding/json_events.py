@@ -10,6 +10,7 @@ from cfstream.events.batch import Batch
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.paths import Wanted, dig
+from cfstream.stream.decoding.small_times import SmallTimes
 from cfstream.stream.decoding.table import RawTable, first_present, rows_of, wanted_names
 from cfstream.stream.formats import InputFormat
 
@@ -27,11 +28,11 @@ class JsonDecoder:
     A bad event becomes one of the batch's rejections, and never raises.
     """
 
-    def __init__(self, input_format: InputFormat, attributes: Collection[str] = ()) -> None:
+    def __init__(self, input_format: InputFormat, attributes: Collection[str] = (), small_times: SmallTimes | None = None) -> None:
         names = wanted_names(input_format, attributes)
         self._wanted = Wanted(names)
         self._rows = JsonRows(names)
-        self._assembler = Assembler(input_format, frozenset(attributes))
+        self._assembler = Assembler(input_format, frozenset(attributes), small_times)
 
     def lines(self, data: bytes, origin: str, first_line: int = 1) -> Batch:
         """JSON Lines in UTF-8. Blank lines are skipped, and the last needs no line end."""
@@ -65,8 +66,12 @@ class JsonDecoder:
 
 
 def _column(records: Sequence[Mapping[str, Any]], outer: str, rest: tuple[str, ...]) -> list[Any]:
-    cells = [record.get(outer) for record in records]
-    # pandas's gaps and numpy's arrays cannot even be compared with "".
-    if any(kind.__name__ in _PLAINER for kind in set(map(type, cells))):
-        cells = [_PLAINER.get(type(cell).__name__, lambda same: same)(cell) for cell in cells]
+    cells = plain_cells([record.get(outer) for record in records])
     return [dig(cell, rest) for cell in cells] if rest else cells
+
+
+def plain_cells(cells: list[Any]) -> list[Any]:
+    """pandas's gaps and numpy's arrays cannot even be compared with empty text."""
+    if any(kind.__name__ in _PLAINER for kind in set(map(type, cells))):
+        return [_PLAINER.get(type(cell).__name__, lambda same: same)(cell) for cell in cells]
+    return cells

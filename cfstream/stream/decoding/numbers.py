@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.table import NULLS, BadValueError, Cells, Faults, is_blank, rows_of
 
 EITHER: Final = "either"
@@ -36,11 +37,14 @@ _TO_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(ord(
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
 
 
-def read_numbers(cells: Cells, decimal: str | None, strict: bool = False) -> tuple[Floats, Faults]:
+def read_numbers(cells: Cells | Column, decimal: str | None, strict: bool = False) -> tuple[Floats, Faults]:
     """Finite numbers, with NaN where a cell is blank or bad.
 
     With `strict`, "NaN" and "n/a" are bad, not blank: a failed score must not pass for an outcome.
     """
+    if isinstance(cells, Column) and (values := cells.numbers()) is not None:
+        return values, {}
+    cells = as_list(cells)
     values = _all_floats(cells)
     if values is None:
         values = numbers_or_gaps(cells)

@@ -1,12 +1,14 @@
 """Times so small that, as seconds, they would fall in the first years after 1970."""
 
 import logging
+from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
 
 from cfstream.arrays import Bools, Floats
 from cfstream.errors import CfstreamError
+from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Faults, is_blank, rows_of, shown
 
@@ -19,52 +21,52 @@ _YEAR_1990 = 631_152_000
 _REMEDY = 'set time_format (--time-format) to "seconds", "excel" or a pattern such as "%Y%m"'
 
 
+@dataclass(slots=True)
 class SmallTimes:
     """Judges the times of one input that has no `time_format`, a batch after another."""
 
-    def __init__(self) -> None:
-        self._has_dates = False
-        self._counts_from_zero = False
-        self._has_passed = False
+    has_dates: bool = False
+    counts_from_zero: bool = False
+    has_passed: bool = False
 
-    def judge(self, cells: Cells, seconds: Floats, origin: str, whole: bool) -> Faults:
+    def judge(self, cells: Cells | Column, seconds: Floats, origin: str, whole: bool) -> Faults:
         """A stream gets one warning. A whole input loses its odd rows, or is refused."""
-        if self._counts_from_zero or (self._has_passed and not whole):
+        if self.counts_from_zero or (self.has_passed and not whole):
             return {}
         least = np.fmin.reduce(seconds, initial=np.inf)
         if least >= _SMALL:
-            self._has_dates |= bool(_YEAR_1990 <= least < np.inf)
+            self.has_dates |= bool(_YEAR_1990 <= least < np.inf)
             return {}
         numbers = read_numbers(cells, None)[0]
         small = ~np.isnan(numbers) & (np.abs(seconds) < _SMALL)
         dates = np.count_nonzero(np.isnan(numbers) & ~np.isnan(seconds))
         if not small.any():
-            self._has_dates |= bool(dates)
+            self.has_dates |= bool(dates)
             return {}
         epochs = np.count_nonzero(seconds >= _YEAR_1990)
         unread = (cells[row] for row in rows_of(np.isnan(numbers) & np.isnan(seconds)))
         if dates or sum(not is_blank(cell) for cell in unread) * 2 > np.count_nonzero(small):
-            self._has_dates = True
+            self.has_dates = True
         # A count from 0 may run on for decades, but it takes small steps on its way.
         starts = bool(0 <= least < 1) and (not epochs or len(np.unique(seconds[small])) > 2)
         # A spreadsheet writes an empty date as 0.
         others = seconds[small & (seconds != 0)]
         if starts and len(others) > 1 and likelier_meaning(others) == SERIAL_DAY:
             starts, small = False, small & (seconds != 0)
-        if starts and not self._has_dates:
-            self._counts_from_zero = True
+        if starts and not self.has_dates:
+            self.counts_from_zero = True
             return {}
-        self._has_dates |= bool(epochs)
-        if whole and self._has_dates:
+        self.has_dates |= bool(epochs)
+        if whole and self.has_dates:
             cause = f"is a small number among dates, perhaps {SERIAL_DAY}; write all times alike"
             return dict.fromkeys(rows_of(small), cause)
-        if not self._has_passed:
+        if not self.has_passed:
             example, likelier = shown(cells[rows_of(small)[0]]), likelier_meaning(seconds[small])
             if whole and likelier:
                 raise CfstreamError(
                     f"time {example} may be {likelier} or seconds since 1970; {_REMEDY}"
                 )
-            self._has_passed = True
+            self.has_passed = True
             log.warning(
                 "%s: time %s is read as seconds since 1970, but may be %s; %s",
                 *(origin, example, likelier or "a count of days or periods", _REMEDY),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Ints
 from cfstream.events.fields import segment_fields, unwanted
+from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.formats import FIELDS, InputFormat
 
 MAX_LINE_BYTES: Final = 1 << 20
@@ -37,7 +38,7 @@ class BadValueError(Exception):
 class RawTable:
     """A column of cells for each wanted field that the input has."""
 
-    columns: Mapping[str, Cells]
+    columns: Mapping[str, Cells | Column]
     place: Ints
     unreadable: Sequence[tuple[int, str]] = ()
     """The place and cause of each event that gave no row."""
@@ -47,6 +48,10 @@ class RawTable:
     """Whether a row that is no event was never meant as one, such as a repeated header."""
     summaries: Sequence[int] = ()
     """The places of the totals and averages that were passed over."""
+
+    @property
+    def lists(self) -> dict[str, Cells]:
+        return {key: as_list(cells) for key, cells in self.columns.items()}
 
 
 def wanted_names(input_format: InputFormat, attributes: Collection[str]) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from cfstream.stream.decoding.json_rows import JsonRows
 from cfstream.stream.decoding.layout import Layout
 from cfstream.stream.decoding.lines import lenient_text
 from cfstream.stream.decoding.numbers import EITHER
+from cfstream.stream.decoding.paths import Wanted
 from cfstream.stream.decoding.table import (
     MAX_LINE_BYTES,
     TOO_LONG,
@@ -35,10 +36,15 @@ class TextDecoder:
     """After each batch, `offset` and `line` are where a new decoder could take over."""
 
     def __init__(
-        self, name: str, layout: Layout, input_format: InputFormat, attributes: Collection[str]
+        self, name: str, layout: Layout, input_format: InputFormat, attributes: Collection[str], unit: str = "line", partitions: Mapping[str, str | None] | None = None
     ) -> None:
+        """`unit` is what messages call a line. `partitions` are columns that the path gives."""
         self.offset, self.line = layout.offset, layout.line
-        self._origin = f"{name} line"
+        self._name, self._origin = name, f"{name} {unit}"
+        found = Wanted(wanted_names(input_format, attributes)).among(partitions or ())
+        self._partitions = {
+            key: (partitions or {})[paths[0][0]] or "" for key, paths in found.items()
+        }
         self._layout = layout
         self._format = input_format
         self._attributes = frozenset(attributes)
@@ -57,12 +63,12 @@ class TextDecoder:
         """For a file that is read whole: adopt the spellings that its start proves."""
         sample = head[self._layout.offset :]
         end = self._batch_end(sample, len(sample) < MAX_LINE_BYTES)
-        columns = self._table(sample[:end], final=True)[0].columns if end else {}
+        columns = self._table(sample[:end], final=True)[0].lists if end else {}
         self._is_whole = True
         found = settled(self._format, columns)
         self._assembler = Assembler(found, self._attributes)
         for doubt in doubts(columns, self._other_ids(sample[:end]), found):
-            log.warning("%s: %s", self._origin.removesuffix(" line"), doubt)
+            log.warning("%s: %s", self._name, doubt)
 
     def _other_ids(self, raw: bytes) -> Mapping[str, Cells]:
         header = self._layout.header
@@ -73,7 +79,7 @@ class TextDecoder:
             return {}
         rows = CsvRows(replace(header, positions={**header.positions, **places}))
         table, _ = rows.table(lenient_text(self._layout.text.to_utf8(raw)), 1, final=True)
-        return {name: table.columns[name] for name in places}
+        return {name: table.lists[name] for name in places}
 
     def feed(self, data: bytes, final: bool = False) -> Iterator[Batch]:
         """The events that `data` completes. With `final`, nothing more is waited for."""
@@ -122,8 +128,12 @@ class TextDecoder:
         data = self._layout.text.to_utf8(raw)
         lines = count_lines(data)
         if isinstance(self._rows, JsonRows):
-            return self._rows.of_lines(data, self.line), lines, 0
-        table, waiting = self._rows.table(lenient_text(data), self.line, final)
+            table, waiting = self._rows.of_lines(data, self.line), 0
+        else:
+            table, waiting = self._rows.table(lenient_text(data), self.line, final)
+        if self._partitions:
+            given = {key: [value] * len(table.place) for key, value in self._partitions.items()}
+            table = replace(table, columns={**given, **table.columns})
         return table, lines - waiting, waiting
 
     def _pass_long_line(self, final: bool) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.events.batch import Categories
 from cfstream.events.fields import DATE_CEILING, DATE_FLOOR
+from cfstream.stream.decoding.column import Column, Moments, as_list
 from cfstream.stream.decoding.numbers import numbers_or_gaps, read_numbers
 from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
 from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, Shape
@@ -22,8 +23,8 @@ NO_ZONE: Final = 'has no zone; set time_zone (--time-zone), such as "UTC" or "Eu
 
 _EPOCH = datetime(1970, 1, 1)
 _EXCEL_EPOCH_DAYS = 25569
-_EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
-_LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
+EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
+LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
 _LONGEST_TEXT = 80
@@ -34,6 +35,8 @@ _TIME_OF_DAY = re.compile(
 _MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?$")
 _NO_DAY = "is a time of day without a date; name the date's column (--field date=NAME)"
 _CLOCK_DIRECTIVE = re.compile("%[HIXc]")
+
+_Cells = TypeVar("_Cells", bound=Cells | Column)
 
 
 class Times(NamedTuple):
@@ -63,7 +66,10 @@ class TimeReader:
     def read(self, cells: Cells) -> tuple[Floats, Faults]:
         return self.read_dated(cells)[:2]
 
-    def read_dated(self, cells: Cells) -> Times:
+    def read_dated(self, cells: Cells | Column) -> Times:
+        if isinstance(cells, Column) and (times := self._read_column(cells)):
+            return times
+        cells = as_list(cells)
         try:
             return self._read_texts(cells)
         except TypeError:
@@ -72,11 +78,32 @@ class TimeReader:
             return self._in_seconds(numbers, {})
         return self._read_texts([cell if type(cell) is str else _as_text(cell) for cell in cells])
 
-    def _read_texts(self, cells: Cells) -> Times:
+    def _read_column(self, column: Column) -> Times | None:
+        if (moments := column.moments()) is not None:
+            return self._read_moments(moments)
+        if self._pattern:
+            return None
+        if (numbers := column.numbers()) is not None:
+            return self._in_seconds(numbers, {})
+        lines = column.lines()
+        return None if lines is None else self._read_texts(column, lines)
+
+    def _read_moments(self, moments: Moments) -> Times:
+        seconds, kind = moments
+        if kind == "utc":
+            return Times.of(seconds, {})
+        if kind == "local" and self._zone is not None:
+            return Times.of(self._from_local(seconds), {})
+        # pandas has no type for dates, and keeps them as times that are all at midnight.
+        if kind == "date" or not (seconds % DAY > 0).any():
+            return Times.of(self._from_local(seconds), {}, seconds)
+        return Times.of(*_only(seconds, np.isnan(seconds), NO_ZONE))
+
+    def _read_texts(self, cells: Cells | Column, lines: bytes | None = None) -> Times:
         dated = np.zeros(len(cells), np.uint8)
         seconds = np.full(len(cells), math.nan)
         faults: Faults = {}
-        for shape, rows, texts in _by_shape(cells):
+        for shape, rows, texts in _by_shape(cells, lines):
             if is_blank(shape.decode()):
                 continue
             try:
@@ -134,7 +161,7 @@ class TimeReader:
                 seconds = self._from_local(seconds)
             else:
                 seconds = numbers / _PER_SECOND[unit]
-        valid = np.isnan(numbers) | ((seconds >= _EARLIEST) & (seconds <= _LATEST))
+        valid = np.isnan(numbers) | ((seconds >= EARLIEST) & (seconds <= LATEST))
         seconds, out_of_range = _only(seconds, valid, complaint)
         return Times.of(seconds, out_of_range | faults, written)
 
@@ -192,7 +219,7 @@ class TimeReader:
             found = (zone.utcoffset(_EPOCH + timedelta(0, moment)) for moment in moments.tolist())
             return np.array([(offset or timedelta()).total_seconds() for offset in found])
 
-        local = np.clip(np.nan_to_num(seconds), _EARLIEST, _LATEST)
+        local = np.clip(np.nan_to_num(seconds), EARLIEST, LATEST)
         days, day_of = np.unique(local // DAY * DAY, return_inverse=True)
         at_start = offsets(days)
         ahead = at_start[day_of]
@@ -205,7 +232,7 @@ def is_time_of_day(cell: object) -> bool:
     return isinstance(cell, time) or (isinstance(cell, str) and bool(_TIME_OF_DAY.fullmatch(cell)))
 
 
-def with_dates(times: Cells, dates: Cells) -> Cells:
+def with_dates(times: _Cells, dates: Cells | Column) -> _Cells | Cells:
     """Each time of day after its date. Other columns of times are returned as they are."""
     if not is_time_of_day(next((cell for cell in times if not is_blank(cell)), None)):
         return times
@@ -221,14 +248,15 @@ def with_dates(times: Cells, dates: Cells) -> Cells:
     return list(map(joined, map(_as_text, dates), times))
 
 
-def _by_shape(cells: Cells) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
+def _by_shape(cells: Cells | Column, data: bytes | None = None) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
     """Each shape, its rows, and their texts as a matrix of bytes."""
     if not cells:
         return
-    joined = "\n".join(cells)
-    if not joined.isascii():
-        joined = joined.replace("\u202f", " ").replace("\xa0", " ")
-    data = joined.encode(errors="replace") + b"\n"
+    if data is None:
+        joined = "\n".join(cells)
+        if not joined.isascii():
+            joined = joined.replace("\u202f", " ").replace("\xa0", " ")
+        data = joined.encode(errors="replace") + b"\n"
     shapes = data.translate(TO_SHAPE)
     width = shapes.index(b"\n") + 1
     if len(shapes) == width * len(cells) and shapes == shapes[:width] * len(cells):
@@ -236,7 +264,7 @@ def _by_shape(cells: Cells) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
         return
     ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     if len(ends) != len(cells):
-        yield from _by_shape([cell.replace("\n", " ") for cell in cells])
+        yield from _by_shape([(cell or "").replace("\n", " ") for cell in cells])
         return
     starts = np.concatenate([[0], ends[:-1] + 1])
     lengths = ends - starts

@@ -1,0 +1,1 @@
+"""What holds events without being lines of them: folders, workbooks and JSON arrays."""
