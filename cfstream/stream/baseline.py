@@ -1,7 +1,7 @@
 """Reading a baseline. Leaving out a bad row could bias it, so one bad row refuses the file."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import ABSENT, Batch, Categories
 from cfstream.monitor.setup.baseline import Baseline
+from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
+from cfstream.stream.decoding.columnar.frames import read_frame
 from cfstream.stream.decoding.table import shown
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FIELDS, InputFormat
@@ -20,12 +22,30 @@ def read_baseline(
     path: str | os.PathLike[str], input_format: InputFormat, attributes: Collection[str] = ()
 ) -> Baseline:
     """The eligible rows of a file in which every one has a score and a label."""
+    return _baseline(path, input_format, attributes, lambda own: read_events(path, own, attributes))
+
+
+def frame_baseline(
+    frame: object, input_format: InputFormat, attributes: Collection[str]
+) -> Baseline:
+    def read(own: InputFormat) -> Iterable[Batch]:
+        return read_frame(frame, ColumnDecoder(own, attributes), "frame row")
+
+    return _baseline("frame", input_format, attributes, read)
+
+
+def _baseline(
+    path: str | os.PathLike[str],
+    input_format: InputFormat,
+    attributes: Collection[str],
+    read: Callable[[InputFormat], Iterable[Batch]],
+) -> Baseline:
     unread = {field: "" for field in FIELDS if field not in _READ}
     fields = msgspec.structs.replace(input_format.fields, **unread)
     input_format = msgspec.structs.replace(input_format, fields=fields)
     batches, first_fault, faults = [], "", 0
     try:
-        for batch in read_events(path, input_format, attributes):
+        for batch in read(input_format):
             eligible = batch[batch.eligible]
             unlabelled = eligible.place[eligible.label == ABSENT]
             faults += len(batch.rejections) + len(unlabelled)

@@ -1,7 +1,7 @@
 """A JSON array of events, as JSON Lines."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Final
 
 import msgspec
@@ -31,7 +31,9 @@ def is_json_array(head: bytes, encoding: str | None) -> bool:
     return bool(_START.match(start)) and not is_lines
 
 
-def array_lines(read: Callable[[int], bytes], size: int, encoding: str | None) -> Iterator[bytes]:
+def array_lines(
+    read: Callable[[int], bytes], size: int, encoding: str | None
+) -> Generator[bytes, None, None]:
     """An item to a line, in UTF-8. `size` is the least that there is to read."""
     data = bytearray()
     while max(size, len(data)) <= MAX_BYTES and (piece := read(_PIECE)):

@@ -24,7 +24,9 @@ _PLACE = rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["']"""
 # Cells that are only formatted close themselves, and take no room.
 _FILLED = re.compile(_PLACE + rb"[^<>/]*>")
 _VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[ >]")
-_ERROR = re.compile(rb'<(?:\w+:)?c(\s[^<>]*?\bt="e"[^<>/]*)>(?:.{0,9000}?[<:]v>(#[^<]*))?', re.DOTALL)
+_ERROR = re.compile(
+    rb'<(?:\w+:)?c(\s[^<>]*?\bt="e"[^<>/]*)>(?:.{0,9000}?[<:]v>(#[^<]*))?', re.DOTALL
+)
 _DAMAGED = "this zip archive or Excel workbook is damaged or cut short; save the sheet as CSV"
 
 

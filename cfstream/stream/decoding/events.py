@@ -28,7 +28,12 @@ _TELLING_EVENTS = 1000
 class Assembler:
     """Converts each column, and turns each bad row into a rejection."""
 
-    def __init__(self, input_format: InputFormat, attributes: frozenset[str], small_times: SmallTimes | None = None) -> None:
+    def __init__(
+        self,
+        input_format: InputFormat,
+        attributes: frozenset[str],
+        small_times: SmallTimes | None = None,
+    ) -> None:
         self._format = input_format
         self._attributes = segment_fields(attributes)
         self._labels = Choice.of_labels(input_format)

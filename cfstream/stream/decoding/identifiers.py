@@ -22,7 +22,9 @@ _SCIENTIFIC = re.compile(r"(-?[0-9])(?:[.,]([0-9]{1,40})|(?=[eE]\+))([eE])(\+?)(
 _ROUNDED = "id was rounded to scientific notation and has lost digits; export the column as text"
 
 
-def read_ids(cells: Cells | Column, untyped: bool, decimal: str | None = None) -> tuple[Digests, Faults]:
+def read_ids(
+    cells: Cells | Column, untyped: bool, decimal: str | None = None
+) -> tuple[Digests, Faults]:
     """Digests, with NO_ID where a cell is blank. A fault's text never holds the id."""
     if isinstance(cells, Column) and (digests := cells.digests()) is not None:
         return digests, {}

@@ -28,7 +28,12 @@ class JsonDecoder:
     A bad event becomes one of the batch's rejections, and never raises.
     """
 
-    def __init__(self, input_format: InputFormat, attributes: Collection[str] = (), small_times: SmallTimes | None = None) -> None:
+    def __init__(
+        self,
+        input_format: InputFormat,
+        attributes: Collection[str] = (),
+        small_times: SmallTimes | None = None,
+    ) -> None:
         names = wanted_names(input_format, attributes)
         self._wanted = Wanted(names)
         self._rows = JsonRows(names)

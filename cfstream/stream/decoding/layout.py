@@ -20,8 +20,8 @@ HEAD_BYTES: Final = 2 * MAX_LINE_BYTES
 MAX_TITLE_LINES: Final = 50
 
 _FOREIGN = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    b"PK\x03\x04": "a zip archive or a workbook; set backfill = true, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook; set backfill = true, or save the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with `zstd -dc`",
     b"SQLite format 3": "a SQLite database; export the table as CSV",
     b"ARROW1": "an Arrow file; save it as Parquet or CSV",

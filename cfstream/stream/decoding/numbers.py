@@ -37,7 +37,9 @@ _TO_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(ord(
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
 
 
-def read_numbers(cells: Cells | Column, decimal: str | None, strict: bool = False) -> tuple[Floats, Faults]:
+def read_numbers(
+    cells: Cells | Column, decimal: str | None, strict: bool = False
+) -> tuple[Floats, Faults]:
     """Finite numbers, with NaN where a cell is blank or bad.
 
     With `strict`, "NaN" and "n/a" are bad, not blank: a failed score must not pass for an outcome.

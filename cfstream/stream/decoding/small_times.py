@@ -8,7 +8,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats
 from cfstream.errors import CfstreamError
-from cfstream.stream.decoding.column import Column, as_list
+from cfstream.stream.decoding.column import Column
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Faults, is_blank, rows_of, shown
 

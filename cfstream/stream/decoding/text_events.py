@@ -36,7 +36,13 @@ class TextDecoder:
     """After each batch, `offset` and `line` are where a new decoder could take over."""
 
     def __init__(
-        self, name: str, layout: Layout, input_format: InputFormat, attributes: Collection[str], unit: str = "line", partitions: Mapping[str, str | None] | None = None
+        self,
+        name: str,
+        layout: Layout,
+        input_format: InputFormat,
+        attributes: Collection[str],
+        unit: str = "line",
+        partitions: Mapping[str, str | None] | None = None,
     ) -> None:
         """`unit` is what messages call a line. `partitions` are columns that the path gives."""
         self.offset, self.line = layout.offset, layout.line

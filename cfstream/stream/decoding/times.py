@@ -248,7 +248,9 @@ def with_dates(times: _Cells, dates: Cells | Column) -> _Cells | Cells:
     return list(map(joined, map(_as_text, dates), times))
 
 
-def _by_shape(cells: Cells | Column, data: bytes | None = None) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
+def _by_shape(
+    cells: Cells | Column, data: bytes | None = None
+) -> Iterator[tuple[bytes, Ints, np.ndarray]]:
     """Each shape, its rows, and their texts as a matrix of bytes."""
     if not cells:
         return

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_hexdigest
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Rejection
+from cfstream.stream.containers.folders import files_of, is_one_file, size_of
 from cfstream.stream.files import open_input, read_events
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.source import Delivery, Position, StreamStatus
@@ -18,11 +19,15 @@ from cfstream.stream.source import Delivery, Position, StreamStatus
 log = logging.getLogger(__name__)
 
 _IDENTIFYING_BYTES = 1 << 16
+_FILE_BITS = 40
 _HOPELESS_REJECTIONS = 10_000
 
 
 class Backfill:
-    """Its position is the last line or row delivered, which holds for compressed files too."""
+    """Its position is the last line or row delivered, which holds for compressed files too.
+
+    In a folder, the file's index stands in the high bits.
+    """
 
     def __init__(
         self, stream: str, path: Path, input_format: InputFormat, attributes: Collection[str]
@@ -30,6 +35,7 @@ class Backfill:
         self._stream = stream
         self._path = path
         self._batches = _usable(read_events(path, input_format, attributes), path)
+        self._files: dict[str, int] = {}
         self._done = 0
         self._identity = ""
         self._finished = False
@@ -41,11 +47,12 @@ class Backfill:
     def open(self, position: Position | None) -> None:
         saved = position or {}
         self._done, self._finished = int(saved.get("backfilled", 0)), bool(saved.get("finished"))
-        if self._finished and not self._path.is_file():
-            return
-        with open_input(self._path) as source:
-            head = xxh3_64_hexdigest(source.read(_IDENTIFYING_BYTES))
-            self._identity = f"{self._path.stat().st_size}:{head}"
+        try:
+            self._identify()
+        except CfstreamError:
+            if self._finished:
+                return
+            raise
         if saved.get("identity", self._identity) == self._identity:
             return
         remedy = f'rename the source "{self._stream}" to read it from its start'
@@ -64,13 +71,16 @@ class Backfill:
         if batch is None:
             self._finished, batch = True, Batch.of(np.empty(0))
         else:
-            rejections = [fault for fault in batch.rejections if _place(fault) > self._done]
-            if len(batch) and batch.place[0] <= self._done:
-                batch = batch[batch.place > self._done]
+            rejections = [fault for fault in batch.rejections if self._place(fault) > self._done]
+            before = self._before(batch.origin)
+            if len(batch) and before + batch.place[0] <= self._done:
+                batch = batch[before + batch.place > self._done]
             batch = replace(batch, rejections=rejections)
             if not len(batch) and not rejections:
                 return []
-            self._done = max([*batch.place[-1:].tolist(), *map(_place, rejections[-1:])])
+            self._done = max(
+                [*(before + batch.place[-1:]).tolist(), *map(self._place, rejections[-1:])]
+            )
         position: Position = {
             "backfilled": self._done,
             "identity": self._identity,
@@ -83,6 +93,25 @@ class Backfill:
 
     def close(self) -> None:
         self._batches.close()
+
+    def _identify(self) -> None:
+        files = files_of(self._path)
+        with open_input(files[0]) as source:
+            head = source.read(_IDENTIFYING_BYTES)
+            size = size_of(self._path)
+        if not is_one_file(self._path):
+            head += repr([(Path(file).name, size_of(file)) for file in files]).encode()
+        self._identity = f"{size}:{xxh3_64_hexdigest(head)}"
+        self._files = {file: index for index, file in enumerate(files)}
+
+    def _before(self, origin: str) -> int:
+        if (file := origin.rpartition(" ")[0]) not in self._files:
+            raise CfstreamError(f"{file} has appeared while {self._path} was being read")
+        return self._files[file] << _FILE_BITS
+
+    def _place(self, rejection: Rejection) -> int:
+        origin, _, place = rejection.place.rpartition(" ")
+        return self._before(origin) + int(place)
 
 
 def _usable(batches: Generator[Batch, None, None], path: Path) -> Generator[Batch, None, None]:
@@ -98,7 +127,3 @@ def _usable(batches: Generator[Batch, None, None], path: Path) -> Generator[Batc
             if len(held) >= _HOPELESS_REJECTIONS:
                 break
     raise CfstreamError(f"{path} has no usable event" + (f": {held[0]}" if held else ""))
-
-
-def _place(rejection: Rejection) -> int:
-    return int(rejection.place.rpartition(" ")[2])

@@ -1,13 +1,15 @@
 """Every column of the start of a file, as raw cells."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Final
 
 import msgspec
 
 from cfstream.errors import CfstreamError
+from cfstream.stream.containers.folders import files_of, is_one_file, partitions_of
+from cfstream.stream.decoding.columnar.parquet import parquet_sample
 from cfstream.stream.decoding.csv_header import Header
 from cfstream.stream.decoding.csv_rows import CsvRows
 from cfstream.stream.decoding.json_rows import quote_constants
@@ -21,7 +23,6 @@ from cfstream.stream.decoding.layout import (
     with_row_names,
 )
 from cfstream.stream.decoding.lines import Text, lenient_text
-from cfstream.stream.decoding.parquet import open_parquet, parquet_batches, parquet_cells
 from cfstream.stream.decoding.table import Cells, first_present, wanted_names
 from cfstream.stream.files import Input, open_input
 from cfstream.stream.formats import InputFormat, name_key
@@ -30,7 +31,7 @@ SAMPLE_BYTES: Final = 8 << 20
 SAMPLE_ROWS: Final = 100_000
 _MOST_COLUMNS = 500
 _DEEPEST = 5
-_PARQUET_CELLS = 2_000_000
+_MOST_FILES = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,23 +55,49 @@ class FileSample:
 
 
 def read_sample(path: Path, input_format: InputFormat) -> FileSample:
+    """Of a folder, the starts of files from all over it."""
+    files = files_of(path)
+    chosen = files[:: -(-len(files) // _MOST_FILES)]
+    parts = [_file_sample(Path(file), input_format, SAMPLE_ROWS // len(chosen)) for file in chosen]
+    if not any(map(len, parts)):
+        raise CfstreamError(f"{path}: there are no rows to learn from")
+    if is_one_file(path):
+        return replace(parts[0], path=path)
+    names = list(dict.fromkeys(name for part in parts for name in part.columns))[:_MOST_COLUMNS]
+    is_csv = all(part.is_csv for part in parts if len(part))
+    gap = ["" if is_csv else None]
+    columns = {
+        name: [cell for part in parts for cell in part.columns.get(name) or gap * len(part)]
+        for name in names
+    }
+    return FileSample(path, columns, is_csv, can_be_followed=False)
+
+
+def _file_sample(path: Path, input_format: InputFormat, rows: int) -> FileSample:
     with open_input(path) as source:
         if source.is_parquet:
-            sample = FileSample(path, _parquet_columns(source), is_csv=False, can_be_followed=False)
+            with source.seekable() as file:
+                sample = FileSample(path, parquet_sample(file, rows, _MOST_COLUMNS), False, False)
         else:
-            sample = _text_sample(path, source, input_format)
-        if not len(sample):
-            raise CfstreamError("there are no rows to learn from")
-        return sample
+            sample = _text_sample(path, source, source.as_lines(input_format), rows)
+    given = {
+        name: [value or ""] * len(sample)
+        for name, value in partitions_of(str(path)).items()
+        if not sample.named((name,))
+    }
+    # A follower reads no columns from the path.
+    can_be_followed = sample.can_be_followed and not given
+    return FileSample(path, {**sample.columns, **given}, sample.is_csv, can_be_followed)
 
 
-def _text_sample(path: Path, source: Input, input_format: InputFormat) -> FileSample:
+def _text_sample(path: Path, source: Input, input_format: InputFormat, most: int) -> FileSample:
     head = source.read(SAMPLE_BYTES)
     refuse_foreign(head)
     text = Text.of(head, input_format.encoding)
     whole = len(head) < SAMPLE_BYTES
     # A follower would wait for ever for the end of a last line that has none.
-    can_be_followed = not source.is_compressed and (not whole or head.endswith(text.newline))
+    can_be_followed = not whole or head.endswith(text.newline)
+    can_be_followed &= source.unit == "line" and not source.is_compressed
     head = head if whole else head[: text.last_end(head, len(head))]
     top = top_lines(head, text, final=True)
     if not top:
@@ -78,15 +105,15 @@ def _text_sample(path: Path, source: Input, input_format: InputFormat) -> FileSa
     lines = [line for _, _, line in top]
     refuse_one_document(lines)
     if sum(line.lstrip().startswith("{") for line in lines) * 2 >= len(lines):
-        documents = text.to_utf8(head[text.start :]).split(b"\n")[:SAMPLE_ROWS]
+        documents = text.to_utf8(head[text.start :]).split(b"\n")[:most]
         return FileSample(path, _json_columns(documents), False, can_be_followed)
 
     start, header = _header(head, top, input_format)
-    body = lenient_text(text.to_utf8(head[start:])).split("\n")[:-1][:SAMPLE_ROWS]
+    body = lenient_text(text.to_utf8(head[start:])).split("\n")[:-1][:most]
     table, _ = CsvRows(header).table("\n".join([*body, ""]), 1, final=True)
     rows = [row for row in range(len(table.place)) if not table.is_filler(row)]
     columns = {
-        header.names[int(at)]: [cells[row] for row in rows] for at, cells in table.columns.items()
+        header.names[int(at)]: [cells[row] for row in rows] for at, cells in table.lists.items()
     }
     return FileSample(path, columns, True, can_be_followed)
 
@@ -134,21 +161,3 @@ def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[s
                 yield from _leaves(value, f"{prefix}{key}.", depth - 1)
         elif not isinstance(value, list):
             yield prefix + key, value
-
-
-def _parquet_columns(source: Input) -> dict[str, Cells]:
-    with source.seekable() as file:
-        parquet = open_parquet(file)
-        paths = [column.path for column in parquet.schema if not column.max_repetition_level]
-        paths = paths[:_MOST_COLUMNS]
-        columns: dict[str, Cells] = {path: [] for path in paths}
-        room = min(SAMPLE_ROWS, _PARQUET_CELLS // max(len(paths), 1))
-        for rows in parquet_batches(parquet, None):
-            for path in paths:
-                outer, *rest = [path] if path in rows.schema.names else path.split(".")
-                if outer in rows.schema.names:
-                    columns[path] += parquet_cells(parquet, rows[:room], (outer, *rest))
-            room -= rows.num_rows
-            if room <= 0:
-                break
-        return {path: cells for path, cells in columns.items() if cells}

@@ -5,12 +5,12 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
+from cfstream.stream.decoding.parquet import read_parquet
 
 from cfstream.monitor.joining.case_table import written_days
 from cfstream.storage.journal import Journal
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.decoding.layout import Layout
-from cfstream.stream.decoding.parquet import read_parquet
 from cfstream.stream.decoding.text_events import TextDecoder
 from cfstream.stream.formats import InputFormat
 from tests.support.cases import engine_of, restored

@@ -36,7 +36,6 @@ def read_frame(frame: Any, decoder: ColumnDecoder, origin: str, first: int = 1) 
     is_settled = False
     for columns, count in tables(read):
         if count and not is_settled:
-            decoder.require_events(names)
             spread = slice(None, None, -(-count // SAMPLED_ROWS))
             decoder.settle(_rows(columns, spread), _rows(columns, slice(SAMPLED_ROWS)), origin)
             is_settled = True

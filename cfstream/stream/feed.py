@@ -1,0 +1,97 @@
+"""Events from what a Python program holds: mappings, frames and paths."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cfstream.errors import CfstreamError
+from cfstream.events.batch import Batch
+from cfstream.stream.decoding import JsonDecoder
+from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
+from cfstream.stream.decoding.columnar.frames import is_frame, read_frame
+from cfstream.stream.decoding.small_times import SmallTimes
+from cfstream.stream.decoding.times import NO_ZONE
+from cfstream.stream.files import read_events
+from cfstream.stream.formats import InputFormat
+
+_BATCH = 8192
+_FLAGS = re.compile(r" \(--[a-z][^()]*\)")
+_IN_PYTHON = {
+    NO_ZONE: (
+        'has no zone; set time_zone="UTC" or another, or give it one as datetime\'s tzinfo or '
+        "pandas's tz_localize does"
+    ),
+    "[input.labels]": "labels={1: …, 0: …}",
+}
+_FIELD = re.compile(r"(in \[input\.fields\] )?\(--field (\w+)=NAME\)")
+
+
+class Feed:
+    """Numbers the events of one monitor, and judges their times as one input."""
+
+    def __init__(
+        self,
+        input_format: InputFormat,
+        attributes: Collection[str],
+        seen: int = 0,
+        small_times: SmallTimes | None = None,
+    ) -> None:
+        self._format, self._attributes, self._seen = input_format, attributes, seen
+        self._small_times = small_times or SmallTimes(has_passed=bool(seen))
+        self._records = JsonDecoder(input_format, attributes, self._small_times)
+        self._columns = ColumnDecoder(input_format, attributes, self._small_times)
+
+    def batches(self, events: Any, name: str | None = None) -> Iterator[Batch]:
+        """With a `name`, the places in messages start with it and count from 1."""
+        if isinstance(events, str | os.PathLike):
+            yield from read_events(events, self._format, self._attributes)
+        elif is_frame(events):
+            origin, first = (f"{name} row", 1) if name else ("event", self._seen + 1)
+            for batch, count in read_frame(events, self._columns, origin, first):
+                self._seen += count
+                yield batch
+        else:
+            yield from self._of_records(_records(events))
+
+    def to_builtins(self) -> dict[str, Any]:
+        return {
+            "seen": self._seen,
+            "input": msgspec.to_builtins(self._format),
+            "small_times": asdict(self._small_times),
+        }
+
+    @classmethod
+    def from_builtins(cls, kept: Mapping[str, Any], attributes: Collection[str]) -> "Feed":
+        small_times = SmallTimes(**kept["small_times"]) if "small_times" in kept else None
+        input_format = msgspec.convert(kept.get("input", {}), InputFormat)
+        return cls(input_format, attributes, kept["seen"], small_times)
+
+    def _of_records(self, remaining: Iterator[Mapping[str, Any]]) -> Iterator[Batch]:
+        while records := list(islice(remaining, _BATCH)):
+            places = np.arange(self._seen + 1, self._seen + len(records) + 1)
+            batch = self._records.records(records, "event", places)
+            self._seen += len(records)
+            yield batch
+
+
+def in_python(message: str) -> str:
+    """With advice on keywords in the place of flags and tables of the config."""
+    for advice, own in _IN_PYTHON.items():
+        message = message.replace(advice, own)
+    return _FLAGS.sub("", _FIELD.sub(r'with fields={"\2": NAME}', message))
+
+
+def _records(events: Any) -> Iterator[Mapping[str, Any]]:
+    if hasattr(events, "columns") and hasattr(events, "to_dict"):  # A frame in pandas's likeness.
+        events = events.to_dict("records")
+    if not isinstance(events, Iterable):
+        raise CfstreamError(
+            f"events must be a frame, a path or mappings, not {type(events).__name__}"
+        )
+    return iter(events)
