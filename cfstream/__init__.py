@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cfstream.api import Monitor
+    from cfstream.api import Monitor, cohorts
     from cfstream.errors import CfstreamError
     from cfstream.monitor.cohorts.records import CohortReport
     from cfstream.policy import Decision, Policy, Tier
@@ -23,6 +23,7 @@ __all__ = [
     "Policy",
     "Snapshot",
     "Tier",
+    "cohorts",
 ]
 
 # Imported on first use, so that the command line starts quickly and the serving side stays light.
@@ -35,6 +36,7 @@ _HOMES = {
     "Policy": "policy",
     "Snapshot": "snapshot",
     "Tier": "policy",
+    "cohorts": "api",
 }
 
 

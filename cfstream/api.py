@@ -1,20 +1,19 @@
 """A monitor inside your own Python program."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
-import numpy as np
+import msgspec
 from numpy.typing import ArrayLike
 
 from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
-from cfstream.events.batch import Batch
 from cfstream.events.packing import rows_from_bytes, rows_to_bytes
-from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.targets.standing import require_amounts
 from cfstream.monitor.engine import Engine, MonitorSpec
@@ -22,24 +21,33 @@ from cfstream.monitor.setup.baseline import Baseline
 from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.state import saved
 from cfstream.policy import Policy, PolicyRecord
+from cfstream.publish.cohorts.notebook import CohortTable
 from cfstream.snapshot import MonitorReport, Snapshot
-from cfstream.stream.baseline import read_baseline
-from cfstream.stream.decoding import JsonDecoder
-from cfstream.stream.decoding.times import NO_ZONE
+from cfstream.stream.baseline import frame_baseline, read_baseline
+from cfstream.stream.decoding.columnar.frames import is_frame
+from cfstream.stream.feed import Feed, in_python
 from cfstream.stream.formats import InputFormat
 from cfstream.times import parse_moment
 
-BaselineSource: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike]
 
-_BATCH = 8192
-_GIVE_A_ZONE = "has no zone; give it one, as datetime's tzinfo or pandas's tz_localize does"
+class Frame(Protocol):
+    """pandas, polars, Arrow and their like."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+BaselineSource: TypeAlias = str | os.PathLike[str] | Frame | tuple[ArrayLike, ArrayLike]
+Events: TypeAlias = Iterable[Mapping[str, Any]] | Frame | str | os.PathLike[str]
+
+_INPUT_KEYS = InputFormat.__struct_fields__
 
 
 class Monitor:
     """Rolling error bounds for one classifier. Not safe to share between threads.
 
-    It takes a `Policy` or a `threshold`, and any other setting of a [[monitor]] table by name.
-    `baseline` is a file, or a pair of scores and labels.
+    It takes a `Policy` or a `threshold`, and any other key of [[monitor]] or [input] by name.
+    `baseline` is a path, a frame, or a pair of scores and labels.
 
     >>> policy = Policy(threshold=0.5, epsilon=0.2)
     >>> monitor = Monitor(policy, baseline=([0.1, 0.4, 0.6, 0.9], [0, 0, 1, 1]), target_eta=0.1)
@@ -58,26 +66,29 @@ class Monitor:
         baseline: BaselineSource | None = None,
         **settings: Any,
     ) -> None:
-        spec = _spec(_with_policy(settings, policy), baseline)
+        spelling = {key: settings.pop(key) for key in _INPUT_KEYS if key in settings}
+        input_format = _input_format(spelling, "Monitor")
+        own = as_toml(settings.pop("baseline_input", None) or {})
+        baseline_format = input_format.merged(_input_format(own, "baseline_input"))
+        with _advising_python():
+            spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
         self._engine = Engine([spec])
-        self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._feed = Feed(input_format, self._engine.attributes)
         self._cohorts = CohortReporter()
-        self._seen = 0
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
-        if problems := self.update_many([fields if event is None else _record(event, fields)]):
+        if problems := self._take([fields if event is None else _record(event, fields)]):
             raise CfstreamError(problems[0])
 
-    def update_many(self, events: Iterable[Mapping[str, Any]]) -> list[str]:
-        """Take many, or a pandas DataFrame. Returns the place and cause of each rejected one."""
-        problems: list[str] = []
-        # A later frame may go on with a count of seconds that an earlier one began.
-        whole = hasattr(events, "to_dict") and not self._seen
-        remaining = iter(events.to_dict("records") if hasattr(events, "to_dict") else events)
-        while records := list(islice(remaining, _BATCH)):
-            problems += map(str, self._engine.ingest(self._decoded(records, whole)).rejections)
-        return [problem.replace(NO_ZONE, _GIVE_A_ZONE) for problem in problems]
+    def update_many(self, events: Events) -> list[str]:
+        """Take mappings, a frame or a path. Returns the place and cause of each rejected event.
+
+        If there is any, it also warns.
+        """
+        problems = self._take(events)
+        _warn_of(problems)
+        return problems
 
     def snapshot(self, as_of: datetime | date | str | None = None) -> Snapshot:
         """All figures, for the whole, its segments and its window.
@@ -97,7 +108,7 @@ class Monitor:
         *,
         first: datetime | date | str | None = None,
         last: datetime | date | str | None = None,
-    ) -> CohortReport:
+    ) -> CohortTable:
         """Certified figures about each period's own cases, from `first` to `last` if given.
 
         A period that `as_of` has passed is taken to have all its decisions.
@@ -111,9 +122,10 @@ class Monitor:
         self._advance(as_of)
         require_amounts(self._engine.cohort_sources())
         limits = (None if limit is None else str(limit) for limit in (first, last))
-        return self._cohorts.report(
+        report = self._cohorts.report(
             self._engine.cohort_sources(), Selection(next(limits), next(limits))
         )
+        return CohortTable(**msgspec.structs.asdict(report))
 
     def __getstate__(self) -> dict[str, Any]:
         """In the daemon's own formats, so that a pickle opens in later releases too."""
@@ -125,7 +137,7 @@ class Monitor:
             "baseline": baseline and baseline.to_builtins(),
             "counts": self._engine.dump(),
             "cases": [rows_to_bytes(rows) for _, rows in self._engine.cases(changed_only=False)],
-            "seen": self._seen,
+            **self._feed.to_builtins(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -134,9 +146,8 @@ class Monitor:
         baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
         cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
         self._engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
-        self._decoder = JsonDecoder(InputFormat(), self._engine.attributes)
+        self._feed = Feed.from_builtins(state, self._engine.attributes)
         self._cohorts = CohortReporter()
-        self._seen = state["seen"]
 
     def _advance(self, as_of: datetime | date | str | None) -> None:
         if as_of is None:
@@ -145,11 +156,74 @@ class Monitor:
             self._engine.advance_to(parse_moment(str(as_of)))
         self._engine.check()
 
-    def _decoded(self, records: Sequence[Mapping[str, Any]], whole: bool) -> Batch:
-        places = np.arange(self._seen + 1, self._seen + len(records) + 1)
-        batch = self._decoder.records(records, "event", places, whole)
-        self._seen += len(records)
-        return batch
+    def _take(self, events: Events, name: str | None = None) -> list[str]:
+        problems: list[str] = []
+        with _advising_python():
+            for batch in self._feed.batches(events, name):
+                problems += map(str, self._engine.ingest(batch).rejections)
+        return list(map(in_python, problems))
+
+
+def cohorts(
+    decisions: Events,
+    outcomes: Events | None = None,
+    *,
+    policy: Policy | None = None,
+    as_of: datetime | date | str | None = None,
+    first: datetime | date | str | None = None,
+    last: datetime | date | str | None = None,
+    **settings: Any,
+) -> CohortTable:
+    """Certified figures about each period's cases, from frames or paths. See `Monitor`.
+
+    >>> import pandas as pd
+    >>> loans = pd.DataFrame({"loan": [1, 2], "score": [0.7, 0.9], "time": "2026-03-04"})
+    >>> paid = pd.DataFrame({"loan": [1, 2], "label": [0, 1]})
+    >>> table = cohorts(loans, paid, threshold=0.5, fields={"id": "loan"}).to_pandas()
+    >>> table.query("cohort == '2026-03' and figure == 'bad_rate_accepted'").upper.tolist()
+    [0.5]
+    """
+    monitor = Monitor(policy, **settings)
+    limits = [None if limit is None else str(limit) for limit in (first, last)]
+    monitor._engine.limit_cohorts(*limits)
+    problems = monitor._take(decisions, "decisions")
+    if outcomes is not None:
+        problems += monitor._take(outcomes, "outcomes")
+    if not monitor._engine.has_cases:
+        why = problems[0] if problems else "no event has a score, or none is eligible"
+        raise CfstreamError(f"there is no usable decision: {why}")
+    _warn_of(problems)
+    table = monitor.cohorts(as_of, first=first, last=last)
+    for warning in (
+        *monitor._engine.warnings,
+        *monitor._engine.stream_warnings(table.monitors[0].name),
+    ):
+        warnings.warn(in_python(warning), stacklevel=2)
+    return table
+
+
+def _warn_of(problems: Sequence[str]) -> None:
+    if problems:
+        count = f"{len(problems):,} events were" if problems[1:] else "1 event was"
+        warnings.warn(
+            f"{count} rejected, which makes the bounds wrong if it has anything to do with scores "
+            f"or labels. The first: {problems[0]}",
+            stacklevel=3,
+        )
+
+
+@contextmanager
+def _advising_python() -> Iterator[None]:
+    try:
+        yield
+    except CfstreamError as error:
+        raise CfstreamError(in_python(str(error))) from None
+
+
+def _input_format(given: Any, place: str) -> InputFormat:
+    if isinstance(given, Mapping) and isinstance(labels := given.get("labels"), Mapping):
+        given = {**given, "labels": {str(key): words for key, words in labels.items()}}
+    return convert(as_toml(given), InputFormat, place, Path())
 
 
 def _record(event: Mapping[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
@@ -170,11 +244,15 @@ def _with_policy(settings: dict[str, Any], policy: Policy | None) -> dict[str, A
     return settings | {name: getattr(policy, name) for name in names}
 
 
-def _spec(given: dict[str, Any], baseline: BaselineSource | None) -> MonitorSpec:
-    settings = convert(as_toml(given), Settings, "Monitor", Path())
+def _spec(
+    given: dict[str, Any], baseline: BaselineSource | None, input_format: InputFormat
+) -> MonitorSpec:
+    settings = convert(as_toml(given), Settings, "Monitor", Path(), also=_INPUT_KEYS)
     if baseline is None:
         return MonitorSpec(settings)
+    attributes = settings.segment_fields
     if isinstance(baseline, str | os.PathLike):
-        attributes = settings.segment_fields
-        return MonitorSpec(settings, read_baseline(baseline, InputFormat(), attributes))
-    return MonitorSpec(settings, Baseline.of(baseline))
+        return MonitorSpec(settings, read_baseline(baseline, input_format, attributes))
+    if is_frame(baseline):
+        return MonitorSpec(settings, frame_baseline(baseline, input_format, attributes))
+    return MonitorSpec(settings, Baseline.of(cast(Any, baseline)))

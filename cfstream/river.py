@@ -120,7 +120,7 @@ class MonitoredClassifier(base.Wrapper[base.Classifier], base.Classifier):
 
     def _flush(self) -> None:
         events, self._events = self._events, []
-        if problems := self._monitor.update_many(events):
+        if problems := self._monitor._take(events):
             raise CfstreamError(f"the monitor rejected {len(problems):,} events; {problems[0]}")
 
 

@@ -40,7 +40,8 @@ def test_one_event_at_a_time_gives_the_same_snapshot_as_many():
 
 def test_a_bad_event_is_counted_and_named_and_costs_no_neighbour():
     monitor = Monitor(threshold=0.5)
-    (problem,) = monitor.update_many([{"score": 0.7}, {"score": "high"}, {"score": 0.1}])
+    with pytest.warns(UserWarning, match="1 event was rejected"):
+        (problem,) = monitor.update_many([{"score": 0.7}, {"score": "high"}, {"score": 0.1}])
     assert problem.startswith("event 2: score")
     with pytest.raises(CfstreamError, match="event 4: label"):
         monitor.update(score=0.7, label=3)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, islice
-from pathlib import Path
 from typing import TypeAlias
 
 import click
@@ -21,6 +20,7 @@ from cfstream.monitor.engine import Engine
 from cfstream.planning.results import Advice
 from cfstream.snapshot import Status
 from cfstream.storage import read_engine
+from cfstream.stream.containers.folders import size_of
 from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
 from cfstream.times import parse_moment
@@ -210,7 +210,7 @@ def _require_cases(engine: Engine, files: Sequence[str], first: Rejection | None
 
 @contextmanager
 def _progress(console: Console, files: Sequence[str]) -> Iterator[Callable[[int], object]]:
-    sizes = [None if file == "-" else Path(file).stat().st_size for file in files]
+    sizes = [None if file == "-" else size_of(file) for file in files]
     total = sum(size for size in sizes if size) if all(sizes) else None
     columns = (*Progress.get_default_columns(), DownloadColumn())
     with Progress(

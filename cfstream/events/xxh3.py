@@ -71,28 +71,32 @@ def _variant(variant: int, texts: _Texts) -> Digests:
     return np.array([xxh3_64_intdigest(data[at : at + size]) for at, size in spans], np.uint64)
 
 
-def _key(at: int, size: int = 8) -> int:
-    return int.from_bytes(_SECRET[at : at + size], "little")
+def _key(at: int, size: int = 8) -> np.uint64:
+    return np.uint64(int.from_bytes(_SECRET[at : at + size], "little"))
 
 
 def _up_to_3(texts: _Texts) -> Digests:
     middle = texts.data[texts.starts + texts.lengths // 2].astype(np.uint64)
-    value = texts.word(0, 1) << 16 | middle << 24 | texts.word(-1, 1) | texts.sizes << 8
+    value = texts.word(-1, 1)
+    value |= texts.word(0, 1) << 16 | middle << 24 | texts.sizes << 8
     value ^= _key(0, 4) ^ _key(4, 4)
     for shift, prime in ((33, 0xC2B2AE3D27D4EB4F), (29, 0x165667B19E3779F9)):
         value ^= value >> shift
         value *= prime
-    return value ^ value >> 32
+    value ^= value >> 32
+    return value
 
 
 def _up_to_8(texts: _Texts) -> Digests:
-    value = texts.word(0, 4) << 32 | texts.word(-4, 4)
+    value = texts.word(-4, 4)
+    value |= texts.word(0, 4) << 32
     value ^= _key(8) ^ _key(16)
     value ^= (value << 49 | value >> 15) ^ (value << 24 | value >> 40)
     value *= 0x9FB21C651E98DF25
     value ^= (value >> 35) + texts.sizes
     value *= 0x9FB21C651E98DF25
-    return value ^ value >> 28
+    value ^= value >> 28
+    return value
 
 
 def _up_to_16(texts: _Texts) -> Digests:

@@ -29,7 +29,9 @@ def frame_baseline(
     frame: object, input_format: InputFormat, attributes: Collection[str]
 ) -> Baseline:
     def read(own: InputFormat) -> Iterable[Batch]:
-        return read_frame(frame, ColumnDecoder(own, attributes), "frame row")
+        return (
+            batch for batch, _ in read_frame(frame, ColumnDecoder(own, attributes), "frame row")
+        )
 
     return _baseline("frame", input_format, attributes, read)
 

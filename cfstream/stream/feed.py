@@ -27,6 +27,7 @@ _IN_PYTHON = {
         'has no zone; set time_zone="UTC" or another, or give it one as datetime\'s tzinfo or '
         "pandas's tz_localize does"
     ),
+    '(--field id="")': 'with fields={"id": ""}',
     "[input.labels]": "labels={1: …, 0: …}",
 }
 _FIELD = re.compile(r"(in \[input\.fields\] )?\(--field (\w+)=NAME\)")

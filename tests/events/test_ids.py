@@ -1,13 +1,16 @@
+from itertools import pairwise
 from uuid import UUID
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xxhash import xxh3_64_intdigest
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import NO_ID
 from cfstream.events.ids import digest_ids, id_text
+from cfstream.events.xxh3 import xxh3_64
 
 
 def test_digests_never_change_because_saved_state_holds_them():
@@ -42,3 +45,12 @@ def test_a_digest_does_not_depend_on_its_neighbours(ids):
 def test_every_bit_is_fair_on_consecutive_ids():
     bits = np.unpackbits(digest_ids(range(40_000)).view(np.uint8)).reshape(-1, 64)
     assert np.abs(bits.mean(axis=0) - 0.5).max() < 0.012
+
+
+@pytest.mark.parametrize("lengths", [range(260), *([size] for size in (1, 4, 9, 16, 17, 36, 128))])
+def test_texts_in_one_buffer_get_the_digests_of_the_library(lengths):
+    random = np.random.default_rng(0)
+    offsets = np.cumsum([3, *random.choice(lengths, 9000)])
+    data = random.integers(0, 256, offsets[-1], np.uint8)
+    expected = [xxh3_64_intdigest(data[a:b].tobytes()) for a, b in pairwise(offsets)]
+    assert xxh3_64(data, offsets).tolist() == expected

@@ -51,7 +51,7 @@ def test_a_bad_first_line_does_not_cost_the_file(tmp_path, first):
 
 
 def test_a_missing_file_or_a_folder_is_named(tmp_path):
-    for path, cause in ((tmp_path / "none", "none: No such file"), (tmp_path, "Is a directory")):
+    for path, cause in ((tmp_path / "none", "none: No such file"), (tmp_path, "holds no data")):
         with pytest.raises(CfstreamError, match=cause):
             list(read_events(path, InputFormat()))
 

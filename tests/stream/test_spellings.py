@@ -166,7 +166,7 @@ REFUSED = {
     "no header": (lambda text: text.split("\n", 1)[1], "there is no header"),
     "two score columns": (lambda text: text.replace("region", "score"), "both named"),
     "unquoted decimal commas": (lambda text: text.replace(".", ","), "needs quotes"),
-    "JSON array": (lambda text: frame(text).to_json(orient="records", indent=1), "not JSON Lines"),
+    "cut JSON array": (lambda text: frame(text).to_json(orient="records")[:-1], "cut short"),
     "workbook": (lambda text: b"PK\x03\x04" + text.encode(), "save the sheet as CSV"),
     "cut gzip": (lambda text: gzip.compress(text.encode())[:-12], "cut short"),
     "cut Parquet": (lambda text: parquet(text)[:-12], "cut short"),

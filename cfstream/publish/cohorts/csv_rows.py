@@ -30,11 +30,13 @@ def render_csv(report: CohortReport) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in _rows(report))
+    writer.writerows(
+        {key: _cell(value) for key, value in row.items()} for row in report_rows(report)
+    )
     return text.getvalue()
 
 
-def _rows(report: CohortReport) -> Iterator[_Row]:
+def report_rows(report: CohortReport) -> Iterator[_Row]:
     for monitor in report.monitors:
         for cohort in filter(None, (*monitor.cohorts, monitor.overall)):
             about: _Row = {"monitor": monitor.name, "cohort": cohort.name}

@@ -2,10 +2,12 @@
 
 import importlib
 import io
+import re
 from typing import Any, Final
 
 from rich.console import Console
 
+from cfstream.convert import not_a_choice
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.publish.cohorts.csv_rows import COLUMNS, report_rows
@@ -13,18 +15,25 @@ from cfstream.publish.cohorts.terminal import print_cohorts
 
 _NUMBERS: Final = ("score_from", "score_to", "estimate", "lower", "upper", "floor", "labelled_only")
 _PAGE = '<pre style="line-height:1.3;white-space:pre;overflow-x:auto">{code}</pre>'
+_IN_PYTHON = {
+    r"--show \S+ prints one cohort in full\. --csv and --json": "to_pandas() and to_polars()",
+    r"--field (\w+)=NAME": r'fields={"\1": NAME}',
+    r"--gain and --loss": "gain and loss",
+    r"give --as-of": "give as_of",
+}
 
 
 class CohortTable(CohortReport, frozen=True, kw_only=True):
     """A report that shows itself, and gives the rows of `cfstream cohorts --csv` as a frame."""
 
-    def to_pandas(self) -> Any:
-        frame = _library("pandas").DataFrame(self._columns())
+    def to_pandas(self, table: str | None = "figures") -> Any:
+        """A row for each cohort, segment and figure. `table` may name another, or None for all."""
+        frame = _library("pandas").DataFrame(self._columns(table))
         return frame.astype(dict.fromkeys(_NUMBERS, "float64"))
 
-    def to_polars(self) -> Any:
+    def to_polars(self, table: str | None = "figures") -> Any:
         numbers = dict.fromkeys(_NUMBERS, float)
-        return _library("polars").DataFrame(self._columns(), schema_overrides=numbers, strict=False)
+        return _library("polars").DataFrame(self._columns(table), schema_overrides=numbers, strict=False)
 
     def _repr_html_(self) -> str:
         return self._printed().export_html(inline_styles=True, code_format=_PAGE)
@@ -34,12 +43,22 @@ class CohortTable(CohortReport, frozen=True, kw_only=True):
 
     def _printed(self) -> Console:
         console = Console(file=io.StringIO(), record=True, width=100, force_jupyter=False)
-        print_cohorts(self, console, in_python=True)
+        print_cohorts(self, console, reword=_without_flags)
         return console
 
-    def _columns(self) -> dict[str, list[Any]]:
+    def _columns(self, table: str | None) -> dict[str, list[Any]]:
         rows = list(report_rows(self))
+        tables = dict.fromkeys(row["table"] for row in rows)
+        if rows and table is not None and table not in tables:
+            raise CfstreamError(not_a_choice("table", table, tables))
+        rows = [row for row in rows if table in (None, row["table"])]
         return {name: [row.get(name) for row in rows] for name in COLUMNS}
+
+
+def _without_flags(text: str) -> str:
+    for flags, keywords in _IN_PYTHON.items() if "--" in text else ():
+        text = re.sub(flags, keywords, text)
+    return text
 
 
 def _library(name: str) -> Any:

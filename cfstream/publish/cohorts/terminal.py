@@ -1,6 +1,6 @@
 """The report that `cohorts` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.console import Console
 
@@ -13,9 +13,14 @@ from cfstream.times import describe_moment
 _MOST_SEGMENTS = 12
 
 
-def print_cohorts(report: CohortReport, console: Console, show: str | None = None) -> None:
+def print_cohorts(
+    report: CohortReport,
+    console: Console,
+    show: str | None = None,
+    reword: Callable[[str], str] = str,
+) -> None:
     """`show` names a cohort to print in full, as a lone one always is."""
-    out = Printer(console)
+    out = Printer(console, reword)
     for monitor in report.monitors:
         out.paragraph(_title(monitor), "bold")
         every = wording.with_overall(monitor)

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
-from cfstream.stream.decoding.parquet import read_parquet
+from cfstream.stream.files import read_events
 
 from cfstream.monitor.joining.case_table import written_days
 from cfstream.storage.journal import Journal
@@ -80,8 +80,7 @@ def test_a_parquet_date_column_keeps_the_day(tmp_path):
     parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
     table = arrow.table({"id": ["a"], "score": [0.7], "time": [date(2024, 3, 1)]})
     parquet.write_table(table, tmp_path / "file")
-    with (tmp_path / "file").open("rb") as file:
-        ((batch, _),) = read_parquet(file, "file", InputFormat(time_zone="Asia/Tokyo"), ())
+    (batch,) = read_events(tmp_path / "file", InputFormat(time_zone="Asia/Tokyo"))
     assert days_of(batch) == [MARCH_1]
 
 

@@ -29,19 +29,28 @@ def is_frame(events: object) -> bool:
     )
 
 
-def read_frame(frame: Any, decoder: ColumnDecoder, origin: str, first: int = 1) -> Iterator[Batch]:
-    """Its rows are numbered from `first`."""
+def read_frame(
+    frame: Any, decoder: ColumnDecoder, origin: str, first: int = 1
+) -> Iterator[tuple[Batch, int]]:
+    """Each batch and the count of its rows, which are numbered from `first`."""
     names, tables = _opened(frame)
     read = decoder.start(names)
     is_settled = False
     for columns, count in tables(read):
         if count and not is_settled:
             spread = slice(None, None, -(-count // SAMPLED_ROWS))
-            decoder.settle(_rows(columns, spread), _rows(columns, slice(SAMPLED_ROWS)), origin)
+            decoder.settle(
+                _rows(columns, spread),
+                _rows(columns, slice(SAMPLED_ROWS)),
+                origin.removesuffix(" row"),
+            )
             is_settled = True
         for start in range(0, count, BATCH_ROWS):
             size = min(BATCH_ROWS, count - start)
-            yield decoder.batch(_rows(columns, slice(start, start + size)), first, size, origin)
+            yield (
+                decoder.batch(_rows(columns, slice(start, start + size)), first, size, origin),
+                size,
+            )
             first += size
 
 
