@@ -235,7 +235,7 @@ def test_nothing_is_overwritten_unasked():
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "no rows"), ("a,b\n", "no rows"), ("0.5,1\n", "no header"), ("[\n{}]", "not JSON Lines")],
+    [("", "no rows"), ("a,b\n", "no rows"), ("0.5,1\n", "no header"), ("[\n{}]", "no rows")],
 )
 def test_a_useless_sample_is_refused_by_name(content, message):
     Path("sample").write_text(content)

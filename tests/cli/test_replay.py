@@ -78,7 +78,7 @@ def test_input_with_no_usable_event_is_an_error(text, message):
     ("arguments", "status", "message"),
     [
         (["absent.csv", *FLAGS], 1, "absent.csv"),
-        ([".", *FLAGS], 1, "directory"),
+        (["*.none", *FLAGS], 1, "no data file matches"),
         (["events.jsonl", "--threshold", "0.5", "--baseline", "events.jsonl"], 1, "no label"),
         (["events.jsonl"], 2, "--threshold"),
         (["events.jsonl", *FLAGS, "--explore-limit", "0.2"], 2, "positive epsilon"),

@@ -33,7 +33,9 @@ class CohortTable(CohortReport, frozen=True, kw_only=True):
 
     def to_polars(self, table: str | None = "figures") -> Any:
         numbers = dict.fromkeys(_NUMBERS, float)
-        return _library("polars").DataFrame(self._columns(table), schema_overrides=numbers, strict=False)
+        return _library("polars").DataFrame(
+            self._columns(table), schema_overrides=numbers, strict=False
+        )
 
     def _repr_html_(self) -> str:
         return self._printed().export_html(inline_styles=True, code_format=_PAGE)

@@ -48,9 +48,7 @@ def test_a_folder_is_read_in_order_with_its_partitions_and_without_its_litter(tm
             "month=202610/area=a%2Fb/part-9": '{"score": 0.2, "area": "own"}\n',
             "month=202602/area=__HIVE_DEFAULT_PARTITION__/0.csv": "score\n0.1\n",
             "month=202602/empty.csv": "",
-            **dict.fromkeys(
-                ["_SUCCESS", ".0.csv.crc", "README.md", "_tmp/0.csv"], "score\n9"
-            ),
+            **dict.fromkeys(["_SUCCESS", ".0.csv.crc", "README.md", "_tmp/0.csv"], "score\n9"),
         },
     )
     (folder / "month=202602" / "loop").symlink_to(folder)

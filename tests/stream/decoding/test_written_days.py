@@ -5,13 +5,13 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
-from cfstream.stream.files import read_events
 
 from cfstream.monitor.joining.case_table import written_days
 from cfstream.storage.journal import Journal
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.decoding.layout import Layout
 from cfstream.stream.decoding.text_events import TextDecoder
+from cfstream.stream.files import read_events
 from cfstream.stream.formats import InputFormat
 from tests.support.cases import engine_of, restored
 

@@ -135,9 +135,7 @@ def test_the_table_becomes_a_frame_and_shows_itself():
         segment_by="area",
     )
     rows = table.to_pandas()
-    bad = rows[
-        (rows.figure == "bad_rate_accepted") & rows.segment.isna()
-    ]
+    bad = rows[(rows.figure == "bad_rate_accepted") & rows.segment.isna()]
     assert bad.upper.round(6).tolist() == [0.5, 0, 0.333333]
     assert pl.from_pandas(rows).equals(table.to_polars())
     assert set(table.to_pandas("bands").table) == {"bands"} < set(table.to_polars(None)["table"])
