@@ -16,7 +16,9 @@ from cfstream import Policy
 POLICY = Policy(threshold=0.5, accept="below", epsilon=0.1, salt="keep this secret")
 START = datetime(2025, 1, 1, tzinfo=UTC)
 DAYS = 180
+FIRST_QUARTER = 90
 PAYMENTS = 120_000
+GAIN, LOSS = 0.03, 1.0
 
 
 def main(folder: Path) -> None:
@@ -24,6 +26,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     risks = random.beta(0.15, 1.8, PAYMENTS).round(4)
     frauds = random.random(PAYMENTS) < risks**1.5
+    amounts = random.lognormal(3.6 + 0.4 * frauds, 1.0).round(2)
     end = START + timedelta(DAYS)
     with (
         (folder / "payments.jsonl").open("w") as payments,
@@ -36,6 +39,7 @@ def main(folder: Path) -> None:
             payment = {
                 "payment_id": case,
                 "created_at": created.isoformat(),
+                "amount": float(amounts[number]),
                 "model": {"risk": risk},
                 "action": "allow" if decision["accepted"] else "block",
                 "holdout": decision["explored"],
@@ -55,6 +59,10 @@ def main(folder: Path) -> None:
         f"The truth: error rate {np.mean(blocked != frauds):.1%}, "
         f"precision {frauds[blocked].mean():.1%}, recall {blocked[frauds].mean():.1%}."
     )
+    earned = amounts * np.where(frauds, -LOSS, GAIN)
+    months = (np.arange(PAYMENTS) * DAYS // PAYMENTS) < FIRST_QUARTER
+    change = -earned[months & ~blocked & (risks >= 0.1)].sum()
+    print(f"In the first quarter, blocking from a risk of 0.1 would have earned {change:,.0f}.")
 
 
 if __name__ == "__main__":

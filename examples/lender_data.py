@@ -17,6 +17,7 @@ DAYS = 540
 PERFORMANCE_DAYS = 180
 APPLICATIONS = 30_000
 PILOT = 8_000
+GAIN, LOSS = 0.08, 0.6
 
 
 def applicants(random: np.random.Generator, count: int) -> tuple[list[int], list[str]]:
@@ -48,7 +49,7 @@ def main(folder: Path) -> None:
         ],
     ]
     loans: list[list[object]] = [["application_no", "status_date", "loan_status"]]
-    mistakes = []
+    mistakes, stricter = [], 0.0
     for number, (points, status) in enumerate(zip(*applicants(random, APPLICATIONS), strict=True)):
         case, day = f"PL-{number:06}", number * DAYS // APPLICATIONS
         eligible = random.random() > 0.04
@@ -61,6 +62,10 @@ def main(folder: Path) -> None:
             mistakes.append(approved == (status == "Charged Off"))
         if not approved:
             continue
+        if points < 650 and FIRST_DAY + timedelta(day) < date(2024, 12, 1):
+            stricter += float(amount.replace(",", ".")) * (
+                LOSS if status == "Charged Off" else -GAIN
+            )
         # A default shows early. A good loan is known to be good only at the end of the period.
         waits = {"Not taken up": 14, "Charged Off": int(random.integers(90, PERFORMANCE_DAYS))}
         known = day + waits.get(status, PERFORMANCE_DAYS)
@@ -73,6 +78,7 @@ def main(folder: Path) -> None:
     save(folder / "loans.csv", loans)
     save(folder / "pilot.csv", [["Scorecard Points", "loan_status"], *pilot])
     print(f"The true error rate among eligible applicants is {np.mean(mistakes):.1%}.")
+    print(f"Up to November 2024, a cut-off of 650 would have earned {stricter:,.0f}.")
 
 
 if __name__ == "__main__":

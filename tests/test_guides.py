@@ -36,3 +36,23 @@ def test_the_report_holds_the_truth(guide, status, tmp_path, monkeypatch, capsys
         assert (
             monitor["rates"][name]["lower"] < float(truth) / 100 < monitor["rates"][name]["upper"]
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("guide", "cutoff"), [("lender", 650), ("fraud", 0.1)])
+def test_the_guide_ends_with_a_decision_whose_worth_is_the_truth(
+    guide, cutoff, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / f"{guide}_data.py")["main"](Path(guide))
+    (earned,) = re.findall(r"earned ([\d,]+)", capsys.readouterr().out)
+    page = (ROOT / "docs" / "guides" / f"{guide}.md").read_text("utf-8").replace("\\\n", "")
+    init, cohorts = map(shlex.split, re.findall(r"(?m)^cfstream (.*)", page)[-2:])
+
+    assert CliRunner().invoke(main, init).exit_code == 0
+    overall = json.loads(CliRunner().invoke(main, [*cohorts, "--json"]).stdout)["monitors"][0][
+        "overall"
+    ]
+    (change,) = (row["profit_change"] for row in overall["cutoffs"] if row["threshold"] == cutoff)
+    assert overall["best_cutoff"] == cutoff and earned in page
+    assert f"{change['lower']:,.0f}" == f"{change['upper']:,.0f}" == earned

@@ -40,6 +40,8 @@ _EVENTS_TRIED = 10 * SAMPLE_ROWS
     callback=lambda _context, _option, given: given[0] if len(given) == 1 else list(given) or None,
     help="A field whose values are also monitored separately. Repeat for more.",
 )
+@click.option("--gain", type=NUMBER, help="What a good case earns, for each unit of amount.")
+@click.option("--loss", type=NUMBER, help="What a bad case costs.")
 @input_options
 @click.option(
     "-o", "--output", type=_FILE, default="cfstream.toml", show_default=True, help="The config."

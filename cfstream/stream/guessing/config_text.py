@@ -26,6 +26,8 @@ _MONITOR: dict[str, tuple[str, Any]] = {
     "explore_limit": ("How far from the threshold that goes. Unset, it goes all the way.", None),
     "maturity": ("How long after a decision its outcome is due. Younger cases wait.", "90d"),
     "missing_label": ("The label of a mature, accepted case of which nothing is heard.", 0),
+    "gain": ("What accepting a good case earns, for each unit of its amount.", 0.08),
+    "loss": ("What accepting a bad case costs. With gain, it gives profit.", 0.6),
     "segment_by": ("A field whose values are also monitored separately.", "region"),
 }
 _TABLES = {
