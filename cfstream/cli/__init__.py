@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 
 _COMMANDS = {
     "demo": "Run the daemon on a built-in stream and tell its story.",
@@ -40,6 +40,8 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except UndatedChangeError as error:
+            raise click.ClickException(f"{error} (cfstream run --adopt-policy)") from error
         except CfstreamError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:

@@ -13,8 +13,8 @@ from cfstream.cli.demo_lender import Lender
 from cfstream.daemon import Daemon
 from cfstream.errors import CfstreamError
 from cfstream.policy import Policy
-from cfstream.publish.figures import bound, interval, percent
 from cfstream.snapshot import MonitorReport
+from cfstream.words import bound, interval, percent
 
 _THRESHOLD = 0.5
 _TARGET = 0.08

@@ -19,10 +19,10 @@ from cfstream.monitor.engine import Engine
 from cfstream.planning.planner import Question, make_plan
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.start import PlanStart
-from cfstream.publish.figures import printable
 from cfstream.storage import read_engine
 from cfstream.storage.checkpoint import read_checkpoint
 from cfstream.times import parse_moment
+from cfstream.words import printable
 
 _PRICES = ("gain", "loss", "per_amount")
 
@@ -130,7 +130,7 @@ def _engine(setup: Setup) -> Engine:
             )
         if config.state is not None and read_checkpoint(config.state.directory) is not None:
             engine = read_engine(config.state.directory, config.specs())
-            engine.check(latch=False)
+            engine.look()
         else:
             _warn(f"{setup.config} has no saved state, so this plan is for a new monitor")
     if engine is None:

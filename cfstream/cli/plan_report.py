@@ -5,9 +5,9 @@ from rich.console import Console
 from cfstream.planning import wording
 from cfstream.planning.results import Forecast, Plan
 from cfstream.planning.start import PlanStart
-from cfstream.publish.figures import bound, setting
 from cfstream.publish.printer import Printer
 from cfstream.publish.tables import DisplayTable
+from cfstream.words import bound, setting
 
 
 def print_plan(plan: Plan, origin: PlanStart, console: Console) -> None:

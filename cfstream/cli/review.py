@@ -40,7 +40,7 @@ def command(files: tuple[str, ...], output: Path | None, as_of: float | None, se
         engine = replay_files(setup, files, as_of, with_history=True)
     else:
         engine = saved_engine(setup, as_of, "open the publishing worker's page")
-        engine.check(latch=False)
+        engine.look()
         engine.record_history()
     page = _page(engine, setup).encode()
     if path is None:

@@ -11,11 +11,11 @@ from cfstream.cli.simulate_report import WIDTH, table
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
 from cfstream.publish.cohorts.wording import LABELS, label, limits, number
-from cfstream.publish.figures import bound, counted, percent, printable
 from cfstream.simulation.cohorts import CohortSimulation, JudgedCohort
 from cfstream.simulation.world import outside
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FIELDS, InputFormat
+from cfstream.words import bound, chance, counted, percent, printable
 
 _READ = ("score", "label", "eligible", "time")
 _SHOWN = ("bad_rate", "recall", "auc")
@@ -55,7 +55,7 @@ def describe_cohorts(result: CohortSimulation, delta: float) -> str:
         f"The file's own cases, censored by the policy, give "
         f"{counted(valid, f'valid {result.cohort}')} of {len(result.cohorts):,}. Over "
         f"{counted(result.runs, 'run')} with new coins, no figure missed its cohort's truth in "
-        f"more than {percent(most)} of its intervals. The promise is at most {delta * 100:.3g}%."
+        f"more than {percent(most)} of its intervals. The promise is at most {chance(delta)}."
     )
     notes = [
         "The worst cohort is the unluckiest of many, so its share can exceed the promise by "

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from scipy.special import bdtrc
 
 from cfstream.publish import wording
-from cfstream.publish.figures import bound, counted, interval, percent, printable
 from cfstream.simulation.runs import RATES, Experiment, Look, Simulation
 from cfstream.simulation.world import Population
+from cfstream.words import bound, chance, counted, interval, percent, printable
 
 WIDTH = 96
 _NAMES = {
@@ -77,7 +77,7 @@ def _rates(result: Simulation) -> str:
 
 
 def _misses(result: Simulation, experiment: Experiment) -> str:
-    allowed = f"at most {result.monitor.delta * 100:.3g}%"
+    allowed = f"at most {chance(result.monitor.delta)}"
     rows = [
         [
             name,

@@ -18,7 +18,7 @@ from cfstream.config.tables import (
     duration_of,
 )
 from cfstream.convert import convert, not_a_choice, quoted, unknown_key
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.settings import PlanSettings
@@ -91,7 +91,8 @@ def placed(place: str) -> Iterator[None]:
     try:
         yield
     except CfstreamError as error:
-        raise CfstreamError(f"{place}: {error}") from error
+        kind = UndatedChangeError if isinstance(error, UndatedChangeError) else CfstreamError
+        raise kind(f"{place}: {error}") from error
     except OSError as error:
         file = f"{error.filename}: " if error.filename else ""
         raise CfstreamError(f"{place}: {file}{error.strerror or error}") from error

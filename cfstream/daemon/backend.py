@@ -6,7 +6,6 @@ from typing import Protocol
 
 from cfstream.config import Config
 from cfstream.daemon.ingest.post_queue import PostQueue
-from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
 from cfstream.snapshot import Snapshot
 
@@ -31,11 +30,8 @@ class Backend(Protocol):
     def snapshot(self, detail: ReportDetail) -> Snapshot:
         """With its streams and their alerts. It has no monitors where another worker publishes."""
 
-    def cohort_sources(self) -> Sequence[CohortSource] | None:
-        """They need no lock to be read. None where another worker publishes."""
-
     def engine(self) -> AbstractContextManager[Engine | None]:
-        """Sole use of the engine behind the snapshot, for history, evidence and advice."""
+        """Sole use of the engine behind the snapshot, for history, cohorts and advice."""
 
     def stop(self) -> None:
         """Save and let go of everything. It is also called after a `start` that failed."""

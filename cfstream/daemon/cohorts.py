@@ -16,6 +16,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.latest import Latest, latest_cohorts
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets.standing import Standing, with_alerts
 from cfstream.snapshot import Alert, MonitorReport, is_whole
 
@@ -44,7 +45,6 @@ class Cohorts:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._reporter = _StoppableReporter()
-        self._latest_reporter = CohortReporter()
         self._renewing = threading.Lock()
         self._latest: Mapping[str, Latest] = {}
         self._renewed_at: dict[str, float] = {}
@@ -54,13 +54,13 @@ class Cohorts:
         self._standings_due = 0.0
 
     def report(self, selection: Selection, monitor: str | None = None) -> CohortReport:
-        if (sources := self._backend.cohort_sources()) is None:
+        if not (sources := self._sources()[1]):
             raise PostRefusedError(
                 HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
             )
-        chosen = [source for source in sources if monitor in (None, source.settings.name)]
+        chosen = [source for name, source in sources.items() if monitor in (None, name)]
         if not chosen:
-            names = ", ".join(source.settings.name for source in sources)
+            names = ", ".join(sources)
             raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"monitor must be one of: {names}")
         try:
             return self._reporter.report(chosen, selection)
@@ -77,12 +77,12 @@ class Cohorts:
     def latest(self) -> Mapping[str, Latest]:
         """By monitor."""
         with self._renewing:
-            sources = {one.settings.name: one for one in self._backend.cohort_sources() or ()}
+            reporter, sources = self._sources()
             latest = {name: self._latest[name] for name in sources if name in self._latest}
             start, deadline = time.thread_time(), time.monotonic() + _RENEWAL_SECONDS
             for name in sorted(sources, key=lambda name: self._renewed_at.get(name, -math.inf)):
                 if name not in latest or time.monotonic() < deadline:
-                    latest[name] = latest_cohorts(self._latest_reporter, sources[name])
+                    latest[name] = latest_cohorts(reporter, sources[name])
                     self._renewed_at[name] = time.monotonic()
             rest = _REST_PER_SECOND_OF_WORK * (time.thread_time() - start)
             self._latest, self._alerts_due = latest, time.monotonic() + rest
@@ -96,8 +96,15 @@ class Cohorts:
         return self._standings
 
     def _judged(self) -> dict[str, list[Standing]]:
-        sources = self._backend.cohort_sources() or ()
-        return {one.settings.name: self._latest_reporter.standings(one) for one in sources}
+        reporter, sources = self._sources()
+        return {name: reporter.standings(source) for name, source in sources.items()}
+
+    def _sources(self) -> tuple[CohortReporter, dict[str, CohortSource]]:
+        """With the engine's reporter, which alerts about drift ask for the same cohorts."""
+        with self._backend.engine() as engine:
+            if engine is None:
+                return self._reporter, {}
+            return engine.cohort_reporter, {s.settings.name: s for s in engine.cohort_sources()}
 
     def _steadied(self, judged: dict[str, list[Standing]]) -> dict[str, list[Standing]]:
         """What a scrape saw in the middle of a backfill is no standing to hold on to."""

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from cfstream.bounds.evidence import Evidence
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.events.batch import NO_ID, Batch
 from cfstream.events.fields import FIELDS
 from cfstream.monitor.cohorts.records import Cohort
@@ -19,9 +19,8 @@ from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_table import Rows
 from cfstream.monitor.reports import notes
 from cfstream.monitor.reports.after_drift import cohorts_to_name, has_drifted, with_latest_cohorts
-from cfstream.monitor.reports.report import ReportDetail, arrivals_per_day
+from cfstream.monitor.reports.report import Advised, ReportDetail
 from cfstream.monitor.reports.reporter import Reporter
-from cfstream.monitor.setup.calendar import Span
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state import history, merging, reconfiguring, saved
 from cfstream.monitor.state.addressing import Addresses, IngestResult, within_limits
@@ -50,12 +49,14 @@ class Engine:
         self._cases_elsewhere: dict[str, int] = {}
         self._backlog_from = -math.inf
         """The earliest time of a decision read since every stream was last caught up."""
-        self._cohort_reporter = CohortReporter()
+        self._advice: dict[str, Advised] = {}
+        self.cohort_reporter = CohortReporter()
+        """For the latest cohorts. Any thread may use it."""
         self.reconfigure(specs)
 
     @property
     def specs(self) -> list[MonitorSpec]:
-        return [reporter.state.spec for reporter in self._reporters.values()]
+        return [state.spec for state in self._live]
 
     @property
     def attributes(self) -> frozenset[str]:
@@ -89,7 +90,7 @@ class Engine:
 
     @property
     def has_cases(self) -> bool:
-        return any(reporter.state.counts.summary.arrivals for reporter in self._reporters.values())
+        return any(state.arrivals for state in self._live)
 
     @property
     def open_cases(self) -> int:
@@ -101,8 +102,7 @@ class Engine:
         read = len(batch) + len(batch.rejections)
         batch = self._addresses.screen(within_limits(batch, ingested), ingested)
         if len(self._reporters) == 1:
-            (reporter,) = self._reporters.values()
-            ingested.add(reporter.state.ingest(batch, stream, seed))
+            ingested.add(self._live[0].ingest(batch, stream, seed))
         else:
             self._share_out(batch, stream, seed, ingested)
         self._clock.observe(stream, batch.time, batch.digest)
@@ -123,20 +123,27 @@ class Engine:
 
     def advance_to(self, moment: float) -> None:
         if self._clock.move_to(moment):
-            for reporter in self._reporters.values():
-                reporter.state.advance(self._clock.as_of)
+            for state in self._live:
+                state.advance(self._clock.as_of)
 
     def end_backlog(self) -> bool:
         """Every stream is caught up, so ended cohorts have their decisions. True if it is news."""
         before, self._backlog_from = self._backlog_from, math.inf
         return before < math.inf
 
-    def check(self, latch: bool = True) -> None:
-        """Test the assumptions. Latch a failure only when every stream is caught up."""
-        if latch:
-            self.end_backlog()
+    def check(self, latch: bool = True, segment_seconds: float = math.inf) -> bool:
+        """The step of ingest that tests the assumptions. True if there is something new to save.
+
+        Latch a failure only when every stream is caught up.
+        """
+        deadline = time.monotonic() + segment_seconds
+        news = [one.checker.run(latch=latch, deadline=deadline) for one in self._reporters.values()]
+        return (latch and self.end_backlog()) or any(news)
+
+    def look(self) -> None:
+        """Let reports show what a check would find now. Nothing that is saved changes."""
         for reporter in self._reporters.values():
-            reporter.check(latch=latch)
+            reporter.checker.look()
 
     def snapshot(self, detail: ReportDetail = ReportDetail.FULL) -> Snapshot:
         deadline = (
@@ -145,7 +152,7 @@ class Engine:
         reports = []
         for name, reporter in self._reporters.items():
             whole = msgspec.structs.replace(
-                reporter.whole(detail), open_cases=self._open_cases(name)
+                reporter.whole(detail, self._advice.get(name)), open_cases=self._open_cases(name)
             )
             whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
             reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
@@ -157,30 +164,28 @@ class Engine:
         if not any(spec.settings.target for spec in self.specs):
             return snapshot
         require_amounts(sources := self.cohort_sources())
-        standings = {one.settings.name: self._cohort_reporter.standings(one) for one in sources}
+        standings = {one.settings.name: self.cohort_reporter.standings(one) for one in sources}
         reports = (with_alerts(one, standings.get(one.name, ())) for one in snapshot.monitors)
         return msgspec.structs.replace(snapshot, monitors=tuple(reports))
 
     def report(self, name: str) -> MonitorReport:
         """One whole monitor's status and bounds, without the work of its segments and window."""
-        return self._reporters[name].whole(ReportDetail.METRICS)
+        return self._reporters[name].whole(ReportDetail.METRICS, self._advice.get(name))
 
     def cohort_sources(self) -> list[CohortSource]:
-        states = (reporter.state for reporter in self._reporters.values())
-        return [CohortSource.of(state, self._backlog_from) for state in states]
+        return [CohortSource.of(state, self._backlog_from) for state in self._live]
 
     def cohorts_after_drift(self, whole: MonitorReport) -> list[Cohort]:
         """A monitor's latest cohorts, if drift has voided its population figures."""
         if not has_drifted(whole):
             return []
         source = CohortSource.of(self._states[whole.name], self._backlog_from)
-        return cohorts_to_name(self._cohort_reporter, source)
+        return cohorts_to_name(self.cohort_reporter, source)
 
     def limit_cohorts(self, first: str | None, last: str | None) -> None:
         """Before any event: a cohort that one of these times cuts takes only the cases within."""
         for state in self._states.values():
-            if (cohorts := state.counts.cohorts) is not None:
-                cohorts.span = Span.of(cohorts.layout.calendar, first, last)
+            state.limit_cohorts(first, last)
 
     def record_history(self) -> None:
         for name in self._reporters:
@@ -191,7 +196,7 @@ class Engine:
 
     def scope(self, name: str) -> Scope:
         """A monitor's counts as they stand. Later events do not change it."""
-        return self._reporters[name].scope()
+        return self._reporters[name].checker.scope()
 
     def evidence(self, name: str) -> Evidence:
         return self.scope(name).evidence
@@ -200,12 +205,12 @@ class Engine:
         return list(notes.stream_warnings(self.scope(name), self._states[name].problems))
 
     def arrivals_per_day(self, name: str) -> float | None:
-        return arrivals_per_day(self._states[name])
+        return self._states[name].arrivals_per_day
 
     def advise(self, name: str, recommendation: Recommendation | None, sentence: str) -> None:
         """What TargetBlocked carries until the policy or the settings change."""
-        if name in self._reporters:
-            self._reporters[name].advise(recommendation, sentence)
+        state = self._states[name]
+        self._advice[name] = Advised(state.spec, state.policy_period, recommendation, sentence)
 
     def reconfigure(self, specs: Sequence[MonitorSpec], adopt: bool = True) -> None:
         """All or nothing. With `adopt`, undated changes of policy and of monitors start now."""
@@ -213,9 +218,9 @@ class Engine:
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise CfstreamError(f'two monitors are named "{repeated[0]}": give each its own name')
         if not adopt and (gone := [name for name in self._addresses.names if name not in names]):
-            raise CfstreamError(
+            raise UndatedChangeError(
                 f'the saved state has a monitor "{gone[0]}" that the config lacks. Restore its '
-                "name, or pass --adopt-policy to set it aside; its counts are kept either way"
+                "name, or adopt the change to set it aside; its counts are kept either way"
             )
         steps = [
             reconfiguring.prepare(self._states[name], spec, adopt=adopt, shards=self._shards)
@@ -303,12 +308,16 @@ class Engine:
         engine._publish(list(engine._states))
         return engine
 
+    def succeed(self, before: "Engine") -> None:
+        """A sum is made anew in each round, and keeps what was learnt about the one before."""
+        self._advice, self.cohort_reporter = before._advice, before.cohort_reporter
+
     def memory(self) -> bytes:
         """What a sum of shards knows that the shards do not: its history and its own checks."""
         return merging.remember(self._states, self._history)
 
     def _publish(self, names: list[str]) -> None:
-        self._addresses.names = names
+        self._addresses.names, self._live = names, [self._states[name] for name in names]
         self._reporters = {name: Reporter(self._states[name], self._shards) for name in names}
 
     def _open_cases(self, name: str) -> int:
@@ -316,7 +325,7 @@ class Engine:
 
     def _share_out(self, batch: Batch, stream: str, seed: int, ingested: IngestResult) -> None:
         """An outcome that names no monitor goes to all, since its decision may be yet to come."""
-        states = [reporter.state for reporter in self._reporters.values()]
+        states = self._live
         for name, state in zip(self._reporters, states, strict=True):
             own = self._addresses.addressed_to(name, batch)
             ingested.add(state.ingest(batch[own], stream, seed))

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 
+from cfstream import words
 from cfstream.bounds.audits import AuditForecast, audits_needed
 from cfstream.planning import wording
 from cfstream.planning.explain.config_lines import config_lines
@@ -148,4 +149,4 @@ def _action(forecast: Forecast) -> str:
     if forecast.epsilon == 0:
         return "waiting without audits"
     audits = wording.roughly(forecast.expected_explored)
-    return f"auditing a random {wording.percent(forecast.epsilon)} of cases (about {audits} audits)"
+    return f"auditing a random {words.chance(forecast.epsilon)} of cases (about {audits} audits)"

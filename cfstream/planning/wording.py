@@ -6,6 +6,7 @@ from cfstream.planning.numbers import rounded_up
 from cfstream.planning.results import Forecast, Milestone, Plan
 from cfstream.policy import Direction
 from cfstream.snapshot import TierReport
+from cfstream.words import counted, explored
 
 NO_DEADLINE = "No deadline was given, so the plan chose one. Set arrivals or days for your own."
 
@@ -32,15 +33,8 @@ def action(forecast: Forecast, accept: Direction) -> str:
     """Such as "exploring 20% of declined cases down to a score of 0.05"."""
     if forecast.epsilon == 0:
         return "not exploring"
-    onward = "down" if accept == "above" else "up"
-    parts: list[str] = []
-    for tier in forecast.tiers or [TierReport(forecast.explore_limit, forecast.epsilon)]:
-        if tier.limit is None:
-            whom = "all the rest" if parts else "all declined cases"
-        else:
-            whom = f"{'the rest' if parts else 'declined cases'} {onward} to {exact(tier.limit)}"
-        parts.append(f"{percent(tier.epsilon)} of {whom}")
-    return "exploring " + " and ".join(parts)
+    tiers = forecast.tiers or [TierReport(forecast.explore_limit, forecast.epsilon)]
+    return f"exploring {explored(tiers, accept)}"
 
 
 def price(forecast: Forecast, unit: str) -> str:
@@ -54,20 +48,11 @@ def price(forecast: Forecast, unit: str) -> str:
 
 def span(milestone: Milestone) -> str:
     """Such as "45,000 arrivals (90 days, by 2027-03-25)"."""
-    arrivals = f"{milestone.arrivals:,} arrival{'s' * (milestone.arrivals != 1)}"
+    arrivals = counted(milestone.arrivals, "arrival")
     if milestone.days is None:
         return arrivals
-    days = math.ceil(milestone.days)
     by = f", by {milestone.date}" if milestone.date else ""
-    return f"{arrivals} ({days:,} day{'s' * (days != 1)}{by})"
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:.3g}%"
-
-
-def exact(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+    return f"{arrivals} ({counted(math.ceil(milestone.days), 'day')}{by})"
 
 
 def eta(value: float) -> str:

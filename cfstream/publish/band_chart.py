@@ -1,8 +1,8 @@
 """Each label's band over the three regions."""
 
 from cfstream.publish.chart import Chart, ChartValue, Json, Key, axis, colour, filled, line, shade
-from cfstream.publish.figures import interval, percent, setting
 from cfstream.snapshot import Band, MonitorReport, PolicyReport
+from cfstream.words import interval, percent, setting
 
 _FLAT = 0.002
 """The axis leaves out a tail in which the limits move by less, as one outlier would crush it."""

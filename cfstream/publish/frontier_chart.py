@@ -13,8 +13,8 @@ from cfstream.publish.chart import (
     line,
     target_line,
 )
-from cfstream.publish.figures import amount, bound, setting
 from cfstream.snapshot import MonitorReport
+from cfstream.words import amount, bound, setting
 
 
 def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:

@@ -18,10 +18,10 @@ from cfstream.publish.chart import (
     shade,
     target_line,
 )
-from cfstream.publish.figures import bound, counted, interval, percent, setting
 from cfstream.publish.tables import is_nominal
 from cfstream.snapshot import HistoryPoint, MonitorReport, Voided
 from cfstream.times import parse_moment
+from cfstream.words import bound, counted, interval, percent, setting
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LABELS = {"label0": "Label 0", "label1": "Label 1"}

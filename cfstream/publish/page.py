@@ -11,8 +11,9 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup, escape
 
+from cfstream import words
 from cfstream.planning.results import Advice
-from cfstream.publish import figures, tables, wording
+from cfstream.publish import tables, wording
 from cfstream.publish.band_chart import band_charts
 from cfstream.publish.chart import Chart
 from cfstream.publish.frontier_chart import frontier_chart
@@ -113,18 +114,18 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"figures": figures, "tables": tables, "wording": wording}
+    environment.globals |= {"figures": words, "tables": tables, "wording": wording}
     environment.filters |= {"prose": _prose, "scale": _scale}
     return environment.get_template("page.html")
 
 
 def _printable(value: object) -> object:
-    return figures.printable(value) if type(value) is str else value
+    return words.printable(value) if type(value) is str else value
 
 
 def _prose(text: str) -> Markup:
     """Messages set commands in backticks."""
-    escaped = str(escape(figures.printable(text)))
+    escaped = str(escape(words.printable(text)))
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escaped))
 
 

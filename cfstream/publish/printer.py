@@ -8,9 +8,9 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
-from cfstream.publish.figures import printable
 from cfstream.publish.tables import DisplayTable
 from cfstream.snapshot import Alert
+from cfstream.words import printable
 
 _WIDEST = 100
 _NAME_WIDTH = 20

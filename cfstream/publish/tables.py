@@ -7,8 +7,8 @@ import msgspec
 
 from cfstream.monitor.reports.notes import WINDOW_NOTE
 from cfstream.publish import wording
-from cfstream.publish.figures import bound, interval, percent, setting
 from cfstream.snapshot import Alert, CertifiedReport, MonitorReport, Snapshot, TheoremReport
+from cfstream.words import bound, interval, percent, setting
 
 _RATES = {
     "precision": "Precision",

@@ -1,13 +1,11 @@
 """The sentences that the terminal report and the review page share."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
 from cfstream.planning.results import Forecast
-from cfstream.publish.figures import counted, percent, setting
 from cfstream.snapshot import MonitorReport, Snapshot, TierReport
 from cfstream.times import describe_moment
+from cfstream.words import chance, counted, explored, percent, setting
 
 ETA = (
     "η is the most by which the picture of a label's scores can be wrong, as a share of that "
@@ -65,38 +63,25 @@ def policy(report: MonitorReport) -> str:
     rule = report.policy
     threshold = setting(rule.threshold)
     if report.self_selection is not None:
-        audits = f", and {_share(rule.epsilon)} of cases are audited" if rule.epsilon else ""
+        audits = f", and {chance(rule.epsilon)} of cases are audited" if rule.epsilon else ""
         return f"Predicts 1 from a score of {threshold}. Customers volunteer the labels{audits}."
     side = f"from {threshold} up" if rule.accept == "above" else f"below {threshold}"
     since = f" In force since {describe_moment(rule.since)}." if rule.since else ""
     tiers = rule.tiers or [TierReport(rule.explore_limit, rule.epsilon)]
-    exploration = f"explores {_explored(tiers, report)}" if rule.epsilon else "does not explore"
+    exploration = (
+        f"explores {explored(tiers, report.policy.accept)}" if rule.epsilon else "does not explore"
+    )
     return f"Accepts scores {side}, and {exploration}.{since}"
 
 
 def action(plan: Forecast, report: MonitorReport) -> str:
     """A planned policy in a few words."""
     if report.self_selection is not None:
-        return f"Auditing {_share(plan.epsilon)} of cases"
+        return f"Auditing {chance(plan.epsilon)} of cases"
     if plan.epsilon == 0:
         return "No exploration"
     tiers = plan.tiers or [TierReport(plan.explore_limit, plan.epsilon)]
-    return f"Exploring {_explored(tiers, report)}"
-
-
-def _explored(tiers: Sequence[TierReport], report: MonitorReport) -> str:
-    """Who is accepted by the coin, as in "20% of declined cases down to 0.05"."""
-    onward = "down" if report.policy.accept == "above" else "up"
-    return ", then ".join(
-        f"{_share(tier.epsilon)} of all declined cases"
-        if tier.limit is None
-        else f"{_share(tier.epsilon)} of declined cases {onward} to {setting(tier.limit)}"
-        for tier in tiers
-    )
-
-
-def _share(chance: float) -> str:
-    return f"{chance * 100:.3g}%"
+    return f"Exploring {explored(tiers, report.policy.accept)}"
 
 
 def guarantee(report: MonitorReport) -> str:

@@ -152,7 +152,7 @@ def test_a_coin_that_fails_raises_an_alert_until_two_cohorts_have_followed(serve
 
 
 class Feed:
-    """A ledger with one stream, whose state the test dictates."""
+    """A driver with one stream, whose state the test dictates."""
 
     def __init__(self, engine):
         self.driver = EngineDriver(

@@ -30,7 +30,7 @@ class _Consultation:
 
     def is_stale(self, report: MonitorReport) -> bool:
         then, now = self.report.arrivals.total, report.arrivals.total
-        if report.policy != self.report.policy or now >= 2 * then + 1000:
+        if now >= 2 * then + 1000:
             return True
         age = time.monotonic() - self.time
         return (
@@ -68,8 +68,9 @@ class Adviser:
             if report.status == "blocked" and is_whole(report)
         }
         consulted = self._consulted
-        for name in consulted.keys() - blocked.keys():
-            del consulted[name]
+        for name, one in consulted.copy().items():
+            if name not in blocked or one.report.policy != blocked[name].policy:
+                del consulted[name]
         for name, report in blocked.items():
             last = self._consulted.get(name)
             if last is None or last.is_stale(report):
@@ -96,7 +97,9 @@ class Adviser:
             if isinstance(answer, str):
                 logs.warning("advice_failed", f"No plan for {name}: {answer}", monitor=name)
                 self._consulted[name] = _Consultation(None, report, time.monotonic())
-            elif any(spec is specs[name] for spec in engine.specs):
+            elif any(spec is specs[name] for spec in engine.specs) and (
+                engine.report(name).policy == report.policy
+            ):
                 engine.advise(name, answer.recommendation, answer.sentence)
                 self._consulted[name] = _Consultation(answer, report, time.monotonic())
                 logs.info("advice", answer.sentence, monitor=name)

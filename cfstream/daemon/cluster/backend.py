@@ -24,7 +24,6 @@ from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.runtime.health import Health
 from cfstream.daemon.runtime.periodic_task import spawn
 from cfstream.errors import CfstreamError
-from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
 from cfstream.snapshot import Alert, EventCounts, Snapshot
 from cfstream.storage.checkpoint import read_checkpoint
@@ -63,7 +62,7 @@ class ClusterBackend:
     def start(self, specs: Sequence[MonitorSpec], adopt: bool) -> None:
         if adopt:
             raise CfstreamError(
-                "with scale_out, --adopt-policy would start the policy at another moment in each "
+                "with scale_out, an adopted policy would start at another moment in each "
                 "partition: add it as a [[monitor.policy]] with a date"
             )
         for warning in Engine(specs).warnings:
@@ -89,10 +88,6 @@ class ClusterBackend:
             self._streams.update(self._settings.name, self._statuses())
             found = (*self._streams.alerts(), *self._alerts(snapshot))
             return msgspec.structs.replace(snapshot, streams=self._streams.reports(), alerts=found)
-
-    def cohort_sources(self) -> list[CohortSource] | None:
-        with self.engine() as engine:
-            return None if engine is None else engine.cohort_sources()
 
     @contextmanager
     def engine(self) -> Iterator[Engine | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from cfstream.daemon.cluster.checkpoint import ShardSummary, StatePartitions
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.joining.case_table import Rows
 from cfstream.monitor.state import saved
@@ -41,11 +41,9 @@ class Group:
         counts = Engine(self.specs, shares).dump() if counts is None else self._set_aside(counts)
         try:
             return Engine.restore(self.specs, counts, cases, shards=shares)
-        except CfstreamError as error:
-            if "--adopt-policy" not in str(error):
-                raise
+        except UndatedChangeError as error:
             raise CfstreamError(
-                f"{error}. With scale_out that flag is refused: date each change of policy, and "
+                f"{error}. With scale_out nothing is adopted: date each change of policy, and "
                 "remove a monitor by reloading every worker"
             ) from None
 

@@ -6,8 +6,8 @@ follow it. Once all have, their sum is published, and shard 0 is given the next 
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from typing import Final, cast
+from collections.abc import Mapping
+from typing import Final
 
 from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, ShardSummary
 from cfstream.daemon.cluster.group import Group
@@ -16,34 +16,12 @@ from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.runtime import logs
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.errors import CfstreamError
-from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
-from cfstream.snapshot import Recommendation
+from cfstream.monitor.engine import Engine, ReportDetail
 from cfstream.stream.kafka.records import UnavailableError
 from cfstream.stream.kafka.retry import Retry
 
 _REST_PER_SECOND_OF_WORK: Final = 4
 _LONGEST_HISTORY_GAP: Final = 60.0
-
-
-class _Sum(Engine):
-    """A sum is made anew in each round, and keeps what was learnt about the one before."""
-
-    advice: dict[str, tuple[Recommendation | None, str]]
-
-    @classmethod
-    def after(
-        cls, before: "_Sum | None", specs: Sequence[MonitorSpec], summaries: Sequence[ShardSummary]
-    ) -> "_Sum":
-        memory = before.memory() if before else summaries[0].blobs.get(MEMORY, b"")
-        total = cast("_Sum", cls.merged(specs, [one.blobs[COUNTS] for one in summaries], memory))
-        total.advice = {}
-        for name, advice in before.advice.items() if before else ():
-            total.advise(name, *advice)
-        return total
-
-    def advise(self, name: str, recommendation: Recommendation | None, sentence: str) -> None:
-        self.advice[name] = recommendation, sentence
-        super().advise(name, recommendation, sentence)
 
 
 class Publisher:
@@ -65,7 +43,7 @@ class Publisher:
         self._stopping = stopping
         self._feed: SummaryFeed | None = None
         self._term: object | None = None
-        self._engine: _Sum | None = None
+        self._engine: Engine | None = None
         self._blobs: Mapping[str, bytes] = {}
         self._merged: object = None
         self._rest_until = self._history_due = 0.0
@@ -134,12 +112,16 @@ class Publisher:
         with self._engine_lock.change():
             try:
                 group.require_same_work(summaries)
-                engine = _Sum.after(self._engine, specs, ordered)
+                memory = (
+                    self._engine.memory() if self._engine else ordered[0].blobs.get(MEMORY, b"")
+                )
+                engine = Engine.merged(specs, [one.blobs[COUNTS] for one in ordered], memory)
             except CfstreamError as error:
                 if str(error) != self.disagreement:
                     logs.error("workers_disagree", str(error))
                 self.disagreement = str(error)
                 return
+            engine.succeed(self._engine or engine)
             engine.check(latch=caught_up)
             self._remember(engine)
             self._engine, self.disagreement = engine, None

@@ -81,7 +81,7 @@ class Shard:
         self.engine.reconfigure(group.specs, adopt=True)
 
     def save(self, blobs: Mapping[str, bytes]) -> None:
-        self.engine.check(latch=self._streams.caught_up)
+        self.engine.check(latch=self._streams.caught_up, segment_seconds=0)  # The sum checks those.
         blobs = {COUNTS: self.engine.dump(), **blobs}
         self._writer.write(self._checkpoints.records(self.engine, self._progress(), blobs))
 

@@ -50,7 +50,8 @@ class Views:
             raise PostRefusedError(
                 HTTPStatus.BAD_REQUEST, f"monitor must be one of: {', '.join(settings)}"
             )
-        clocks = [source.as_of for source in self._backend.cohort_sources() or ()]
+        with self._backend.engine() as engine:
+            clocks = [source.as_of for source in engine.cohort_sources()] if engine else []
         timeline = Timeline(settings[monitor].timeline())
         return timeline.periods[timeline.period_at(max([time.time(), *clocks]))].policy
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from http import HTTPStatus
 from itertools import chain, islice
 from pathlib import Path
@@ -24,7 +25,6 @@ from cfstream.daemon.standalone.engine_driver import EngineDriver
 from cfstream.daemon.standalone.reader import Assignment, Reader
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
-from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.engine import Engine, IngestResult, MonitorSpec, ReportDetail
 from cfstream.monitor.setup.settings import Settings
 from cfstream.snapshot import Snapshot
@@ -70,7 +70,7 @@ class StandaloneBackend:
         self._on_stop.callback(self._stop_reading)
         self._threads.append(spawn("backfill", self._start_reading, self._health))
         self._repeat("clock", self._tick, 0.5)
-        self._repeat("history", forgiving("history", self._record_history), 1.0)
+        self._repeat("checks", forgiving("checks", self._check), 1.0)
         if self._config.state is not None and self._checkpoints is not None:
             every = parse_duration(self._config.state.checkpoint_every)
             self._repeat("checkpoints", self._checkpoints.save_if_changed, every)
@@ -93,11 +93,6 @@ class StandaloneBackend:
             snapshot = self._driver.snapshot(detail)
             self._note_published(snapshot.events.read)
             return snapshot
-
-    def cohort_sources(self) -> list[CohortSource]:
-        with self._engine_lock.query():
-            self._driver.note_if_caught_up()
-            return self._driver.engine.cohort_sources()
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
@@ -240,8 +235,9 @@ class StandaloneBackend:
         self._rejections.summarise_if_due()
         self._health.heartbeat = time.time()
 
-    def _record_history(self) -> None:
+    def _check(self) -> None:
         with self._engine_lock.change():
+            self._driver.check()
             self._driver.record_history_if_due()
 
     def _stop_reading(self) -> None:
@@ -251,6 +247,8 @@ class StandaloneBackend:
         with self._engine_lock.change():
             for reader in self._readers.values():
                 reader.halt()
+            if self._driver.is_sound:
+                forgiving("checks", partial(self._driver.check, at_once=True))()
         try:
             if self._checkpoints is not None:
                 self._checkpoints.save()

@@ -54,7 +54,7 @@ class EngineDriver:
         self._health = health
         self._snapshots: dict[ReportDetail, _Made] = {}
         self._started = time.monotonic()
-        self._history_due = 0.0
+        self._history_due = self._check_due = 0.0
         self._history_version = 0
 
     def take_delivery(self, delivery: Delivery, seed: int) -> IngestResult:
@@ -81,9 +81,6 @@ class EngineDriver:
             self.engine.advance(self.streams.active(self.engine.latest))
         if self.engine.as_of != before:
             self.version += 1
-        self.note_if_caught_up()
-
-    def note_if_caught_up(self) -> None:
         if self.streams.caught_up and self.engine.end_backlog():
             self.version += 1
 
@@ -96,12 +93,20 @@ class EngineDriver:
         self.version += 1
         self._snapshots.clear()
 
+    def check(self, *, at_once: bool = False) -> None:
+        """The costlier the checks, the longer they rest, or they could stall ingest."""
+        if self.clock_is_held or not (at_once or time.monotonic() >= self._check_due):
+            return
+        start = time.thread_time()
+        self.version += self.engine.check(self.streams.caught_up, segment_seconds=1.0)
+        self._check_due = time.monotonic() + self._rest(time.thread_time() - start)
+
     def record_history_if_due(self) -> None:
         """Often at first, then once a minute."""
         now = time.monotonic()
         if self.version == self._history_version or now < self._history_due or self.clock_is_held:
             return
-        self.engine.check(latch=self.streams.caught_up)
+        self.engine.look()
         self.engine.record_history()
         self.version = self._history_version = self.version + 1
         self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
@@ -110,19 +115,15 @@ class EngineDriver:
         """Needs no lock. The slower one was to make, the longer it serves, or pollers could stall
         ingest; and it serves longer still while a source lags, since it is then old anyway."""
         made = self._snapshots.get(detail)
-        if made is None:
+        if made is None or time.monotonic() >= made.time + self._rest(made.cost):
             return None
-        life = 4 * made.cost
-        if not self.streams.caught_up:
-            life = max(life, min(20 * made.cost, _LONGEST_REUSE))
-        return made.snapshot if time.monotonic() < made.time + life else None
+        return made.snapshot
 
     def snapshot(self, detail: ReportDetail) -> Snapshot:
-        """This is also what runs the assumption checks."""
         if (recent := self.recent_snapshot(detail)) is not None:
             return recent
         start = time.thread_time()
-        self.engine.check(latch=self.streams.caught_up)
+        self.engine.look()
         snapshot, alerts = self.engine.snapshot(detail), self.streams.alerts()
         # The decisions may be in what a source has yet to read.
         if self.streams.caught_up:
@@ -130,6 +131,9 @@ class EngineDriver:
         snapshot = msgspec.structs.replace(snapshot, streams=self.streams.reports(), alerts=alerts)
         self._snapshots[detail] = _Made(snapshot, time.monotonic(), time.thread_time() - start)
         return snapshot
+
+    def _rest(self, cost: float) -> float:
+        return max(4 * cost, 0 if self.streams.caught_up else min(20 * cost, _LONGEST_REUSE))
 
     def _ingest(self, batch: Batch, stream: str, seed: int) -> IngestResult:
         if self.set_aside is not None:

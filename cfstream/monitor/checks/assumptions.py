@@ -1,6 +1,7 @@
 """Checks of the assumptions that the guarantee rests on. docs/method.md gives their error rates."""
 
 import math
+from collections.abc import Mapping
 from typing import Final
 
 import numpy as np
@@ -17,7 +18,7 @@ from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.figures.self_selected import SELECTION_MISMATCH, selection_mismatch
 from cfstream.monitor.joining.case_kinds import ChosenBy, Contribution
 from cfstream.monitor.spec import MonitorSpec
-from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.monitor.state.view import StateView
 
 BASELINE_STALE: Final = "BaselineStale"
 OUTCOME_DRIFT: Final = "OutcomeDrift"
@@ -41,7 +42,9 @@ def applicable(scope: Scope) -> dict[str, bool]:
     }
 
 
-def failures(state: MonitorState, scope: Scope, shards: int) -> dict[str, str]:
+def failures(
+    state: StateView, scope: Scope, splits: Mapping[int, float], shards: int
+) -> dict[str, str]:
     """What each failing check saw. Those on a whole monitor look at its blocks of cases too."""
     settings, has_bands = state.spec.settings, state.spec.settings.kind.has_bands
     delta, is_whole = _delta(scope, shards), scope.segment == WHOLE
@@ -54,9 +57,9 @@ def failures(state: MonitorState, scope: Scope, shards: int) -> dict[str, str]:
         if not len(cells.count):
             continue
         share = _share(delta, period)
-        time_blocks = state.counts.blocks_by_period.get(period) if is_whole else None
+        time_blocks = state.time_blocks(period) if is_whole else None
         blocks = None if time_blocks is None else time_blocks.groups(time_blocks.kinds)
-        mismatch = _exploration(scope.spec, cells, _split(state, scope, period), 0.9 * share)
+        mismatch = _exploration(scope.spec, cells, splits.get(period), 0.9 * share)
         if blocks is not None and not mismatch:
             mismatch = _exploration_by_block(scope.spec, cells, blocks, 0.1 * share)
         seen = {
@@ -69,7 +72,7 @@ def failures(state: MonitorState, scope: Scope, shards: int) -> dict[str, str]:
 
 
 def fails_on(
-    name: str, state: MonitorState, scope: Scope, period: int, part: TimeBlocks, shards: int
+    name: str, state: StateView, scope: Scope, period: int, part: TimeBlocks, shards: int
 ) -> bool:
     """Whether a check fails on a period's first blocks, by the comparisons that blocks allow."""
     delta, cells = _delta(scope, shards), scope.periods[period]
@@ -101,8 +104,8 @@ def _share(delta: float, period: int) -> float:
     return delta / ((period + 1) * (period + 2))
 
 
-def _scores_by_block(state: MonitorState, blocks: TimeBlocks, delta: float) -> str | None:
-    spec, cuts = state.spec, state.counts.bin_cuts()
+def _scores_by_block(state: StateView, blocks: TimeBlocks, delta: float) -> str | None:
+    spec, cuts = state.spec, state.bin_cuts()
     if spec.scores is None:
         return None
     delta /= 2 * len(cuts)
@@ -143,6 +146,8 @@ def _exploration(
     epsilon = cells.rule.epsilon
     if epsilon == 0:
         return None
+    if spec.settings.kind.is_self_selected:
+        split = math.nextafter(cells.rule.threshold, -math.inf)
     parts = {"Cases were": (cells.totals, delta / 2)}
     if split is not None:
         low, high = ("lower", "higher") if spec.settings.accept == "above" else ("higher", "lower")
@@ -169,17 +174,16 @@ def _exploration_by_block(
     )
 
 
-def _split(state: MonitorState, scope: Scope, period: int) -> float | None:
-    """The region's median score, fixed once: a split that moved would be many checks, not two."""
-    splits, cells = state.latched.splits, scope.periods[period]
-    if scope.spec.settings.kind.is_self_selected:
-        return math.nextafter(cells.rule.threshold, -math.inf)
-    if period not in splits and scope.segment == WHOLE:
-        inside = columns.EXPLORATION[cells.column]
-        running = np.cumsum(cells.count[inside])
-        if len(running) and running[-1] >= _CASES_TO_SPLIT:
-            scores = cells.last[inside]
-            median = scores[np.searchsorted(running, running[-1] / 2)]
-            lower = scores[scores < scores[-1]]
-            splits[period] = float(min(median, lower[-1]) if len(lower) else median)
-    return splits.get(period)
+def splits(whole: Scope, fixed: Mapping[int, float]) -> dict[int, float]:
+    """Each region's median score, fixed once: a split that moved would be many checks, not two."""
+    found = dict(fixed)
+    for period, cells in enumerate(whole.periods):
+        if period not in found and not whole.spec.settings.kind.is_self_selected:
+            inside = columns.EXPLORATION[cells.column]
+            running = np.cumsum(cells.count[inside])
+            if len(running) and running[-1] >= _CASES_TO_SPLIT:
+                scores = cells.last[inside]
+                median = scores[np.searchsorted(running, running[-1] / 2)]
+                lower = scores[scores < scores[-1]]
+                found[period] = float(min(median, lower[-1]) if len(lower) else median)
+    return found

@@ -12,7 +12,7 @@ from cfstream.monitor.checks import assumptions
 from cfstream.monitor.checks.outcome_drift import bad_by_region
 from cfstream.monitor.counting.time_blocks import TimeBlocks
 from cfstream.monitor.figures.scope import Scope
-from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.monitor.state.view import StateView
 from cfstream.snapshot import Voided
 from cfstream.times import UNITS, format_moment
 
@@ -22,12 +22,12 @@ _CLEAR_CHANGE = 15.0
 """The log-likelihood that a split must gain, plus 1 for each category, to count as a change."""
 
 
-def date(name: str, state: MonitorState, scope: Scope, shards: int) -> Voided:
+def date(name: str, state: StateView, scope: Scope, shards: int) -> Voided:
     """The shortest start of the stream that fails the check, or all of it if no blocks show one."""
     moment: float | None = state.marks.latest
     arrivals, earlier, change = int(scope.totals.sum()), 0, None
     for period, cells in enumerate(scope.periods):
-        time_blocks = state.counts.blocks_by_period.get(period)
+        time_blocks = state.time_blocks(period)
         fails = partial(assumptions.fails_on, name, state, scope, period, shards=shards)
         if time_blocks is not None and (part := _first_failing(time_blocks, fails)) is not None:
             arrivals, moment = earlier + int(part.kinds.sum()), _start(part, -1, state, period)
@@ -39,12 +39,12 @@ def date(name: str, state: MonitorState, scope: Scope, shards: int) -> Voided:
     return Voided(_text(moment), arrivals if shards == 1 else None, _text(change))
 
 
-def _start(time_blocks: TimeBlocks, index: int, state: MonitorState, period: int) -> float | None:
+def _start(time_blocks: TimeBlocks, index: int, state: StateView, period: int) -> float | None:
     """A block's start, as a whole day where an hour would claim more than the blocks can tell."""
     if (span := time_blocks.span(index)) is None:
         return None
     unit = UNITS["d"] if span[1] - span[0] > 6 * UNITS["h"] else 1
-    first = max(state.marks.earliest, state.counts.timeline.periods[period].start)
+    first = max(state.marks.earliest, state.policies[period].start)
     return min(max(math.floor(span[0] / unit) * unit, first), state.marks.latest)
 
 

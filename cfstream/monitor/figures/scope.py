@@ -9,7 +9,7 @@ from cfstream.monitor.counting.cell_counts import CellCounts
 from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures.evidence import evidence_of
 from cfstream.monitor.spec import MonitorSpec, ScoresByLabel
-from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.monitor.state.view import StateView
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,16 @@ class Scope:
     """The limits of one of its figures cross."""
 
     @classmethod
-    def of(cls, state: MonitorState, segment: int = WHOLE) -> "Scope":
-        spec, counts = state.spec, state.counts
-        periods = [counts.cells(period, segment) for period in range(state.policy_period + 1)]
+    def of(cls, state: StateView, segment: int = WHOLE) -> "Scope":
+        spec, periods = state.spec, state.cells(segment)
         if segment == WHOLE:
             return cls(spec, periods, spec.scores)
-        field, value, _ = counts.tracked.name(segment)
+        field, value, _ = state.segments.name(segment)
         return cls(spec, periods, spec.segment_scores[field].get(value), segment)
 
     @classmethod
-    def window_of(cls, state: MonitorState) -> "Scope":
-        """Periods that ended before the window began take no share of its δ."""
-        start = state.mature_until - (state.spec.settings.window_seconds or 0.0)
-        first = min(state.counts.timeline.period_at(start), state.policy_period)
-        periods = [state.counts.window_cells(p) for p in range(first, state.policy_period + 1)]
-        return cls(state.spec, periods, state.spec.scores, is_window=True)
+    def window_of(cls, state: StateView) -> "Scope":
+        return cls(state.spec, state.window_cells(), state.spec.scores, is_window=True)
 
     @cached_property
     def evidence(self) -> Evidence:

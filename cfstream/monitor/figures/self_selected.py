@@ -1,6 +1,5 @@
 """The figures, the check and the wording of a monitor whose labels are volunteered."""
 
-import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Final
@@ -17,6 +16,7 @@ from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import UNKNOWN, ChosenBy
 from cfstream.snapshot import CertifiedReport, ErrorRate, Rate, Rates, SelfSelection
+from cfstream.words import bound
 
 SELECTION_MISMATCH: Final = "SelfSelectionMismatch"
 ASSUMPTION: Final = (
@@ -117,10 +117,10 @@ def selection_mismatch(scope: Scope, delta: float, totals: Floats | None = None)
 
 
 def blocked_message(target: float, floor: float) -> str:
-    shown = math.ceil(floor * 1000) / 1000
+    shown = bound(floor, target)
     return (
         f"The target of ±{target:g} on the error rate is out of reach: self-selection puts a floor "
-        f"of ±{shown:g} under it. Waiting will not help, because volunteered labels never show "
+        f"of ±{shown} under it. Waiting will not help, because volunteered labels never show "
         "how many of the silent customers have label 1. Audit a random sample of all cases, and "
         "set epsilon to its rate: `cfstream plan` says how many it takes."
     )

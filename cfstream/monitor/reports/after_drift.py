@@ -1,7 +1,5 @@
 """Where a reader goes on to when drift has voided the population figures."""
 
-import math
-
 from msgspec.structs import replace
 
 from cfstream.monitor.cohorts.latest import latest_cohorts
@@ -10,6 +8,7 @@ from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.reports.verdict import DRIFT
 from cfstream.snapshot import MonitorReport
+from cfstream.words import counted, interval, percent
 
 _HEADLINE = {
     "bad_rate": "bad rate",
@@ -45,7 +44,7 @@ def with_latest_cohorts(report: MonitorReport, cohorts: list[Cohort]) -> Monitor
 
 
 def _described(cohort: Cohort) -> str:
-    about = [cohort.state, f"{cohort.cases.all:,} case{'s' * (cohort.cases.all != 1)}"]
+    about = [cohort.state, counted(cohort.cases.all, "case")]
     about += ["partial"] * cohort.partial + ["coin failed"] * (not cohort.valid)
     figures = [
         f"{words} {_percentages(figure.lower, figure.upper)}"
@@ -56,7 +55,5 @@ def _described(cohort: Cohort) -> str:
 
 
 def _percentages(lower: float, upper: float) -> str:
-    if lower == upper:
-        return f"{lower:.1%}" if lower >= 0.01 or not lower else f"{lower:.3%}"
-    low, high = math.floor(lower * 1000 + 1e-9), math.ceil(upper * 1000 - 1e-9)
-    return f"{low / 10:.1f}% to {high / 10:.1f}%"
+    # Or 1 − 0.7 would be rounded up to 30.1%.
+    return percent(lower) if lower == upper else interval(round(lower, 12), round(upper, 12))

@@ -11,7 +11,7 @@ from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import ChosenBy, Contribution
 from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.state.marks import JoinProblems
-from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.monitor.state.view import StateView
 from cfstream.snapshot import Outcomes
 from cfstream.times import format_moment
 
@@ -27,9 +27,8 @@ WINDOW_NOTE = (
 )
 
 
-def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
-    spec, marks, counts = state.spec, state.marks, state.counts
-    settings = spec.settings
+def notes(state: StateView, scope: Scope) -> Iterator[str]:
+    spec, settings = state.spec, state.spec.settings
     yield from stream_warnings(scope, state.problems)
     yield from spec.warnings
     outcomes = entries.outcomes(scope, state.problems.unmatched)
@@ -41,7 +40,7 @@ def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
             "nor the exploration coin chose their cases. If those were explored at random, set "
             "epsilon and log `explored`."
         )
-    for each in counts.tracked:
+    for each in state.segments:
         if each.overflowed:
             yield (
                 f'"{each.field}" has more than max_segments = {settings.max_segments:,} '
@@ -56,17 +55,17 @@ def notes(state: MonitorState, scope: Scope) -> Iterator[str]:
             )
     if settings.sample < 1:
         yield f"All counts are of a sample of {settings.sample * 100:g}% of the cases."
-    if marks.since > -math.inf:
+    if state.marks.since > -math.inf:
         untimed = " Cases without a time count if they were read after restart was set."
-        restart = format_moment(math.floor(marks.since))
-        yield f"Counting restarted at {restart}.{untimed * marks.has_untimed}"
-    if settings.restart is not None and counts.summary.arrivals:
+        restart = format_moment(math.floor(state.marks.since))
+        yield f"Counting restarted at {restart}.{untimed * state.marks.has_untimed}"
+    if settings.restart is not None and state.arrivals:
         yield (
             "If the restart date was picked after looking at the cases that follow it, or at "
             "figures or alerts about them, these figures have no guarantee. A date that was set "
             "in advance, or by an outside event such as a release, keeps it."
         )
-    for start, _ in counts.timeline.periods[state.policy_period + 1 :][:1]:
+    for start, _ in state.policies[state.policy_period + 1 :][:1]:
         yield f"The policy is due to change at {format_moment(start)}, by event time."
 
 

@@ -4,13 +4,13 @@ import dataclasses
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from cfstream.monitor.checks import assumptions
 from cfstream.monitor.counting import columns
-from cfstream.monitor.counting.segments import WHOLE, field_key
+from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures import agreement, entries, status
 from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.figures.scope import Scope
@@ -18,7 +18,8 @@ from cfstream.monitor.figures.self_selected import self_selected_figures
 from cfstream.monitor.joining.case_kinds import ChosenBy
 from cfstream.monitor.reports import verdict
 from cfstream.monitor.reports.notes import WINDOW_NOTE, notes
-from cfstream.monitor.state.monitor_state import MonitorState
+from cfstream.monitor.spec import MonitorSpec
+from cfstream.monitor.state.view import StateView
 from cfstream.policy import all_tiers, least_chance
 from cfstream.snapshot import (
     Alert,
@@ -30,7 +31,7 @@ from cfstream.snapshot import (
     Voided,
     earliest_first,
 )
-from cfstream.times import UNITS, format_moment
+from cfstream.times import format_moment
 
 
 class ReportDetail(IntEnum):
@@ -38,6 +39,15 @@ class ReportDetail(IntEnum):
     """No bands and no forecasts; for segments and windows, only what /metrics publishes."""
     FULL = 1
     SEGMENT_BANDS = 2
+
+
+class Advised(NamedTuple):
+    """What TargetBlocked carries, with the settings and the policy period that it is about."""
+
+    spec: MonitorSpec
+    period: int
+    recommendation: Recommendation | None
+    sentence: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +58,11 @@ class CheckFindings:
     dates: dict[str, Voided] = field(default_factory=dict)
     """Of the whole monitor's failures."""
     drift_at: int | None = None
-    recommendation: Recommendation | None = None
-    advice: str | None = None
+    advice: Advised | None = None
 
 
 def build_report(
-    state: MonitorState, scope: Scope, findings: CheckFindings, detail: ReportDetail
+    state: StateView, scope: Scope, findings: CheckFindings, detail: ReportDetail
 ) -> MonitorReport:
     overlaps: Overlaps = {}
     report = _figures(state, scope, findings, detail, overlaps)
@@ -62,7 +71,7 @@ def build_report(
         report = _figures(state, dataclasses.replace(scope, has_crossed=True), findings, detail, {})
     report = replace(report, limits=limits)
     settings, is_whole = scope.spec.settings, scope.segment == WHOLE and not scope.is_window
-    target = settings.target_eta
+    target, advice = settings.target_eta, findings.advice
     readings = status.readings(settings, report.labels, report.error_rate)
     report = replace(report, status=status.status_of(readings, target, valid=report.valid))
 
@@ -82,8 +91,8 @@ def build_report(
         readings,
         missing_matter,
         under_epsilon=int(scope.totals @ (columns.ROLE == ChosenBy.SHORTFALL)),
-        arrivals_per_day=arrivals_per_day(state) if is_whole else None,
-        advice=findings.advice,
+        arrivals_per_day=state.arrivals_per_day if is_whole else None,
+        advice=advice.sentence if advice else None,
     )
 
     alerts: list[Alert] = []
@@ -106,20 +115,12 @@ def build_report(
         verdict=verdict.verdict(report, given),
         alerts=tuple(alerts),
         notes=tuple(remarks),
-        recommendation=findings.recommendation if report.status == "blocked" else None,
+        recommendation=advice.recommendation if advice and report.status == "blocked" else None,
     )
 
 
-def arrivals_per_day(state: MonitorState) -> float | None:
-    """The mean rate of the counted decisions, once they span an hour."""
-    span = state.marks.latest - state.marks.earliest
-    if not span >= UNITS["h"]:
-        return None
-    return state.counts.summary.arrivals * UNITS["d"] / span
-
-
 def _figures(
-    state: MonitorState,
+    state: StateView,
     scope: Scope,
     findings: CheckFindings,
     detail: ReportDetail,
@@ -127,9 +128,8 @@ def _figures(
 ) -> MonitorReport:
     settings, is_segment = scope.spec.settings, scope.segment != WHOLE
     is_whole = not is_segment and not scope.is_window
-    marks = state.marks
-    window_start = state.mature_until - (settings.window_seconds or 0.0)
-    is_full = scope.is_window and max(marks.earliest, marks.window_since) <= window_start
+    is_full = scope.is_window and state.window_is_full
+    start = state.counted_from(scope.segment, in_window=scope.is_window)
     with_band = detail >= (ReportDetail.SEGMENT_BANDS if is_segment else ReportDetail.FULL)
 
     labels = {
@@ -145,7 +145,7 @@ def _figures(
         error_rate = entries.error_rate(scope, overlaps, is_full=is_full)
         if is_whole or with_band:
             rates = entries.rates(scope, overlaps)
-    name = state.counts.tracked.name(scope.segment) if is_segment else None
+    name = state.segments.name(scope.segment) if is_segment else None
     return MonitorReport(
         name=settings.name,
         segment={name.field: name.value} if name else None,
@@ -167,25 +167,13 @@ def _figures(
         error_rate=error_rate,
         rates=rates,
         self_selection=self_selection,
-        since=_since(state, scope),
+        since=format_moment(math.floor(start)) if math.isfinite(start) else None,
         voided=min(findings.dates.values(), key=earliest_first, default=None),
     )
 
 
-def _since(state: MonitorState, scope: Scope) -> str | None:
-    """Where the counted cases begin. Those without a time may be older than any that has one."""
-    marks, window = state.marks, state.counts.summary.window
-    start = marks.since if marks.has_untimed or marks.earliest == math.inf else marks.earliest
-    if scope.is_window and window is not None:
-        start = max(start, window.start)
-    elif scope.segment != WHOLE:
-        late, field = marks.segments_since, state.counts.tracked.name(scope.segment).field
-        start = max(start, late.get(scope.segment, late.get(field_key(field), start)))
-    return format_moment(math.floor(start)) if math.isfinite(start) else None
-
-
-def _policy(state: MonitorState) -> PolicyReport:
-    start, policy = state.counts.timeline.periods[state.policy_period]
+def _policy(state: StateView) -> PolicyReport:
+    start, policy = state.policies[state.policy_period]
     tiers = [
         TierReport(
             None if t.limit is None or math.isinf(t.limit) else t.limit, float(least_chance(t))

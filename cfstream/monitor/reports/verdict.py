@@ -1,8 +1,8 @@
 """A report's status and alerts in plain words."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from cfstream.monitor.checks.assumptions import BASELINE_STALE, OUTCOME_DRIFT, RATE_MISMATCH
 from cfstream.monitor.figures.self_selected import ASSUMPTION, SELECTION_MISMATCH, blocked_message
@@ -10,6 +10,7 @@ from cfstream.monitor.figures.status import TargetedFigure, two_digits
 from cfstream.monitor.setup.settings import Settings
 from cfstream.snapshot import Alert, MonitorReport, Voided
 from cfstream.times import describe_duration, describe_moment
+from cfstream.words import bound, interval
 
 ASSUMPTIONS = {
     BASELINE_STALE: "Arrivals come from the baseline's population",
@@ -53,32 +54,33 @@ def verdict(report: MonitorReport, given: VerdictInputs) -> str:
         error = report.error_rate
         if error.lower is None or error.upper is None:
             return "No target is set."
-        lower, upper = math.floor(error.lower * 1000 + 1e-9) / 10, _up(error.upper) * 100
+        limits = interval(error.lower, error.upper, " and ")
         subject = (
             f"The average error rate{_since(report.since)}" if report.since else "The error rate"
         )
-        return f"{subject} lies between {lower:.1f}% and {upper:.1f}%; no target is set."
+        return f"{subject} lies between {limits}; no target is set."
 
+    shown = partial(bound, target=report.target_eta)
     target = f"The target η = {report.target_eta:g}{_for_cases(report)}"
     if report.method == "theorem":
         target = f"By the nominal bound, which has no guarantee, t{target[1:]}"
     worst = max(given.readings, key=lambda reading: reading.eta)
     if report.status == "met":
-        return f"{target} is met: the widest bound is {_up(worst.eta):.3f}."
+        return f"{target} is met: the widest bound is {shown(worst.eta)}."
     if report.status == "blocked":
         worst = max(given.readings, key=lambda reading: reading.floor)
         return (
-            f"{target} is blocked: {_subject(worst)} is forecast to stay at {_up(worst.floor):.3f} "
+            f"{target} is blocked: {_subject(worst)} is forecast to stay at {shown(worst.floor)} "
             "or more, however long you wait."
         )
     if report.status == "stalled":
         worst = max(given.readings, key=lambda reading: reading.reachable)
         return (
             f"{target} is out of reach: {_stalled_by(report, given)} {_subject(worst)} at "
-            f"{_up(worst.reachable):.3f} or more."
+            f"{shown(worst.reachable)} or more."
         )
     return (
-        f"{target} is not met yet: {_subject(worst)} is {_up(worst.eta):.3f}, and "
+        f"{target} is not met yet: {_subject(worst)} is {shown(worst.eta)}, and "
         f"{_wait(report, given)}."
     )
 
@@ -158,13 +160,11 @@ def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
     assert report.target_eta is not None
     worst = max(given.readings, key=lambda reading: reading.floor)
     if report.self_selection is not None:
-        return (
-            f"{blocked_message(report.target_eta, _up(worst.floor))} {given.advice or ''}".strip()
-        )
+        return f"{blocked_message(report.target_eta, worst.floor)} {given.advice or ''}".strip()
 
     opening = (
         f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a forecast "
-        f"floor of {_up(worst.floor):.3f}."
+        f"floor of {bound(worst.floor, report.target_eta)}."
     )
     policy, tolerance = report.policy, given.settings.drift_tolerance
     if policy.epsilon and policy.explore_limit is None:
@@ -200,6 +200,7 @@ def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
 def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
     missing = report.outcomes.missing
     worst = max(given.readings, key=lambda reading: reading.reachable)
+    reachable = bound(worst.reachable, report.target_eta)
     remedies = ["Find the lost outcomes"]
     if report.outcomes.unmatched:
         remedies[0] += f" ({report.outcomes.unmatched:,} outcomes match no decision: check the ids)"
@@ -218,7 +219,7 @@ def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
     return (
         f"{missing:,} cases that owe a label have none "
         f"({missing / max(1, missing + report.outcomes.labelled):.1%}). Each counts as its worst "
-        f"case, which keeps {_subject(worst)} at {_up(worst.reachable):.3f} or more, above the "
+        f"case, which keeps {_subject(worst)} at {reachable} or more, above the "
         f"target η = {report.target_eta:g}. More arrivals won't help. {'; or '.join(remedies)}."
     )
 
@@ -256,7 +257,3 @@ def _subject(reading: TargetedFigure) -> str:
     if reading.label is None:
         return "the error rate's margin"
     return f"the bound for label {reading.label}"
-
-
-def _up(value: float) -> float:
-    return math.ceil(value * 1000 - 1e-9) / 1000

@@ -27,22 +27,22 @@ from cfstream.monitor.joining.case_table import (
 from cfstream.monitor.joining.conflicts import count_conflicts
 from cfstream.monitor.joining.join import as_rows, is_unmatched, join
 from cfstream.monitor.joining.repeats import DecisionSettings
+from cfstream.monitor.setup.calendar import Span
 from cfstream.monitor.setup.oriented_policy import facing_scores
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state.addressing import IngestResult
 from cfstream.monitor.state.clock import credible_until, latest_of
 from cfstream.monitor.state.marks import JoinProblems, Latched, Numbering, TimeMarks
+from cfstream.monitor.state.view import StateView
 from cfstream.times import format_moment
 
 
-class MonitorState:
+class MonitorState(StateView):
     def __init__(self, counts: Counts, marks: TimeMarks, drift: ScoreDrift) -> None:
         self.counts, self.marks, self.drift = counts, marks, drift
-        self.numbering, self.problems, self.latched = Numbering(), JoinProblems(), Latched()
-        self.cases = CaseTable()
-        self.revision = 0
-        """Rises whenever a report could change."""
+        self.problems, self.latched = JoinProblems(), Latched()
+        self.numbering, self.cases = Numbering(), CaseTable()
 
     @classmethod
     def empty(cls, spec: MonitorSpec) -> "MonitorState":
@@ -56,23 +56,14 @@ class MonitorState:
         return cls(counts, marks, ScoreDrift())
 
     @property
-    def spec(self) -> MonitorSpec:
-        return self.counts.spec
-
-    @property
-    def policy_period(self) -> int:
-        """The one in force."""
-        return self.counts.timeline.period_at(max(self.marks.as_of, self.marks.latest))
-
-    @property
-    def mature_until(self) -> float:
-        return self.marks.as_of - (self.spec.settings.maturity_seconds or 0.0)
-
-    @property
     def complete_after(self) -> float:
         """Every later case is open. Earlier open ones may be a biased part: only loans, say."""
         marks = self.marks
         return max(marks.latest_closed, marks.latest if marks.has_untimed else -math.inf)
+
+    def limit_cohorts(self, first: str | None, last: str | None) -> None:
+        if (cohorts := self.counts.cohorts) is not None:
+            cohorts.span = Span.of(cohorts.layout.calendar, first, last)
 
     def is_sampled(self, rows: Rows) -> Bools | np.bool_:
         share = self.spec.settings.sample

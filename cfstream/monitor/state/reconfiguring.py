@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cfstream.arrays import Bools
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.monitor.counting.counts import EARLIER, Counts
 from cfstream.monitor.counting.population_counts import Window
 from cfstream.monitor.counting.score_drift import ScoreDrift
@@ -91,7 +91,8 @@ def _reconciled(
                 new,
                 f"the policy is {_described(declared[0])} but the saved cases were decided under "
                 f"{_described(before[0])}. Add the new one as a [[monitor.policy]] with a date, or "
-                "pass --adopt-policy if it starts now",
+                "adopt the change if it starts now",
+                UndatedChangeError,
             )
         if len(actual) >= MOST_POLICIES:
             raise _contradiction(new, "it has had too many policies: set restart to a date")
@@ -295,5 +296,7 @@ def _described(period: DatedPolicy) -> str:
     return ", ".join(f"{name} {value:g}" for name, value in given.items() if value is not None)
 
 
-def _contradiction(settings: Settings, problem: str) -> CfstreamError:
-    return CfstreamError(f'monitor "{settings.name}" contradicts its saved state: {problem}')
+def _contradiction(
+    settings: Settings, problem: str, kind: type[CfstreamError] = CfstreamError
+) -> CfstreamError:
+    return kind(f'monitor "{settings.name}" contradicts its saved state: {problem}')

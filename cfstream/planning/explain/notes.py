@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from cfstream import words
 from cfstream.monitor.setup.oriented_policy import facing_label
 from cfstream.planning import wording
 from cfstream.planning.search.policies import PolicyChoice, Search
@@ -29,7 +30,7 @@ def _about_the_data(search: Search) -> Iterator[str]:
         for label in (0, 1):
             if (cases := int((baseline.label == label).sum())) < _FEW_CASES:
                 yield (
-                    f"The baseline has only {cases} case{'s' * (cases != 1)} with label {label}, "
+                    f"The baseline has only {words.counted(cases, 'case')} with label {label}, "
                     "so the forecast is rough. Plan again once labels have come in."
                 )
     if populations.unseen:
@@ -39,7 +40,7 @@ def _about_the_data(search: Search) -> Iterator[str]:
             "rough. Plan again once labels have come in."
         )
     if populations.most_missing:
-        share = wording.percent(populations.most_missing)
+        share = words.chance(populations.most_missing)
         yield f"Up to {share} of accepted cases have no label, and the plan expects that to go on."
     if settings.method == "theorem":
         yield "The target applies to the theorems' nominal η, which itself has no guarantee."
@@ -77,7 +78,7 @@ def _about_the_policy(search: Search, chosen: PolicyChoice) -> Iterator[str]:
     if (profitable := search.most_profitable) is not None:
         cases = "all declined cases"
         if profitable.limit is not None:
-            cases = f"the declined cases as far as {wording.exact(profitable.limit)}"
+            cases = f"the declined cases as far as {words.setting(profitable.limit)}"
         tiers = "" if search.settings.allow_tiers else ", or allow tiers"
         yield (
             f"At these costs, accepting {cases} earns more than it loses. "

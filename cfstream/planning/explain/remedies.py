@@ -6,6 +6,7 @@ from functools import cache
 
 import msgspec
 
+from cfstream import words
 from cfstream.planning import wording
 from cfstream.planning.numbers import ladder, rounded_up
 from cfstream.planning.results import Forecast, Remedy
@@ -115,8 +116,8 @@ def _fewer_missing(search: Search, target: float) -> Remedy | None:
     forecast, how = _described(*found)
     now, needed = populations.most_missing, found[0].forecaster.populations.most_missing
     message = (
-        f"Fewer missing labels: {wording.percent(needed)} of accepted cases from now on, "
-        f"not {wording.percent(now)}, would do, by {how}."
+        f"Fewer missing labels: {words.chance(needed)} of accepted cases from now on, "
+        f"not {words.chance(now)}, would do, by {how}."
     )
     return Remedy(change="missing_labels", value=needed, forecast=forecast, message=message)
 

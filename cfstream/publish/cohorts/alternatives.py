@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cfstream.monitor.cohorts.records import Challenger, Cohort, CutOff, MonitorCohorts
 from cfstream.publish.cohorts.wording import label, limits
-from cfstream.publish.figures import counted, percent, setting
 from cfstream.publish.tables import DisplayTable
+from cfstream.words import counted, percent, setting
 
 _VERDICTS = {"better": "better", "worse": "worse", "unknown": "not known", None: ""}
 _CHANGES = ("profit_change", "error_rate_change", "auc_change")

@@ -11,7 +11,7 @@ import msgspec
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortReport, CohortSegment
 from cfstream.publish.cohorts.wording import is_guess
-from cfstream.publish.figures import printable
+from cfstream.words import printable
 
 COLUMNS: Final = (
     *("monitor", "cohort", "start", "end", "state", "valid", "partial"),

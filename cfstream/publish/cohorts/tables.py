@@ -7,8 +7,8 @@ from rich.cells import cell_len
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortSegment, ScoreBand
 from cfstream.publish.cohorts.wording import LABELS, flags, is_guess, label, limits, number
-from cfstream.publish.figures import bound, percent, printable, setting
 from cfstream.publish.tables import DisplayTable
+from cfstream.words import bound, percent, printable, setting
 
 # The most wanted first: a narrow terminal loses the last.
 _COLUMNS = (

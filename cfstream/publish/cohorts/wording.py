@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, MonitorCohorts
-from cfstream.publish.figures import counted, percent
+from cfstream.words import counted, percent
 
 UNDEFINED: Final = "n/a"
 NO_TIMES: Final = (

@@ -1,6 +1,6 @@
 import pytest
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, UndatedChangeError
 from tests.support.applicants import decisions, write_baseline
 from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 
@@ -88,7 +88,7 @@ def test_a_start_refuses_a_changed_policy_unless_told_to_adopt_it(serve):
     first = serve()
     first.post(decisions(50))
     first.daemon.stop()
-    with pytest.raises(CfstreamError, match="--adopt-policy"):
+    with pytest.raises(UndatedChangeError, match="adopt the change"):
         serve("threshold = 0.6")
     adopted = serve("threshold = 0.6", adopt_policy=True)
     assert whole(adopted)["policy"]["threshold"] == 0.6

@@ -98,7 +98,7 @@ def test_a_scheduled_policy_waits_for_its_date():
 @pytest.mark.parametrize(
     ("after", "message"),
     [
-        ({"threshold": 0.6}, "--adopt-policy"),
+        ({"threshold": 0.6}, "adopt the change"),
         ({"accept": "below"}, "accept is 'below'"),
         ({"sample": 0.5}, "sample is 0.5"),
         ({"name": "renamed"}, "that the config lacks"),

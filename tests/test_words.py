@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cfstream.publish import figures
+from cfstream import words
 
 shares = st.floats(0, 1)
 
@@ -16,14 +16,14 @@ def exact(value):
 @given(shares, shares)
 def test_a_printed_interval_holds_the_true_one_and_little_more(one, other):
     lower, upper = sorted((one, other))
-    shown = [Fraction(end[:-1]) / 100 for end in figures.interval(lower, upper).split(" to ")]
+    shown = [Fraction(end[:-1]) / 100 for end in words.interval(lower, upper).split(" to ")]
     assert 0 <= exact(lower) - shown[0] < Fraction(1, 1000)
     assert 0 <= shown[1] - exact(upper) < Fraction(1, 1000)
 
 
 @given(shares, st.integers(1, 99_999).map(lambda digits: digits / 100_000))
 def test_a_printed_bound_is_no_smaller_and_stays_on_its_side_of_the_target(value, target):
-    shown = Fraction(figures.bound(value, target))
+    shown = Fraction(words.bound(value, target))
     assert shown >= exact(value)
     assert (shown <= exact(target)) == (value <= target)
 
@@ -31,14 +31,14 @@ def test_a_printed_bound_is_no_smaller_and_stays_on_its_side_of_the_target(value
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [
-        (figures.bound(0.08), "0.080"),
-        (figures.bound(0.08001), "0.081"),
-        (figures.bound(-0.0), "0.000"),
-        (figures.interval(0.000123, 0.000456), "0.012% to 0.046%"),
-        (figures.interval(0.0, 1.0), "0.0% to 100.0%"),
-        (figures.interval(None, 0.5), "unknown"),
-        (figures.setting(680.0), "680"),
-        (figures.counted(1, "arrival"), "1 arrival"),
+        (words.bound(0.08), "0.080"),
+        (words.bound(0.08001), "0.081"),
+        (words.bound(-0.0), "0.000"),
+        (words.interval(0.000123, 0.000456), "0.012% to 0.046%"),
+        (words.interval(0.0, 1.0), "0.0% to 100.0%"),
+        (words.interval(None, 0.5), "unknown"),
+        (words.setting(680.0), "680"),
+        (words.counted(1, "arrival"), "1 arrival"),
     ],
 )
 def test_figures_read_as_people_write_them(shown, expected):
@@ -47,6 +47,6 @@ def test_figures_read_as_people_write_them(shown, expected):
 
 @given(st.text(st.characters()))
 def test_printable_text_is_one_encodable_line_without_escape_codes(text):
-    shown = figures.printable(text + "\x1b\x9b\u202e\udc80")
+    shown = words.printable(text + "\x1b\x9b\u202e\udc80")
     assert len(shown.encode().decode().splitlines()) == 1
     assert not set(shown) & set("\x1b\x9b\u202e\x07\x08")

@@ -1,7 +1,11 @@
-"""Numbers and users' text, as people read them. Rounding never narrows a bound."""
+"""Numbers, policies and users' text, as people read them. Rounding never narrows a bound."""
 
 import re
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+
+from cfstream.policy import Direction
+from cfstream.snapshot import TierReport
 
 UNKNOWN = "unknown"
 
@@ -25,10 +29,10 @@ def percent(value: float | None, rounding: str = ROUND_HALF_EVEN) -> str:
     return f"{_rounded(points, max(1, _places_for_two_digits(points)), rounding)}%"
 
 
-def interval(lower: float | None, upper: float | None) -> str:
+def interval(lower: float | None, upper: float | None, between: str = " to ") -> str:
     if lower is None or upper is None:
         return UNKNOWN
-    return f"{percent(lower, ROUND_FLOOR)} to {percent(upper, ROUND_CEILING)}"
+    return f"{percent(lower, ROUND_FLOOR)}{between}{percent(upper, ROUND_CEILING)}"
 
 
 def bound(value: float | None, target: float | None = None) -> str:
@@ -49,6 +53,24 @@ def setting(value: float) -> str:
 
 def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def chance(share: float) -> str:
+    """A share that was chosen, not measured."""
+    return f"{share * 100:.3g}%"
+
+
+def explored(tiers: Sequence[TierReport], accept: Direction) -> str:
+    """Who is accepted by the coin, as in "20% of declined cases down to 0.05"."""
+    onward = "down" if accept == "above" else "up"
+    parts: list[str] = []
+    for tier in tiers:
+        if tier.limit is None:
+            whom = "all the rest" if parts else "all declined cases"
+        else:
+            whom = f"{'the rest' if parts else 'declined cases'} {onward} to {setting(tier.limit)}"
+        parts.append(f"{chance(tier.epsilon)} of {whom}")
+    return " and ".join(parts)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,87 @@
+"""One monitor's checks. `run` alone changes what is saved, so reading never does."""
+
+import copy
+import time
+
+from cfstream.monitor.checks import assumptions, dating
+from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.figures.scope import Scope
+from cfstream.monitor.state.view import StateView
+from cfstream.snapshot import Voided
+
+_GROWTH = 1.1
+"""A segment without alerts is latched anew each time its changes have grown by this factor."""
+
+
+class Checker:
+    """Unless latched, a failure lasts only while the counts show it: they may be incomplete."""
+
+    def __init__(self, state: StateView, shards: int) -> None:
+        self._state, self._shards = state, shards
+        self._scope: tuple[int, Scope] | None = None
+        self._looked_at: int | None = None
+        self._seen: dict[str, str] = {}
+        self._seen_dates: dict[str, Voided] = {}
+        self._segments_run_at: dict[int, tuple[float, int]] = {}
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return self._seen | self.latched(WHOLE)
+
+    @property
+    def dates(self) -> dict[str, Voided]:
+        return self._seen_dates | self._state.latched.voided
+
+    def latched(self, segment: int) -> dict[str, str]:
+        return self._state.latched.failures.get(segment, {})
+
+    def scope(self) -> Scope:
+        if self._scope is None or self._scope[0] != self._state.revision:
+            self._scope = self._state.revision, Scope.of(self._state)
+        return self._scope[1]
+
+    def failures_of(self, scope: Scope) -> dict[str, str]:
+        splits = assumptions.splits(self.scope(), self._state.latched.splits)
+        return assumptions.failures(self._state, scope, splits, self._shards)
+
+    def look(self) -> None:
+        """Bring `failures` and `dates` up to the counts."""
+        self._see()
+        self._seen_dates = self._dated(self.dates)
+
+    def run(self, *, latch: bool, deadline: float) -> bool:
+        """True if there is something new to save. Segments past the deadline go first next time."""
+        state, latched = self._state, self._state.latched
+        before = copy.deepcopy(latched)
+        latched.splits = assumptions.splits(self.scope(), latched.splits)
+        if not latch:
+            self.look()
+            return latched != before
+        self._see()
+        self._latch(WHOLE, self._seen)
+        latched.voided = self._seen_dates = self._dated(latched.voided)
+        growth = 1 if state.spec.settings.segment_alerts else _GROWTH
+        keys = state.segments.segment_keys()
+        run_at = {key: self._segments_run_at.get(key, (0.0, -1)) for key in keys}
+        for key in sorted(run_at, key=run_at.__getitem__):
+            changes, now = state.segment_changes(key), time.monotonic()
+            if changes > growth * run_at[key][1] and now < deadline:
+                self._latch(key, self.failures_of(Scope.of(state, key)))
+                run_at[key] = now, changes
+        self._segments_run_at = run_at
+        return latched != before
+
+    def _see(self) -> None:
+        if self._looked_at != self._state.revision:
+            self._seen, self._looked_at = self.failures_of(self.scope()), self._state.revision
+
+    def _dated(self, known: dict[str, Voided]) -> dict[str, Voided]:
+        """Dating runs a check many times, so it is done when a failure appears and latches."""
+        return {
+            name: known.get(name) or dating.date(name, self._state, self.scope(), self._shards)
+            for name in self.failures
+        }
+
+    def _latch(self, segment: int, found: dict[str, str]) -> None:
+        if found:
+            self._state.latched.failures[segment] = found | self.latched(segment)
