@@ -61,6 +61,7 @@ class KnownCases:
             "bad_rate_accepted": _mean(bad[accepted]),
             "bad_rate_declined": _mean(bad[~accepted]),
             "good_turned_away": _mean(~accepted[~bad]),
+            "bad_cases_accepted": _mean(accepted[bad]),
             "auc": auc,
             "gini": None if auc is None else 2 * auc - 1,
             "ks": self._ks(),

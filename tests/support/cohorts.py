@@ -63,6 +63,7 @@ class Book:
             "bad_rate_accepted": mean(bad[accepted]),
             "bad_rate_declined": mean(bad[~accepted]),
             "good_turned_away": mean(~accepted[~bad]),
+            "bad_cases_accepted": mean(accepted[bad]),
             "auc": auc,
             "gini": 2 * auc - 1,
             "ks": ks,

@@ -160,7 +160,7 @@ def sized_list_limit(sample: BettingSample, miss: float) -> Floats:
         replace(sample, masses=sample.masses[-1]),
         np.tile(sample.each, (len(_CENTRES), 1)),
     )
-    best = _best_bets(whole, values, _CENTRES, 2 - math.log(miss), MONEY_BET_SCALES)
+    best = _best_bets(whole, values, _CENTRES[:, None], 2 - math.log(miss), MONEY_BET_SCALES)
     return _mixture_limit(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES, miss)
 
 
@@ -182,10 +182,13 @@ def _mixture_limit(sample: BettingSample, by_centre: Floats, shares: Floats, mis
 def tuned_limit(
     sample: BettingSample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
 ) -> Floats:
-    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre."""
-    goal = -math.log(miss)
+    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre.
+
+    A row may have a centre for each group.
+    """
+    goal, centres = -math.log(miss), centres.reshape(len(values), -1)
     bets = _best_bets(sample, values, centres, goal, scales)
-    table = terms(bets[:, None] * values, centres[:, None], sample.heavy, sample.light)
+    table = terms(bets[:, None] * values, centres, sample.heavy, sample.light)
     limits: Floats = (np.einsum("gk,bgk->b", sample.masses, table) - goal) / bets
     return limits
 
@@ -199,11 +202,11 @@ def _best_bets(
     """
     cases, heavy = sample.masses[:, CASES], sample.heavy
     weight = np.clip(sample.masses[:, WEIGHT] / cases, sample.light, heavy)
-    variance = centres * (1 - centres) * (values**2 * (cases * (weight - 1))).sum(axis=-1)
+    variance = (centres * (1 - centres) * values**2 * (cases * (weight - 1))).sum(axis=-1)
     least = 1e-6 * np.abs(values).max() ** 2 + 1e-30
     bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * scales
 
-    rate = centres[:, None, None]
+    rate = centres[:, None, :]
     shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)
     gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
     best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)

@@ -39,7 +39,7 @@ class Total:
 
 def total_of(cases: Cases, among: Bools, wanted: Ternary | int, method: Method) -> Total:
     """The cases `among` these groups whose label is `wanted`, which may differ by group."""
-    labels = _matches(cases, wanted)
+    labels = matches(cases, wanted)
     return _total(
         cases, among, labels, sampled_limits(cases, among & cases.sampled, labels, method)
     )
@@ -48,7 +48,7 @@ def total_of(cases: Cases, among: Bools, wanted: Ternary | int, method: Method) 
 def seen_total(cases: Cases, among: Bools, wanted: Ternary | int) -> Total:
     """The same with no help from the coin, for a set that the coin itself chose."""
     plain = replace(cases, stratum=np.full_like(cases.stratum, NO_COIN))
-    return _total(plain, among, _matches(cases, wanted), (0.0, 0.0))
+    return _total(plain, among, matches(cases, wanted), (0.0, 0.0))
 
 
 def growing_totals(
@@ -58,7 +58,7 @@ def growing_totals(
 
     In an ended cohort the limits all hold together. Otherwise each has a δ of its own.
     """
-    labels = _matches(cases, wanted)
+    labels = matches(cases, wanted)
     in_bets = np.array([inner for _, inner in sets]) & cases.sampled & (cases.size > 0)
     groups, limits = np.flatnonzero(in_bets[-1]), np.zeros((2, len(sets)))
     if len(groups):
@@ -89,7 +89,8 @@ def sampled_limits(
     return _narrowed(cases, sampled, labels, ones, zeros)
 
 
-def _matches(cases: Cases, wanted: Ternary | int) -> Ternary:
+def matches(cases: Cases, wanted: Ternary | int) -> Ternary:
+    """Labels in which 1 means the wanted one."""
     return np.where(cases.label == UNKNOWN, UNKNOWN, cases.label == wanted).astype(np.int8)
 
 

@@ -1,19 +1,23 @@
 """A cohort, or several together: its coin is checked, and then its figures are made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from cfstream.bounds.cohort.coin import coin_mismatch
+from cfstream.bounds.cohort.gaps import Group, gaps
 from cfstream.monitor.cohorts import notes
 from cfstream.monitor.cohorts.challenger import challenger
 from cfstream.monitor.cohorts.cutoffs import best_cutoff, cutoffs
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import CohortFigures, findings
+from cfstream.monitor.cohorts.groups import FieldGroups
 from cfstream.monitor.cohorts.money import Money
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
+from cfstream.monitor.counting.segments import WHOLE, segment_code
 
 _POINTS = 40
 _SEGMENT_POINTS = 10
@@ -63,35 +67,57 @@ class CohortAnalysis:
         reference: Callable[[int], ScoreCounts | None],
         *,
         trusted: bool,
+        compared_with: str | None,
     ) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
         """Those that have a case, by name, and any note on them all."""
 
         def parts_of(code: int | None) -> list[TablesToRead]:
             return [part.segment(field, code, trusted=trusted) for part in self.parts]
 
-        if mismatch := coin_mismatch(read(parts_of(None)).cases, self.false_alarm / 2):
+        if mismatch := coin_mismatch(read(parts_of(None)).cases, self.false_alarm / 4):
             return (), (notes.field_follows_coin(field, mismatch),)
+        groups = FieldGroups(self.parts, field, trusted=trusted)
+        if mismatch := coin_mismatch(groups.cases(WHOLE), self.false_alarm / 4):
+            return (), (notes.field_follows_coin(field, mismatch, "without"),)
         present = set().union(*(part.tables.segments(field) for part in self.parts))
-        segments = []
+        segments = {}
         for code in sorted(present & names.keys(), key=names.__getitem__):
             share = self.false_alarm / 2 / most
             parts, cohort, remarks = checked(parts_of(code), share)
+            if remarks:
+                groups.failed.add(code)
             money = Money.of(parts, cohort, self.question.prices, share)
             found = self._figures(cohort, money, reference(code), _SEGMENT_POINTS)
             if any((field, code) in part.failed_segments for part in self.parts):
                 remarks = (*remarks, notes.SEGMENT_PARTLY_UNTRUSTED)
             valid = not remarks and all(part.trusted for part in parts)
             segment = {field: names[code]}
-            segments.append(
-                CohortSegment(
-                    segment=segment,
-                    valid=valid,
-                    amounts=money.counts,
-                    notes=remarks + money.notes,
-                    **found._asdict(),
-                )
+            segments[code] = CohortSegment(
+                segment=segment,
+                valid=valid,
+                amounts=money.counts,
+                notes=remarks + money.notes,
+                **found._asdict(),
             )
-        return tuple(segments), ()
+        remarks = ()
+        if segments and compared_with is not None and segment_code(compared_with) not in segments:
+            remarks = (notes.no_reference_group(field, compared_with),)
+        return tuple(self._with_gaps(segments, groups, compared_with)), remarks
+
+    def _with_gaps(
+        self, segments: dict[int, CohortSegment], groups: FieldGroups, compared_with: str | None
+    ) -> Iterator[CohortSegment]:
+        def group(code: int, *, others: bool = False) -> Group:
+            settings, cases = self.question, groups.cases(code, others=others)
+            return Group(cases, settings.method, settings.bad_label, settings.audits)
+
+        named = None if compared_with is None else segment_code(compared_with)
+        reference = None if named is None else group(named)
+        for code, segment in segments.items():
+            found = (
+                {} if code == named else gaps(group(code), reference or group(code, others=True))
+            )
+            yield replace(segment, gaps=found, compared_with=compared_with)
 
     def _figures(
         self, cohort: CohortCases, money: Money, reference: ScoreCounts | None, points: int

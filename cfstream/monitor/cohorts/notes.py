@@ -44,10 +44,17 @@ def coin_failed(mismatch: Mismatch) -> str:
     )
 
 
-def field_follows_coin(field: str, mismatch: Mismatch) -> str:
+def no_reference_group(field: str, value: str) -> str:
+    return (
+        f'There are no gaps by "{field}", because no case has the reference group\'s value '
+        f'"{value}". Check its spelling in reference_group, and max_segments.'
+    )
+
+
+def field_follows_coin(field: str, mismatch: Mismatch, among: str = "with") -> str:
     return (
         f'There are no figures by "{field}", because whether a case has that field depends on '
-        f"whether it was explored: among those with it, {_counts(mismatch)}. Log the field with "
+        f"whether it was explored: among those {among} it, {_counts(mismatch)}. Log the field with "
         "every decision, the declined too."
     )
 

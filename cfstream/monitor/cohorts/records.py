@@ -120,6 +120,10 @@ class CohortSegment(_Record, frozen=True, kw_only=True):
     bands: tuple[ScoreBand, ...]
     labels: dict[str, Distribution | None]
     amounts: AmountCounts | None = None
+    gaps: Figures = {}
+    """Its figures less those of the cases that it is compared with. Empty for a reference group."""
+    compared_with: str | None = None
+    """The reference group, or None for all the other cases."""
     notes: tuple[str, ...] = ()
 
 

@@ -27,6 +27,7 @@ from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
+from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
 from cfstream.times import format_moment
@@ -242,15 +243,23 @@ class _Builder:
 
         def by(field: str) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
             names, share = self._source.segment_names[field], len(settings.segment_fields)
+            compared_with = (settings.reference_group or {}).get(field)
             return self._reporter.keep(
                 (settings.name, place, field),
-                (version, tuple(sorted(names.items())), settings.max_segments, share),
+                (
+                    version,
+                    tuple(sorted(names.items())),
+                    settings.max_segments,
+                    share,
+                    compared_with,
+                ),
                 lambda: CohortAnalysis(_summed(parts), question, false_alarm / share).segments(
                     field,
                     names,
                     settings.max_segments,
                     lambda code: self._reference(first, (field, code)),
                     trusted=cohort.valid,
+                    compared_with=compared_with,
                 ),
             )
 
@@ -303,12 +312,15 @@ class _Builder:
         if not (self._with_segments and cohort.valid):
             return part
         passed = {name for each in cohort.segments if each.valid for name in each.segment.items()}
-        failed = (
+        failed = {
             (field, code)
             for field, names in self._source.segment_names.items()
             for code in part.tables.segments(field) & names.keys()
             if (field, names[code]) not in passed
-        )
+        }
+        # A field that follows the coin has no segments, and taints the cases without it too.
+        shown = {field for each in cohort.segments for field in each.segment}
+        failed |= {(field, WHOLE) for field, _ in failed if field not in shown}
         return part._replace(failed_segments=frozenset(failed))
 
     def _times(self, number: int) -> tuple[float, float]:

@@ -23,6 +23,7 @@ RATES: Final = (
     "bad_rate_accepted",
     "bad_rate_declined",
     "good_turned_away",
+    "bad_cases_accepted",
     "booked_bad_rate",
 )
 OF_SCORES: Final = ("auc", "gini", "ks", "calibration_gap", "psi")

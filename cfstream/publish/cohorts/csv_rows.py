@@ -18,6 +18,7 @@ COLUMNS: Final = (
     *("segment_field", "segment", "table", "score_from", "score_to", "cases", "figure"),
     *("estimate", "lower", "upper", "floor", "labelled_only", "estimate_is_guess", "notes"),
     *("target", "status"),
+    "compared_with",
 )
 
 _Row: TypeAlias = dict[str, str | float | None]
@@ -68,6 +69,13 @@ def _bands(subject: Cohort | CohortSegment) -> Iterator[_Row]:
         about: _Row = {"score_from": band.start, "score_to": band.end, "cases": band.cases}
         for name in ("bad_rate", "calibration_gap"):
             yield about | _figure(name, getattr(band, name), subject.cases)
+
+
+def _gaps(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    if isinstance(subject, CohortSegment):
+        about: _Row = {"cases": subject.cases.all, "compared_with": subject.compared_with}
+        for name, gap in subject.gaps.items():
+            yield about | _figure(name, gap, subject.cases)
 
 
 def _amounts(subject: Cohort | CohortSegment) -> Iterator[_Row]:
@@ -121,6 +129,7 @@ _TABLES = {
     "cases": _cases,
     "figures": _figures,
     "bands": _bands,
+    "gaps": _gaps,
     "amounts": _amounts,
     "cutoffs": _cutoffs,
     "challenger": _challenger,

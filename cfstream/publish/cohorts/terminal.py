@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
-from cfstream.publish.cohorts import alternatives, tables, wording
+from cfstream.publish.cohorts import alternatives, gaps, tables, wording
 from cfstream.publish.cohorts.targets import print_targets
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
@@ -85,8 +85,10 @@ def _print_alternatives(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -
 
 
 def _print_segments(out: Printer, cohort: Cohort, most: int | None) -> None:
-    for field in tables.by_field(cohort):
+    for field, segments in tables.by_field(cohort).items():
         out.table(tables.segments(cohort, field, out.width, most))
+        out.section(f"Gaps by {field} in {cohort.name}", list(gaps.findings(field, segments)))
+        out.table(gaps.table(cohort.name, field, segments[:most]))
 
 
 def _segment_notes(cohort: Cohort) -> Iterator[str]:

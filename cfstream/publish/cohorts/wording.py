@@ -38,6 +38,7 @@ LABELS: Final = {
     "bad_rate_declined": Label("Bad rate among declined", "Bad: declined"),
     "booked_bad_rate": Label("Bad rate among booked", "Bad: booked"),
     "good_turned_away": Label("Good cases turned away", "Good refused"),
+    "bad_cases_accepted": Label("Bad cases accepted", "Bad accepted"),
     "error_rate": Label("Error rate", "Error rate"),
     "precision": Label("Precision", "Precision"),
     "recall": Label("Recall", "Recall"),

@@ -22,7 +22,7 @@ from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToR
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.setup.target import CHANGES, OF_SCORES, RATES
 
-_RATIOS = ("recall", "false_positive_rate", "good_turned_away")
+_RATIOS = ("recall", "false_positive_rate", "good_turned_away", "bad_cases_accepted")
 """Their denominators hold censored cases."""
 _CUTS = (0.0, 0.5, 0.25, 0.75)
 """Where the censored cases, in order of score, change from one label to the other."""

@@ -1,0 +1,144 @@
+"""A figure of one group of cases less that of another, which has none of its cases."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+
+from cfstream.arrays import Floats, Ternary
+from cfstream.bounds.cohort import betting
+from cfstream.bounds.cohort.auc import COUNT_SHARE, count_slabs
+from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
+from cfstream.bounds.cohort.figure import Figure, rate
+from cfstream.bounds.cohort.rates import shares_of_labels, wrong_labels
+from cfstream.bounds.cohort.totals import Total, matches, seen_total, total_of
+
+GAPS: Final = ("good_turned_away", "bad_cases_accepted", "error_rate", "bad_rate")
+ACCEPTANCE_RATIO: Final = "acceptance_ratio"
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class _Count:
+    """One group's cases whose label is `wanted`, as one side of a signed total."""
+
+    cases: Cases
+    wanted: Ternary | int
+    method: Method
+
+    @cached_property
+    def total(self) -> Total:
+        """Its limits take a small part of δ, and serve only to rule out slabs."""
+        few = replace(self.method, delta=self.method.delta * COUNT_SHARE / 2)
+        return total_of(self.cases, np.ones_like(self.cases.accepted), self.wanted, few)
+
+    @cached_property
+    def unsampled(self) -> Total:
+        return seen_total(self.cases, ~self.cases.sampled, self.wanted)
+
+    @cached_property
+    def sample(self) -> betting.BettingSample:
+        groups = np.flatnonzero(self.cases.sampled)
+        labels = matches(self.cases, self.wanted)[groups]
+        return betting.BettingSample.of(self.cases, groups, labels, ended=True)
+
+    @cached_property
+    def slabs(self) -> Floats:
+        """Rows of a centre and the two ends, for the count among the sampled cases."""
+        total, rest = self.total, self.unsampled
+        limits = total.lower - rest.lower, total.upper - rest.upper
+        return np.array([*count_slabs(total.cases - rest.cases, limits)])
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases to compare. What is worked out for one comparison serves the next."""
+
+    cases: Cases
+    method: Method
+    bad: int
+    audited: bool
+
+    @cached_property
+    def halved(self) -> Method:
+        return replace(self.method, delta=self.method.delta / 2)
+
+    @cached_property
+    def shares(self) -> dict[str, Figure | None]:
+        return shares_of_labels(self.cases, self.halved, self.bad, audited=self.audited)
+
+    @cached_property
+    def counts(self) -> dict[str, _Count]:
+        wanted: dict[str, Ternary | int] = {
+            "error_rate": wrong_labels(self.cases, self.bad),
+            "bad_rate": self.bad,
+        }
+        return {name: _Count(self.cases, each, self.method) for name, each in wanted.items()}
+
+    @cached_property
+    def acceptance_rate(self) -> float:
+        return float(self.cases.count[self.cases.accepted].sum() / self.cases.count.sum())
+
+
+def gaps(own: Group, other: Group) -> dict[str, Figure | None]:
+    """Each is None where either group lacks the figure."""
+    if not (own.cases.count.any() and other.cases.count.any()):
+        return dict.fromkeys((*GAPS, ACCEPTANCE_RATIO))
+    found = {name: _less(figure, other.shares[name]) for name, figure in own.shares.items()}
+    found |= {name: _rate_gap(count, other.counts[name]) for name, count in own.counts.items()}
+    theirs = other.acceptance_rate
+    found[ACCEPTANCE_RATIO] = Figure.exact(own.acceptance_rate / theirs) if theirs else None
+    return found
+
+
+def _less(own: Figure | None, other: Figure | None) -> Figure | None:
+    """It holds where both do."""
+    if own is None or other is None:
+        return None
+    naive = None
+    if own.labelled_only is not None and other.labelled_only is not None:
+        naive = own.labelled_only - other.labelled_only
+    limits = own.lower - other.upper, own.upper - other.lower
+    return Figure.within(*limits, own.estimate - other.estimate, own.floor + other.floor, naive)
+
+
+def _rate_gap(own: _Count, other: _Count) -> Figure | None:
+    method, sides = own.method, (own, other)
+    if not (method.ended and all(side.cases.sampled.any() for side in sides)):
+        # While a group can grow, one over its size is no weight that a bet may use.
+        each = method if method.ended else replace(method, delta=method.delta / 2)
+        totals = (total_of(s.cases, np.ones_like(s.cases.accepted), s.wanted, each) for s in sides)
+        return _less(*map(rate, totals))
+    apart = _less(rate(own.total), rate(other.total))
+    if apart is None or not any(
+        (side.cases.sampled & (side.cases.label == UNKNOWN)).any() for side in sides
+    ):
+        return apart
+    lower, upper = _least_gap(own, other), -_least_gap(other, own)
+    if lower > upper:
+        return apart
+    return Figure.within(lower, upper, apart.estimate, apart.floor, apart.labelled_only)
+
+
+def _least_gap(own: _Count, other: _Count) -> float:
+    """One bet for each pair of slabs. The truth lies in one pair, so δ is not shared."""
+    ours, theirs = own.sample, other.sample
+    rows = len(ours.heavy), len(theirs.heavy)
+    sample = betting.BettingSample(
+        np.concatenate([ours.masses, theirs.masses]),
+        np.concatenate([ours.heavy, theirs.heavy]),
+        np.concatenate([ours.light, theirs.light]),
+    )
+    first = np.repeat(own.slabs, len(other.slabs), axis=0)
+    second = np.tile(other.slabs, (len(own.slabs), 1))
+    centres = np.repeat(np.stack([first[:, 0], second[:, 0]], axis=1), rows, axis=1)
+    plus, minus = 1 / own.total.cases, 1 / other.total.cases
+    weights = np.tile(np.repeat([plus, -minus], rows), (len(centres), 1))
+    limits = betting.tuned_limit(sample, weights, centres, own.method.delta * (1 - COUNT_SHARE) / 2)
+    least, most = (
+        plus * first[:, 1] - minus * second[:, 2],
+        plus * first[:, 2] - minus * second[:, 1],
+    )
+    sampled = np.maximum(limits, least)[limits <= most + _ROUNDING].min(initial=np.inf)
+    return float(sampled + plus * own.unsampled.lower - minus * other.unsampled.upper)
