@@ -93,7 +93,13 @@ def command(
     wanted = {monitor.settings.name for monitor in setup.monitors}
     sources = [source for source in engine.cohort_sources() if source.settings.name in wanted]
     require_amounts(sources)
-    report = CohortReporter().report(sources, Selection(first, last))
+    reporter = CohortReporter()
+    report = reporter.report(sources, Selection(first, last, segments=as_json or as_csv))
+    if not (as_json or as_csv):
+        # Segments take most of the time, and are printed for one cohort only.
+        printed = (wording.named(m, show) if show else wording.featured(m) for m in report.monitors)
+        names = frozenset(cohort.name for cohort in printed if cohort)
+        report = reporter.report(sources, Selection(first, last, segments=names))
 
     if (first or last) and not any(monitor.cohorts for monitor in report.monitors):
         asked = " ".join(f"{word} {at}" for word, at in (("from", first), ("to", last)) if at)

@@ -6,21 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from cfstream.bounds.cohort.coin import coin_mismatch
+from cfstream.bounds.cohort.coin import Mismatch, coin_mismatch
 from cfstream.bounds.cohort.gaps import Group, gaps
 from cfstream.monitor.cohorts import notes
 from cfstream.monitor.cohorts.challenger import challenger
 from cfstream.monitor.cohorts.cutoffs import best_cutoff, cutoffs
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import CohortFigures, findings
-from cfstream.monitor.cohorts.groups import FieldGroups
+from cfstream.monitor.cohorts.groups import FieldGroups, follows_coin
 from cfstream.monitor.cohorts.money import Money
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
-from cfstream.monitor.counting.segments import WHOLE, segment_code
+from cfstream.monitor.counting.segments import segment_code
 
 _POINTS = 40
 _SEGMENT_POINTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class FieldChecks:
+    follows_coin: str | None
+    """A note, if having the field at all depends on the coin."""
+    failed: Mapping[int, Mismatch]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +66,16 @@ class CohortAnalysis:
             **found._asdict(),
         )
 
+    def field_checks(self, field: str, most: int) -> FieldChecks:
+        """The coins of a field's segments, of which there can be `most`."""
+        if note := follows_coin(self.parts, field, self.false_alarm / 2):
+            return FieldChecks(note, {})
+        found = {
+            code: coin_mismatch(read(self._parts_of(field, code)).cases, self._share(most))
+            for code in self._codes(field)
+        }
+        return FieldChecks(None, {code: each for code, each in found.items() if each})
+
     def segments(
         self,
         field: str,
@@ -66,43 +83,43 @@ class CohortAnalysis:
         most: int,
         reference: Callable[[int], ScoreCounts | None],
         *,
-        trusted: bool,
+        checks: FieldChecks,
         compared_with: str | None,
     ) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
         """Those that have a case, by name, and any note on them all."""
-
-        def parts_of(code: int | None) -> list[TablesToRead]:
-            return [part.segment(field, code, trusted=trusted) for part in self.parts]
-
-        if mismatch := coin_mismatch(read(parts_of(None)).cases, self.false_alarm / 4):
-            return (), (notes.field_follows_coin(field, mismatch),)
-        groups = FieldGroups(self.parts, field, trusted=trusted)
-        if mismatch := coin_mismatch(groups.cases(WHOLE), self.false_alarm / 4):
-            return (), (notes.field_follows_coin(field, mismatch, "without"),)
-        present = set().union(*(part.tables.segments(field) for part in self.parts))
+        if checks.follows_coin:
+            return (), (checks.follows_coin,)
         segments = {}
-        for code in sorted(present & names.keys(), key=names.__getitem__):
-            share = self.false_alarm / 2 / most
-            parts, cohort, remarks = checked(parts_of(code), share)
-            if remarks:
-                groups.failed.add(code)
-            money = Money.of(parts, cohort, self.question.prices, share)
+        for code in sorted(self._codes(field) & names.keys(), key=names.__getitem__):
+            mismatch = checks.failed.get(code)
+            remarks: tuple[str, ...] = (notes.coin_failed(mismatch),) if mismatch else ()
+            parts = self._parts_of(field, code, trusted=mismatch is None)
+            cohort = read(parts)
+            money = Money.of(parts, cohort, self.question.prices, self._share(most))
             found = self._figures(cohort, money, reference(code), _SEGMENT_POINTS)
             if any((field, code) in part.failed_segments for part in self.parts):
                 remarks = (*remarks, notes.SEGMENT_PARTLY_UNTRUSTED)
-            valid = not remarks and all(part.trusted for part in parts)
-            segment = {field: names[code]}
             segments[code] = CohortSegment(
-                segment=segment,
-                valid=valid,
+                segment={field: names[code]},
+                valid=not remarks and all(part.trusted for part in parts),
                 amounts=money.counts,
                 notes=remarks + money.notes,
                 **found._asdict(),
             )
+        groups = FieldGroups(self.parts, field, checks.failed)
         remarks = ()
         if segments and compared_with is not None and segment_code(compared_with) not in segments:
             remarks = (notes.no_reference_group(field, compared_with),)
         return tuple(self._with_gaps(segments, groups, compared_with)), remarks
+
+    def _codes(self, field: str) -> set[int]:
+        return set().union(*(part.tables.segments(field) for part in self.parts))
+
+    def _parts_of(self, field: str, code: int, *, trusted: bool = True) -> list[TablesToRead]:
+        return [part.segment(field, code, trusted=trusted) for part in self.parts]
+
+    def _share(self, segments: int) -> float:
+        return self.false_alarm / 2 / segments
 
     def _with_gaps(
         self, segments: dict[int, CohortSegment], groups: FieldGroups, compared_with: str | None

@@ -51,7 +51,7 @@ def no_reference_group(field: str, value: str) -> str:
     )
 
 
-def field_follows_coin(field: str, mismatch: Mismatch, among: str = "with") -> str:
+def field_follows_coin(field: str, mismatch: Mismatch, among: str) -> str:
     return (
         f'There are no figures by "{field}", because whether a case has that field depends on '
         f"whether it was explored: among those {among} it, {_counts(mismatch)}. Log the field with "

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from cfstream.monitor.cohorts import bands, notes
-from cfstream.monitor.cohorts.analysis import CohortAnalysis
+from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.money import has_amounts
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
@@ -50,7 +50,8 @@ class Selection:
     """Each is a period's name or a time."""
     latest: int | None = None
     """Only this many of those that have begun, and no `overall`."""
-    segments: bool = True
+    segments: bool | frozenset[str] = True
+    """Or the names of the only cohorts that get them."""
     targets: bool = True
 
 
@@ -132,11 +133,11 @@ class _Builder:
         counts: KeptCohorts,
         span: Span,
         *,
-        segments: bool,
+        segments: bool | frozenset[str],
     ) -> None:
         self._reporter, self._source, self._counts, self._span = reporter, source, counts, span
         self._settings, self._calendar = source.settings, counts.calendar
-        self._with_segments = segments and bool(source.segment_names)
+        self._segments = segments if source.segment_names else False
         self._dated = [number for number in counts.tables if number != UNDATED]
         self.prices = prices_of(self._settings, has_amounts=has_amounts(counts.tables.values()))
         self._edges = self._settings.bands or bands.round_edges(
@@ -171,7 +172,7 @@ class _Builder:
 
     def overall(self, numbers: list[int], cohorts: list[Cohort]) -> Cohort | None:
         """All those shown, together, and any cases without a time."""
-        parts = [self._as_checked(n, c) for n, c in zip(numbers, cohorts, strict=True)]
+        parts = [self._as_checked(n, c.valid) for n, c in zip(numbers, cohorts, strict=True)]
         states = {cohort.state for cohort in cohorts}
         if UNDATED in self._counts.tables:
             parts.append(self._part(UNDATED))
@@ -238,8 +239,9 @@ class _Builder:
         cohort = self._reporter.keep(
             (settings.name, place), version, lambda: subject().whole(self._reference(first))
         )
-        if not self._with_segments:
+        if not self._with_segments(place if isinstance(place, str) else self._calendar.name(place)):
             return cohort
+        parts = [part._replace(trusted=part.trusted and cohort.valid) for part in parts]
 
         def by(field: str) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
             names, share = self._source.segment_names[field], len(settings.segment_fields)
@@ -258,13 +260,26 @@ class _Builder:
                     names,
                     settings.max_segments,
                     lambda code: self._reference(first, (field, code)),
-                    trusted=cohort.valid,
+                    checks=self._field_checks(place, parts, field),
                     compared_with=compared_with,
                 ),
             )
 
         segments, remarks = zip(*map(by, self._source.segment_names), strict=True)
         return replace(cohort, segments=sum(segments, ()), notes=sum(remarks, cohort.notes))
+
+    def _with_segments(self, name: str) -> bool:
+        return self._segments if isinstance(self._segments, bool) else name in self._segments
+
+    def _field_checks(self, place: int | str, parts: list[TablesToRead], field: str) -> FieldChecks:
+        settings = self._settings
+        question = FigureSettings.of(settings, self._edges, self.prices, ended=False)
+        share, most = self._false_alarm / len(settings.segment_fields), settings.max_segments
+        return self._reporter.keep(
+            (settings.name, place, "checks", field),
+            (tuple((part.tables.digest, *part[1:]) for part in parts), share, most),
+            lambda: CohortAnalysis(_summed(parts), question, share).field_checks(field, most),
+        )
 
     @property
     def _has_baseline(self) -> bool:
@@ -288,8 +303,14 @@ class _Builder:
         if segment is None:
             return self._scores(first)
         part = self._part(first)
-        own = part.tables.segment(*segment)
-        return read([part._replace(tables=own)]).scores if own.by_name else None
+
+        def own_scores() -> ScoreCounts | None:
+            own = part.tables.segment(*segment)
+            return read([part._replace(tables=own)]).scores if own.by_name else None
+
+        return self._reporter.keep(
+            (self._settings.name, "psi", segment), part.tables.digest, own_scores
+        )
 
     def _scores(self, number: int) -> ScoreCounts:
         part = self._part(number)
@@ -306,21 +327,16 @@ class _Builder:
         declared = Declared(settings.missing_label, settings.labels_complete, audits, closed)
         return TablesToRead(self._counts.tables[number], declared)
 
-    def _as_checked(self, number: int, cohort: Cohort) -> TablesToRead:
+    def _as_checked(self, number: int, trusted: bool) -> TablesToRead:
         """Among other cohorts, a coin that failed in this one could pass unnoticed."""
-        part = self._part(number)._replace(trusted=cohort.valid)
-        if not (self._with_segments and cohort.valid):
+        part = self._part(number)._replace(trusted=trusted)
+        if not (trusted and self._with_segments("overall")):
             return part
-        passed = {name for each in cohort.segments if each.valid for name in each.segment.items()}
-        failed = {
-            (field, code)
-            for field, names in self._source.segment_names.items()
-            for code in part.tables.segments(field) & names.keys()
-            if (field, names[code]) not in passed
-        }
-        # A field that follows the coin has no segments, and taints the cases without it too.
-        shown = {field for each in cohort.segments for field in each.segment}
-        failed |= {(field, WHOLE) for field, _ in failed if field not in shown}
+        failed = set()
+        for field in self._source.segment_names:
+            checks = self._field_checks(number, [part], field)
+            codes = {WHOLE, *part.tables.segments(field)} if checks.follows_coin else checks.failed
+            failed |= {(field, code) for code in codes}
         return part._replace(failed_segments=frozenset(failed))
 
     def _times(self, number: int) -> tuple[float, float]:

@@ -135,3 +135,19 @@ def test_the_report_and_the_csv_show_gaps(tmp_path):
     assert {(row["segment"], row["compared_with"]) for row in gaps.values()} == {("y", "x")}
     assert float(gaps["good_turned_away"]["lower"]) == pytest.approx(0.3)
     assert "like marital=married" in CliRunner().invoke(main, [*flags[:-1], "x"]).output
+
+
+@pytest.mark.parametrize("name", ["2023-11-16", "overall"])
+def test_one_cohort_can_get_its_segments_alone(name):
+    book, rng = lender(2000, 0.5), np.random.default_rng(4)
+    values = rng.choice(["a", "b"], 2000, p=[0.9, 0.1])
+    engine = engine_of(segment_by="group", cohort="day")
+    for day in range(2):
+        coins = book.toss(rng) & ((values == "a") | bool(day))
+        engine.ingest(grouped(book, values).logged(coins, day))
+    full, part = (cohorts_of(engine, segments=asked) for asked in (True, frozenset([name])))
+    assert [each.valid for each in full.overall.segments] == [True, False]
+    for own, whole in zip(
+        (*part.cohorts, part.overall), (*full.cohorts, full.overall), strict=True
+    ):
+        assert own.segments == (whole.segments if own.name == name else ())

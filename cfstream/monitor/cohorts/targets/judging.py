@@ -12,6 +12,7 @@ from cfstream.bounds.cohort.coin import coin_mismatch
 from cfstream.monitor.cohorts.analysis import checked
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import case_counts
+from cfstream.monitor.cohorts.groups import follows_coin
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read, sum_of
 from cfstream.monitor.cohorts.records import TargetResult
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
@@ -147,20 +148,20 @@ class TargetJudge:
             return [self._checked(number, None, None) for number in span]
         field, code = segment
         span = [number for number in span if code in self.part(number).tables.segments(field)]
-        everyone = [self._checked(number, field, None) for number in span]
-        if not span or coin_mismatch(read(self.summed(everyone)).cases, self._field_share / 2):
+        everyone = [
+            self.part(n)._replace(trusted=self._checked(n, None, None).trusted) for n in span
+        ]
+        if not span or follows_coin(self.summed(everyone), field, self._field_share / 2):
             return None
         return [self._checked(number, field, code) for number in span]
 
     def _checked(self, number: int, field: str | None, code: int | None) -> TablesToRead:
-        """A cohort as a whole, all its cases that have a field, or one segment."""
+        """A cohort as a whole, or one segment."""
         part = self.part(number)
         if field is None:
             own = part._replace(tables=part.tables.whole())
         else:
             own = part.segment(field, code, trusted=self._checked(number, None, None).trusted)
-            if code is None:
-                return own
         share = self._share(None if field is None or code is None else (field, code))
         passes = self.keep(
             (self.source.settings.name, number, "coin", field, code),

@@ -125,13 +125,15 @@ class Tables:
 
     def segment(self, field: str, code: int | None) -> "Tables":
         """One segment, or with None all the cases that have one."""
-        sums = Sums()
+        found = {}
         for name, (keys, values) in self.by_name.items():
             if name.field == field:
                 limits = (0, 1 << 32) if code is None else (code, code + 1)
                 own = slice(*np.searchsorted(keys, np.array(limits) << SEGMENT_SHIFT))
-                sums.include([(name, (keys[own] & ((1 << SEGMENT_SHIFT) - 1), values[own]))])
-        return sums.tables()
+                if own.start < own.stop:
+                    found[name] = keys[own] & ((1 << SEGMENT_SHIFT) - 1), values[own]
+        # One segment's keys are distinct and rising as they stand.
+        return Tables.total([Tables(found)]) if code is None else Tables(found)
 
     def segments(self, field: str) -> set[int]:
         return {
