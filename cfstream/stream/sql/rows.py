@@ -1,0 +1,103 @@
+"""From a query's rows to events."""
+
+from collections.abc import Collection, Generator, Sequence
+from datetime import UTC, date, datetime, time
+
+import numpy as np
+
+from cfstream.errors import CfstreamError
+from cfstream.events.batch import Batch
+from cfstream.stream.decoding.conventions import settled
+from cfstream.stream.decoding.events import Assembler
+from cfstream.stream.decoding.paths import Wanted, dig
+from cfstream.stream.decoding.table import Cells, RawTable, first_present, shown, wanted_names
+from cfstream.stream.formats import InputFormat
+from cfstream.stream.sql.database import ResultRows, connected, literal
+from cfstream.stream.sql.query import Query
+
+
+class ResultColumns:
+    """Which columns of a result hold which fields."""
+
+    def __init__(
+        self, names: Sequence[str], input_format: InputFormat, attributes: Collection[str]
+    ) -> None:
+        self._names = list(names)
+        self._paths = Wanted(wanted_names(input_format, attributes)).among(names)
+        for path in (path for found in self._paths.values() for path in found):
+            if self._names.count(path[0]) > 1:
+                raise CfstreamError(
+                    f"two columns are named {shown(path[0])}; select only one, or rename one with AS"
+                )
+        outcome = {"id", "label"} if input_format.file_label is None else {"id"}
+        if "score" not in self._paths and not outcome <= self._paths.keys():
+            raise CfstreamError(
+                "it has neither a score nor both an id and a label; its columns are "
+                f"{', '.join(map(shown, names[:20]))}. Rename them with AS, or name them in "
+                "[input.fields] (--field score=NAME). For a list of bad cases, also select their "
+                "label, as in 0 AS label"
+            )
+
+    def cells(self, rows: ResultRows) -> dict[str, Cells]:
+        def column(name: str, rest: tuple[str, ...]) -> Cells:
+            cells = plain_cells(rows, self._names.index(name))
+            return [dig(cell, rest) for cell in cells] if rest else cells
+
+        return {
+            key: first_present([column(path[0], path[1:]) for path in found])
+            for key, found in self._paths.items()
+        }
+
+
+def plain_cells(rows: ResultRows, column: int) -> Cells:
+    """With times as text, whatever the session's zone, and without the padding of CHAR(n)."""
+    cells = [row[column] for row in rows]
+    if any(issubclass(kind, str | date | time | memoryview) for kind in set(map(type, cells))):
+        return list(map(_plain, cells))
+    return cells
+
+
+def _plain(cell: object) -> object:
+    if isinstance(cell, str):
+        return cell.rstrip(" ")
+    if isinstance(cell, datetime) and cell.tzinfo:
+        return cell.astimezone(UTC).isoformat()
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    return bytes(cell) if isinstance(cell, memoryview) else cell
+
+
+def read_query(
+    query: Query, input_format: InputFormat, attributes: Collection[str]
+) -> Generator[Batch, None, None]:
+    try:
+        with connected(query) as database, database.select(literal(query.text)) as (names, parts):
+            columns = ResultColumns(names, input_format, attributes)
+            assembler, done = None, 0
+            for rows in parts:
+                cells = columns.cells(rows)
+                assembler = assembler or Assembler(
+                    settled(input_format, cells), frozenset(attributes)
+                )
+                table = RawTable(cells, np.arange(done + 1, done + len(rows) + 1))
+                done += len(rows)
+                yield assembler.batch(table, f"{query} row", whole=True)
+    except CfstreamError as error:
+        raise CfstreamError(f"{query}: {error}") from None
+
+
+def first_columns(query: Query, most_rows: int) -> dict[str, Cells]:
+    """Every column of the first rows, but for those that hold lists or objects."""
+    rows: list[Sequence[object]] = []
+    try:
+        with connected(query) as database, database.select(literal(query.text)) as (names, parts):
+            while len(rows) < most_rows and (part := next(parts, None)):
+                rows += part[: most_rows - len(rows)]
+        if not rows:
+            raise CfstreamError("there are no rows to learn from")
+    except CfstreamError as error:
+        raise CfstreamError(f"{query}: {error}") from None
+    columns = {name: plain_cells(rows, at) for at, name in enumerate(names)}
+    return {
+        name: cells for name, cells in columns.items() if not {list, dict} & set(map(type, cells))
+    }
