@@ -185,12 +185,13 @@ def cohorts(
     """
     monitor = Monitor(policy, **settings)
     limits = [None if limit is None else str(limit) for limit in (first, last)]
-    monitor._engine.limit_cohorts(*limits)
+    monitor._engine.limit_cases(*limits)
     problems = monitor._take(decisions, "decisions")
     if outcomes is not None:
         problems += monitor._take(outcomes, "outcomes")
     if not monitor._engine.has_cases:
         why = problems[0] if problems else "no event has a score, or none is eligible"
+        why += " and decided between first and last" if any(limits) and not problems else ""
         raise CfstreamError(f"there is no usable decision: {why}")
     _warn_of(problems)
     table = monitor.cohorts(as_of, first=first, last=last)

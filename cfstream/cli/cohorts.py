@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 from rich.console import Console
 
+from cfstream.cli.inputs import Inputs, in_words
 from cfstream.cli.options import Setup, monitor_options, require_a_target
 from cfstream.cli.replay import FAILED_ON_STATUS
 from cfstream.cli.replaying import as_of_option, replay_files, saved_engine
@@ -14,7 +15,7 @@ from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets.standing import require_amounts
-from cfstream.monitor.setup.calendar import UNDATED, Calendar, Span
+from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.publish.cohorts import wording
 from cfstream.publish.cohorts.csv_rows import render_csv
 from cfstream.publish.cohorts.terminal import print_cohorts
@@ -27,30 +28,8 @@ Examples:
 """
 
 
-def _period(_context: object, _option: object, text: str | None) -> str | None:
-    try:
-        Span.of(Calendar("day"), text, None)
-    except CfstreamError as error:
-        raise click.BadParameter(str(error)) from None
-    return text
-
-
 @click.command("cohorts", epilog=_EXAMPLES)
 @click.argument("files", nargs=-1, metavar="[FILE]...")
-@click.option(
-    "--from",
-    "first",
-    metavar="PERIOD",
-    callback=_period,
-    help="The first period, such as 2026-03 or 2026-Q1, or the time to start at.",
-)
-@click.option(
-    "--to",
-    "last",
-    metavar="PERIOD",
-    callback=_period,
-    help="The last period, which is included, or the time to stop before.",
-)
 @click.option("--show", metavar="COHORT", help="Print this cohort, or overall, in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each figure.")
@@ -64,9 +43,7 @@ def _period(_context: object, _option: object, text: str | None) -> str | None:
 @monitor_options
 def command(
     *,
-    files: tuple[str, ...],
-    first: str | None,
-    last: str | None,
+    files: Inputs,
     show: str | None,
     as_json: bool,
     as_csv: bool,
@@ -83,11 +60,12 @@ def command(
         raise click.UsageError(
             "Give only one of --json, --csv and --show. --from and --to choose what is exported."
         )
+    first, last = setup.limits
     _check_settings(setup, first, last)
     if fail_on:
         require_a_target(setup)
     if files:
-        engine = replay_files(setup, files, as_of, cohort_limits=(first, last))
+        engine = replay_files(setup, files, as_of)
     else:
         engine = saved_engine(setup, as_of, "ask the publishing worker for /api/v1/cohorts")
     wanted = {monitor.settings.name for monitor in setup.monitors}
@@ -102,7 +80,7 @@ def command(
         report = reporter.report(sources, Selection(first, last, segments=names))
 
     if (first or last) and not any(monitor.cohorts for monitor in report.monitors):
-        asked = " ".join(f"{word} {at}" for word, at in (("from", first), ("to", last)) if at)
+        asked = in_words(setup.limits)
         raise CfstreamError(f"there is no cohort {asked}. {_what_there_is(sources)}")
     if as_json or as_csv:
         if any(monitor.overall and not monitor.cohorts for monitor in report.monitors):

@@ -2,13 +2,16 @@
 
 import shlex
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cfstream.cli.input_options import NUMBER, input_options
+from cfstream.cli.inputs import source_options, take_sources, with_file_label
+from cfstream.cli.progress import reading
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.settings import Settings
@@ -18,6 +21,8 @@ from cfstream.stream.guessing.config_text import config_text, toml_key, toml_val
 from cfstream.stream.guessing.draft import draft
 from cfstream.stream.guessing.findings import Findings
 from cfstream.stream.guessing.sample import SAMPLE_ROWS, read_sample
+from cfstream.stream.sql.database import has_password
+from cfstream.stream.sql.query import URL_VARIABLE, Query
 
 _FILE = click.Path(path_type=Path)
 _EVENTS_TRIED = 10 * SAMPLE_ROWS
@@ -42,26 +47,32 @@ _EVENTS_TRIED = 10 * SAMPLE_ROWS
 )
 @click.option("--gain", type=NUMBER, help="What a good case earns, for each unit of amount.")
 @click.option("--loss", type=NUMBER, help="What a bad case costs.")
+@source_options
 @input_options
 @click.option(
     "-o", "--output", type=_FILE, default="cfstream.toml", show_default=True, help="The config."
 )
 @click.option("--force", is_flag=True, help="Replace the config if it exists.")
-def command(
-    files: Sequence[Path], input_format: InputFormat, output: Path, force: bool, **flags: Any
-) -> None:
+def command(input_format: InputFormat, output: Path, force: bool, **flags: Any) -> None:
     """Write a commented config from sample files of decisions and outcomes.
 
     It says what it worked out, and why. What the samples leave in doubt is marked "TO DECIDE",
     and the exit status is then 1: answer in the file, or run it again with the flags it names.
     """
+    labels = take_sources(flags)
+    files = [each if isinstance(each, Query) else Path(each) for each in flags.pop("files")]
     settings = {key: value for key, value in flags.items() if value is not None}
     inputs = [*files, *filter(None, [settings.get("baseline")])]
     if not inputs:
-        raise click.UsageError("give at least one sample file, or --baseline")
-    _check_paths(inputs, output, force)
-    samples = [read_sample(path, input_format) for path in dict.fromkeys(files)]
-    baseline = read_sample(settings["baseline"], input_format) if "baseline" in settings else None
+        raise click.UsageError("give at least one sample file, --query or --baseline")
+    _check_paths([each for each in inputs if isinstance(each, Path)], output, force)
+    formats = {file: with_file_label(input_format, file, labels) for file in files}
+    with reading():
+        samples = [
+            replace(read_sample(file, own), label=own.file_label) for file, own in formats.items()
+        ]
+        given = settings.get("baseline")
+        baseline = read_sample(given, input_format) if given else None
 
     findings = draft(samples, baseline, input_format, settings)
     if findings.is_complete:
@@ -74,9 +85,20 @@ def command(
             f'{output} is written but unfinished. Replace each "{UNDECIDED}" in it, or run init '
             "again with --force and the flags named above."
         )
-    _try_out(output, files)
+    with reading():
+        _try_out(output, files, labels, given)
     click.echo(f"Wrote {output}. Check the guesses above, and then:")
-    step = ["replay", "--config", output, *files] if files else ["check", "--config", output]
+    queries = [each for each in inputs if isinstance(each, Query)]
+    is_secret = any(has_password(query.url()) for query in queries)
+    step: list[object] = ["replay" if files else "check", "--config", output]
+    for file in files:
+        step += ["--query", file.text] if isinstance(file, Query) else [file]
+    if "--query" in step and not is_secret:
+        step += ["--sql", queries[0].url()]
+    if is_secret:
+        click.echo(
+            f"  export {URL_VARIABLE}=URL  # It holds a password, so it is not written down."
+        )
     click.echo("  cfstream " + shlex.join(map(str, step)))
 
 
@@ -107,13 +129,19 @@ def _tell(findings: Findings, folder: Path) -> None:
         click.echo(_wrapped(f"Note: {note}", ""), err=True)
 
 
-def _try_out(output: Path, files: Sequence[Path]) -> None:
+def _try_out(
+    output: Path,
+    files: Sequence[Path | Query],
+    labels: Mapping[Path, int],
+    baseline: Path | Query | None,
+) -> None:
     """Read the baseline and the samples just as `replay` will."""
     config = load_config(output)
-    config.specs()
+    (monitor,) = config.monitors
+    (replace(monitor, baseline=baseline) if isinstance(baseline, Query) else monitor).spec()
     for path in files:
         taken, rejected, first = 0, 0, ""
-        for batch in read_events(path, config.input):
+        for batch in read_events(path, with_file_label(config.input, path, labels)):
             taken, rejected = taken + len(batch), rejected + len(batch.rejections)
             first = first or str(next(iter(batch.rejections), ""))
             if taken + rejected >= _EVENTS_TRIED:

@@ -2,14 +2,22 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cfstream.cli.input_options import NUMBER, input_options
+from cfstream.cli.inputs import (
+    NO_LIMITS,
+    Limits,
+    limit_options,
+    source_options,
+    take_sources,
+    with_file_label,
+)
 from cfstream.config import MonitorConfig, load_config
 from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.convert import convert
@@ -17,7 +25,9 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.settings import PlanSettings
+from cfstream.stream.follow import FileSourceSettings
 from cfstream.stream.formats import InputFormat
+from cfstream.stream.sql.query import Query
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +35,11 @@ class Setup:
     monitors: Sequence[MonitorConfig]
     input_format: InputFormat
     config: Path | None
+    file_labels: Mapping[Path, int] = field(default_factory=dict)
+    limits: Limits = NO_LIMITS
+
+    def format_of(self, file: str | Path | Query) -> InputFormat:
+        return with_file_label(self.input_format, file, self.file_labels)
 
     def specs(self) -> list[MonitorSpec]:
         """Reads the baselines."""
@@ -212,16 +227,20 @@ _OPTIONS = (
 
 
 def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags for settings and for input, which the command gets as `setup: Setup`."""
+    """Add the flags for settings and for input, which the command gets as `setup: Setup`.
+
+    Queries join its `files`.
+    """
 
     @functools.wraps(command)
     def with_setup(
         *args: Any,
         config: Path | None,
-        baseline: Path | None,
         input_format: InputFormat,
         **options: Any,
     ) -> Any:
+        labels, baseline = take_sources(options), options.pop("baseline")
+        limits = options.pop("first"), options.pop("last")
         flags = {key: options.pop(key) for key in (*Settings.__struct_fields__, POLICY_FILE)}
         given = {key: value for key, value in flags.items() if value not in (None, [])}
         if config is None:
@@ -230,9 +249,10 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
             setup = _from_config(
                 config, given | ({"baseline": 1} if baseline else {}), input_format
             )
+        setup = replace(setup, file_labels={**setup.file_labels, **labels}, limits=limits)
         return command(*args, setup=setup, **options)
 
-    decorated = input_options(with_setup)
+    decorated: Callable[..., Any] = source_options(limit_options(input_options(with_setup)))
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
@@ -246,7 +266,9 @@ def require_a_target(setup: Setup) -> None:
         )
 
 
-def _from_flags(given: dict[str, Any], baseline: Path | None, input_format: InputFormat) -> Setup:
+def _from_flags(
+    given: dict[str, Any], baseline: Path | Query | None, input_format: InputFormat
+) -> Setup:
     given = with_policy_files(given, Path())
     if "threshold" not in given:
         raise click.UsageError("Give --threshold, or --config.")
@@ -272,4 +294,9 @@ def _from_config(path: Path, given: dict[str, Any], input_format: InputFormat) -
     ]
     if not monitors:
         raise CfstreamError(f'{path} has no monitor named "{name}"')
-    return Setup(monitors, config.input.merged(input_format), path)
+    labels = {
+        source.path.resolve(): int(source.input.file_label)
+        for source in config.sources
+        if isinstance(source, FileSourceSettings) and source.input.file_label is not None
+    }
+    return Setup(monitors, config.input.merged(input_format), path, labels)

@@ -10,9 +10,10 @@ import click
 import msgspec
 from rich.console import Console
 
+from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
 from cfstream.cli.plan_report import print_plan
-from cfstream.cli.replaying import as_of_option, replay_files
+from cfstream.cli.replaying import as_of_option, new_engine, replay_files, require_files_for_limits
 from cfstream.config import MonitorConfig, load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine
@@ -56,7 +57,7 @@ def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
 @_target_beside_config
 @monitor_options
 def command(
-    files: tuple[str, ...],
+    files: Inputs,
     start: str | None,
     budget: float | None,
     as_json: bool,
@@ -75,6 +76,7 @@ def command(
     name = monitor.settings.name
     if target is None and budget is None and monitor.settings.target_eta is None:
         raise click.UsageError("Give --target-eta, or --budget to see what it buys.")
+    require_files_for_limits(setup, files)
     if as_of is not None and not files:
         raise click.UsageError("--as-of needs event files.")
     try:
@@ -134,7 +136,7 @@ def _engine(setup: Setup) -> Engine:
         else:
             _warn(f"{setup.config} has no saved state, so this plan is for a new monitor")
     if engine is None:
-        engine = Engine(setup.specs())
+        engine = new_engine(setup)
         engine.advance_to(time.time())
     for warning in engine.warnings:
         _warn(warning)

@@ -5,6 +5,7 @@ import sys
 import click
 from rich.console import Console
 
+from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options, require_a_target
 from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
 from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
@@ -17,7 +18,7 @@ FAILED_ON_STATUS = 3
 
 
 @click.command("replay")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--json", "as_json", is_flag=True, help="Print the snapshot, not the report.")
 @click.option("--segment-bands", is_flag=True, help="Give segments their bands in the snapshot.")
 @click.option(
@@ -29,7 +30,7 @@ FAILED_ON_STATUS = 3
 @as_of_option
 @monitor_options
 def command(
-    files: tuple[str, ...],
+    files: Inputs,
     as_json: bool,
     segment_bands: bool,
     fail_on: tuple[str, ...],
@@ -42,6 +43,10 @@ def command(
     """
     if "breached" in fail_on:
         require_a_target(setup)
+    if not files:
+        raise click.UsageError(
+            "Missing argument 'FILE...'. Give event files, or --sql and --query."
+        )
     engine = replay_files(setup, files, as_of)
     advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)

@@ -2,17 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from itertools import chain, islice
 from typing import TypeAlias
 
 import click
 import numpy as np
 from rich.console import Console
-from rich.progress import DownloadColumn, Progress
 
+from cfstream.cli.inputs import NO_LIMITS, Inputs, in_words
 from cfstream.cli.options import Setup
+from cfstream.cli.progress import reading
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Rejection
@@ -20,10 +21,9 @@ from cfstream.monitor.engine import Engine
 from cfstream.planning.results import Advice
 from cfstream.snapshot import Status
 from cfstream.storage import read_engine
-from cfstream.stream.containers.folders import size_of
 from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
-from cfstream.times import parse_moment
+from cfstream.times import describe_moment, format_moment, parse_moment
 
 _REJECTIONS_SHOWN = 20
 _WORRYING_SHARE = 0.01
@@ -51,16 +51,15 @@ as_of_option = click.option(
 
 def replay_files(
     setup: Setup,
-    files: Sequence[str],
+    files: Inputs,
     as_of: float | None = None,
     *,
     with_history: bool = False,
-    cohort_limits: tuple[str | None, str | None] = (None, None),
 ) -> Engine:
     """Read every file, and return the engine with its clock set and its checks run."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    engine = Engine(setup.specs())
-    engine.limit_cohorts(*cohort_limits)
+    engine = new_engine(setup)
+    engine.limit_cases(*setup.limits)
     for warning in engine.warnings:
         _warn(console, warning)
     if as_of is not None and as_of > time.time():
@@ -69,17 +68,19 @@ def replay_files(
 
     first_rejection: Rejection | None = None
     next_point, charted = _FIRST_POINT, 0
-    lowest, highest = math.inf, -math.inf
-    with _progress(console, files) as progress, ExitStack() as stack:
+    lowest, highest, untimed = math.inf, -math.inf, 0
+    with reading(inputs=files) as bar, ExitStack() as stack:
         readers = [
             stack.enter_context(
-                closing(read_events(file, setup.input_format, engine.attributes, progress))
+                closing(read_events(file, setup.format_of(file), engine.attributes, bar.add_bytes))
             )
             for file in files
         ]
         for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
+            bar.add_events(len(batch) + len(batch.rejections))
             lowest = float(np.fmin.reduce(batch.score, initial=lowest))
             highest = float(np.fmax.reduce(batch.score, initial=highest))
+            untimed += int(np.count_nonzero(np.isnan(batch.time) & ~np.isnan(batch.score)))
             is_charted = with_history and (engine.has_cases or _has_decisions(batch))
             for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected
@@ -97,7 +98,15 @@ def replay_files(
         _warn(console, f"{unshown:,} more events were rejected")
     engine.advance_to(engine.clock_reading(()) if as_of is None else as_of)
     engine.check()
-    _require_cases(engine, files, first_rejection)
+    _require_cases(engine, files, first_rejection, setup)
+    if as_of is not None and as_of < (latest := max(engine.latest.values(), default=as_of)):
+        _warn(
+            console,
+            f"--as-of hides nothing: the events after it, up to {_day(latest)}, are read all the "
+            "same. To leave out later decisions, give --to; their outcomes go with them",
+        )
+    if untimed and setup.limits != NO_LIMITS:
+        _warn(console, f"--from and --to leave out {untimed:,} decisions that have no time")
     if engine.events.rejected > _WORRYING_SHARE * engine.events.read:
         _warn(
             console,
@@ -116,6 +125,16 @@ def replay_files(
     if with_history:
         engine.record_history()
     return engine
+
+
+def new_engine(setup: Setup) -> Engine:
+    with reading("Reading the baseline"):
+        return Engine(setup.specs())
+
+
+def require_files_for_limits(setup: Setup, files: Inputs) -> None:
+    if setup.limits != NO_LIMITS and not files:
+        raise click.UsageError("--from and --to need event files: saved counts cannot be cut.")
 
 
 def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engine:
@@ -190,12 +209,17 @@ def _parts(batch: Batch, read: int) -> Iterator[Batch]:
         done += size
 
 
-def _require_cases(engine: Engine, files: Sequence[str], first: Rejection | None) -> None:
+def _require_cases(engine: Engine, files: Inputs, first: Rejection | None, setup: Setup) -> None:
     """A report on nothing would look like a clean one."""
     if engine.has_cases:
         return
-    where = ", ".join("standard input" if file == "-" else file for file in files)
+    where = ", ".join("standard input" if file == "-" else str(file) for file in files)
     events = engine.events
+    if setup.limits != NO_LIMITS and events.skipped:
+        there = "No case there has a time: name its column with --field time=NAME."
+        if engine.latest:
+            there = f"The latest event is from {_day(max(engine.latest.values()))}."
+        raise CfstreamError(f"no case in {where} was decided {in_words(setup.limits)}. {there}")
     if first is not None:
         raise CfstreamError(
             f"no usable decision in {where}: {events.rejected:,} of {events.read:,} events were "
@@ -208,16 +232,8 @@ def _require_cases(engine: Engine, files: Sequence[str], first: Rejection | None
     raise CfstreamError(f"no usable decision in {where}: {why}")
 
 
-@contextmanager
-def _progress(console: Console, files: Sequence[str]) -> Iterator[Callable[[int], object]]:
-    sizes = [None if file == "-" else size_of(file) for file in files]
-    total = sum(size for size in sizes if size) if all(sizes) else None
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Reading", total=total)
-        yield lambda consumed: bar.advance(task, consumed)
+def _day(moment: float) -> str:
+    return describe_moment(format_moment(moment))
 
 
 def _warn(console: Console, text: str) -> None:

@@ -1,18 +1,25 @@
 """`cfstream review`"""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
+from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
-from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files, saved_engine
+from cfstream.cli.replaying import (
+    advise_monitors,
+    as_of_option,
+    replay_files,
+    require_files_for_limits,
+    saved_engine,
+)
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, ReportDetail
 from cfstream.publish.page import render_page
 from cfstream.publish.wording import with_label_words
+from cfstream.stream.sql.query import Query
 
 
 @click.command("review")
@@ -25,7 +32,7 @@ from cfstream.publish.wording import with_label_words
 )
 @as_of_option
 @monitor_options
-def command(files: tuple[str, ...], output: Path | None, as_of: float | None, setup: Setup) -> None:
+def command(files: Inputs, output: Path | None, as_of: float | None, setup: Setup) -> None:
     """Write the review page as one HTML file, which needs no network.
 
     It reads event FILEs as replay does. With --config and no FILE it shows the daemon's saved
@@ -33,6 +40,7 @@ def command(files: tuple[str, ...], output: Path | None, as_of: float | None, se
     """
     if output is None and sys.stdout.isatty():
         raise click.UsageError("Give --output FILE, or redirect standard output.")
+    require_files_for_limits(setup, files)
     path = None if output == Path("-") else output
     if path is not None:
         _check_output(path, files, setup)
@@ -50,12 +58,13 @@ def command(files: tuple[str, ...], output: Path | None, as_of: float | None, se
         click.echo(f"Wrote {click.format_filename(path)}", err=True)
 
 
-def _check_output(path: Path, files: Sequence[str], setup: Setup) -> None:
+def _check_output(path: Path, files: Inputs, setup: Setup) -> None:
     """Before the reading, which can take long."""
     if not path.parent.is_dir():
         raise CfstreamError(f"cannot write {path}: there is no folder {path.parent}")
-    inputs = [*map(Path, files), setup.config, *(monitor.baseline for monitor in setup.monitors)]
-    if path.exists() and any(each and each.exists() and each.samefile(path) for each in inputs):
+    given = [*files, setup.config, *(monitor.baseline for monitor in setup.monitors)]
+    inputs = [Path(each) for each in given if each and not isinstance(each, Query)]
+    if path.exists() and any(each.exists() and each.samefile(path) for each in inputs):
         raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
 
 

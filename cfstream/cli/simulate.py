@@ -7,8 +7,10 @@ import click
 import msgspec
 
 from cfstream.cli.input_options import input_options
+from cfstream.cli.inputs import limit_options
 from cfstream.cli.options import cohort_option
-from cfstream.cli.simulate_cohorts import describe_cohorts, read_dated
+from cfstream.cli.progress import reading
+from cfstream.cli.simulate_cohorts import decided_within, describe_cohorts, read_dated
 from cfstream.cli.simulate_report import describe
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Length
@@ -83,11 +85,14 @@ Examples:
     help="How often labels 0 and 1 are volunteered, if self-selected.  [default: 0.1 0.5]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@limit_options
 @input_options
 def command(
     *,
     file: str | None,
     population: str | None,
+    first: str | None,
+    last: str | None,
     input_format: InputFormat,
     baseline_size: int | None,
     runs: int | None,
@@ -117,13 +122,18 @@ def command(
     if baseline_size is None:
         baseline_size = _BASELINE_SIZE if settings.kind.has_bands else 0
     experiment = Experiment(settings, baseline_size, behaviour=behaviour, **sizes)
-    cases = (
-        _read(file, input_format)
-        if file is not None
-        else Population.synthetic(population or "smooth")
-    )
-
-    dated = read_dated(file, input_format) if file and cohort != "none" else None
+    with reading():
+        cases = (
+            _read(file, input_format)
+            if file is not None
+            else Population.synthetic(population or "smooth")
+        )
+        needs_times = cohort != "none" or first or last
+        dated = read_dated(file, input_format) if file and needs_times else None
+    if first or last:
+        chosen = decided_within(dated, (first, last))
+        cases = Population(str(file), chosen.score, chosen.label)
+        dated = None if cohort == "none" else chosen
     if dated is None and cohort not in (None, "none"):
         raise click.UsageError(
             "--cohort needs a FILE, not a pipe, whose rows have a time (--field time=NAME)"

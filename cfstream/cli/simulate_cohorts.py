@@ -7,9 +7,13 @@ import click
 import msgspec
 import numpy as np
 
+from cfstream.cli.inputs import Limits, in_words
 from cfstream.cli.simulate_report import WIDTH, table
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
+from cfstream.monitor.counting.selection import DecidedWithin
+from cfstream.monitor.joining.case_table import CaseTable
+from cfstream.monitor.joining.join import as_rows
 from cfstream.publish.cohorts.wording import LABELS, label, limits, number
 from cfstream.simulation.cohorts import CohortSimulation, JudgedCohort
 from cfstream.simulation.world import outside
@@ -46,6 +50,17 @@ def read_dated(file: str, input_format: InputFormat) -> Batch | None:
         for name in ("score", "label", "time", "dated")
     }
     return None if np.isnan(columns["time"]).all() else Batch.of(**columns)
+
+
+def decided_within(dated: Batch | None, limits: Limits) -> Batch:
+    if dated is None:
+        raise click.UsageError(
+            "--from and --to need a FILE, not a pipe, whose rows have a time (--field time=NAME)"
+        )
+    chosen = dated[DecidedWithin.of("UTC", *limits).holds(as_rows(dated, CaseTable().layout))]
+    if not len(chosen):
+        raise CfstreamError(f"no case was decided {in_words(limits)}")
+    return chosen
 
 
 def describe_cohorts(result: CohortSimulation, delta: float) -> str:

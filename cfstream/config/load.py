@@ -27,6 +27,8 @@ from cfstream.stream.follow import FileSourceSettings
 from cfstream.stream.formats import UNDECIDED, InputFormat
 from cfstream.stream.kafka.settings import KafkaSinkSettings, KafkaSourceSettings
 from cfstream.stream.source import SourceSettings
+from cfstream.stream.sql.query import Query, QuerySettings
+from cfstream.stream.sql.settings import SqlSourceSettings
 
 _Table = TypeVar("_Table")
 
@@ -35,6 +37,7 @@ _SOURCE_KINDS: Final[dict[str, type[SourceSettings]]] = {
     "http": HttpSourceSettings,
     "file": FileSourceSettings,
     "kafka": KafkaSourceSettings,
+    "sql": SqlSourceSettings,
 }
 
 
@@ -42,6 +45,7 @@ class _BesideSettings(msgspec.Struct, frozen=True):
     """The keys of a [[monitor]] table that the monitor itself never sees."""
 
     baseline: Path | None = None
+    baseline_sql: QuerySettings | None = None
     baseline_input: InputFormat = msgspec.field(default_factory=InputFormat)
     plan: PlanSettings = msgspec.field(default_factory=PlanSettings)
 
@@ -49,7 +53,7 @@ class _BesideSettings(msgspec.Struct, frozen=True):
 @dataclass(frozen=True, slots=True)
 class MonitorConfig:
     settings: Settings
-    baseline: Path | None
+    baseline: Path | Query | None
     baseline_input: InputFormat
     """Already merged with the top-level [input]."""
     plan: PlanSettings
@@ -118,6 +122,10 @@ class _Reader:
         if undecided := list(_undecided(self._document)):
             raise CfstreamError(f'still "{UNDECIDED}": {", ".join(undecided)}')
         input_format = self._table("input", InputFormat) or InputFormat()
+        if input_format.file_label is not None:
+            raise CfstreamError(
+                "[input]: file_label belongs to one [[source]], as input.file_label"
+            )
         monitors = [self._monitor(*placed_table) for placed_table in self._repeated("monitor")]
         if not monitors:
             raise CfstreamError("there is no [[monitor]] table; one with a threshold is needed")
@@ -168,15 +176,19 @@ class _Reader:
         settings = convert(own, Settings, place, self._folder, also=(*other_keys, POLICY_FILE))
         other["baseline_input"] = self._over_input(other.get("baseline_input", {}))
         beside = convert(other, _BesideSettings, place, self._folder)
-        return MonitorConfig(settings, beside.baseline, beside.baseline_input, beside.plan)
+        if beside.baseline and beside.baseline_sql:
+            raise CfstreamError(f"{place}: give baseline or baseline_sql, not both")
+        query = beside.baseline_sql and Query("query", beside.baseline_sql, self._folder)
+        return MonitorConfig(settings, query or beside.baseline, beside.baseline_input, beside.plan)
 
     def _source(self, place: str, table: dict[str, Any]) -> SourceSettings:
         kind = table.get("kind")
         if kind is None:
-            raise CfstreamError(f'{place}: kind is required: "http", "file" or "kafka"')
+            raise CfstreamError(f'{place}: kind is required: "http", "file", "kafka" or "sql"')
         if not isinstance(kind, str) or kind not in _SOURCE_KINDS:
             raise CfstreamError(f"{place}: {not_a_choice('kind', kind, _SOURCE_KINDS)}")
         table = table | {"input": self._over_input(table.get("input", {}))}
+        table = {"folder": "."} | table if kind == "sql" else table
         source = convert(table, _SOURCE_KINDS[kind], place, self._folder)
         with placed(place):
             duration_of("idle_after", source.idle_after)

@@ -182,10 +182,10 @@ class Engine:
         source = CohortSource.of(self._states[whole.name], self._backlog_from)
         return cohorts_to_name(self.cohort_reporter, source)
 
-    def limit_cohorts(self, first: str | None, last: str | None) -> None:
-        """Before any event: a cohort that one of these times cuts takes only the cases within."""
-        for state in self._states.values():
-            state.limit_cohorts(first, last)
+    def limit_cases(self, first: str | None, last: str | None) -> None:
+        """Before any event: count only the cases first decided in these periods or times."""
+        for state in self._states.values() if first or last else ():
+            state.limit_cases(first, last)
 
     def record_history(self) -> None:
         for name in self._reporters:

@@ -14,12 +14,15 @@ from cfstream.stream.decoding.columnar.frames import read_frame
 from cfstream.stream.decoding.table import shown
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FIELDS, InputFormat
+from cfstream.stream.sql.query import Query
 
 _READ = ("score", "label", "eligible", "amount")
 
 
 def read_baseline(
-    path: str | os.PathLike[str], input_format: InputFormat, attributes: Collection[str] = ()
+    path: str | os.PathLike[str] | Query,
+    input_format: InputFormat,
+    attributes: Collection[str] = (),
 ) -> Baseline:
     """The eligible rows of a file in which every one has a score and a label."""
     return _baseline(path, input_format, attributes, lambda own: read_events(path, own, attributes))

@@ -28,6 +28,8 @@ from cfstream.stream.decoding.columnar.parquet import read_parquet
 from cfstream.stream.decoding.layout import HEAD_BYTES, Layout
 from cfstream.stream.decoding.text_events import TextDecoder
 from cfstream.stream.formats import InputFormat
+from cfstream.stream.sql.query import Query
+from cfstream.stream.sql.rows import read_query
 
 CHUNK_BYTES: Final = 1_000_000
 """A little under the limit of a line, so that a chunk and a leftover make one batch."""
@@ -42,7 +44,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
 
 
 def read_events(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Query,
     input_format: InputFormat,
     attributes: Collection[str] = (),
     progress: Callable[[int], object] | None = None,
@@ -52,6 +54,9 @@ def read_events(
     A bad event is one of a batch's rejections. A file that cannot be read at all raises
     CfstreamError. `progress` is told of the bytes on disk as they are used.
     """
+    if isinstance(path, Query):
+        yield from read_query(path, input_format, attributes)
+        return
     decoder = ColumnDecoder(input_format, attributes)
     for file in files_of(path):
         with open_input(file, progress) as source:

@@ -97,6 +97,8 @@ class InputFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     time_zone: str | None = None
     no_score: float | tuple[float, ...] = ()
     """Codes that stand in the place of a score, such as 9999."""
+    file_label: Literal[0, 1] | None = None
+    """For a list of ids: every row is an outcome, with this label unless it gives its own."""
 
     def __post_init__(self) -> None:
         _refuse_overlap("true_values and false_values", self.true_values, self.false_values)

@@ -1,4 +1,4 @@
-"""The thread that reads one file or Kafka source."""
+"""The thread that reads one file, Kafka or SQL source."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +15,8 @@ from cfstream.stream.follow import FileSource, FileSourceSettings
 from cfstream.stream.kafka.records import seed_of
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 from cfstream.stream.source import Delivery, Position, Source, SourceSettings, StreamStatus
+from cfstream.stream.sql.settings import SqlSourceSettings
+from cfstream.stream.sql.source import SqlSource
 
 POLL_SECONDS: Final = 0.1
 
@@ -42,6 +44,8 @@ class Assignment:
             from cfstream.stream.kafka.source import KafkaSource
 
             return KafkaSource(settings, settings.input, self.attributes)
+        if isinstance(settings, SqlSourceSettings):
+            return SqlSource(settings, self.attributes)
         assert isinstance(settings, FileSourceSettings)
         return FileSource(settings, settings.input, self.attributes)
 

@@ -8,7 +8,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from cfstream.arrays import Floats, Ints
+from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.counting import time_blocks
 from cfstream.monitor.counting.accumulator import Accumulator, Counted
 from cfstream.monitor.counting.cell_counts import CellCounts
@@ -16,6 +16,7 @@ from cfstream.monitor.counting.cohorts.counts import CohortCounts
 from cfstream.monitor.counting.population_counts import PopulationCounts
 from cfstream.monitor.counting.score_grid import Grid, baseline_cuts
 from cfstream.monitor.counting.segments import WHOLE, TrackedSegments
+from cfstream.monitor.counting.selection import DecidedWithin
 from cfstream.monitor.counting.sparse_counts import SparseCounts
 from cfstream.monitor.counting.time_blocks import TimeBlocks
 from cfstream.monitor.joining.case_kinds import KIND_BITS, Kinds, regions
@@ -49,6 +50,8 @@ class Counts:
         """No earlier policy period may start time blocks, which would lack counted cases."""
         self.horizon = math.inf if spec.settings.maturity is None else -math.inf
         """Cases decided later than this are immature."""
+        self.within: DecidedWithin | None = None
+        """Cases outside are joined with their repeats and outcomes, but are not counted."""
         self._bins_by_cell: dict[OrientedPolicy, NDArray[np.uint8]] = {}
 
     @property
@@ -107,9 +110,12 @@ class Counts:
             elif self.cohorts is not None:
                 self.cohorts.add(cases, sign)
 
+    def selects(self, rows: Rows) -> Bools | np.bool_:
+        return np.True_ if self.within is None else self.within.holds(rows)
+
     def counted(self, rows: Rows) -> Iterator[Counted]:
         """The cases among these rows that count, by policy period."""
-        decided = has(rows, DECIDED)
+        decided = has(rows, DECIDED) & self.selects(rows)
         if not decided.all():
             rows = pick(rows, decided)
         audits = self.spec.settings.kind.is_self_selected

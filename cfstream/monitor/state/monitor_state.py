@@ -10,6 +10,7 @@ from cfstream.monitor.counting import time_blocks
 from cfstream.monitor.counting.cohorts.counts import CohortCounts, CohortLayout
 from cfstream.monitor.counting.counts import EARLIER, Counts
 from cfstream.monitor.counting.score_drift import ScoreDrift
+from cfstream.monitor.counting.selection import DecidedWithin
 from cfstream.monitor.joining import coins
 from cfstream.monitor.joining.case_table import (
     ANONYMOUS,
@@ -27,7 +28,6 @@ from cfstream.monitor.joining.case_table import (
 from cfstream.monitor.joining.conflicts import count_conflicts
 from cfstream.monitor.joining.join import as_rows, is_unmatched, join
 from cfstream.monitor.joining.repeats import DecisionSettings
-from cfstream.monitor.setup.calendar import Span
 from cfstream.monitor.setup.oriented_policy import facing_scores
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
@@ -61,9 +61,10 @@ class MonitorState(StateView):
         marks = self.marks
         return max(marks.latest_closed, marks.latest if marks.has_untimed else -math.inf)
 
-    def limit_cohorts(self, first: str | None, last: str | None) -> None:
-        if (cohorts := self.counts.cohorts) is not None:
-            cohorts.span = Span.of(cohorts.layout.calendar, first, last)
+    def limit_cases(self, first: str | None, last: str | None) -> None:
+        self.counts.within = DecidedWithin.of(self.spec.settings.cohort_zone, first, last)
+        if self.counts.cohorts is not None:
+            self.counts.cohorts.span = self.counts.within.span
 
     def is_sampled(self, rows: Rows) -> Bools | np.bool_:
         share = self.spec.settings.sample
@@ -86,8 +87,10 @@ class MonitorState(StateView):
         ineligible = has(rows, INELIGIBLE)
         rows["period"][early] = EARLIER
         rows["period"][ineligible] = NOT_COUNTED
-        ingested.skipped = int(np.count_nonzero(early | ineligible | ~wanted))
-        counted = wanted & ~ineligible & has(rows, DECIDED)
+        selected = self.counts.selects(rows)
+        outside = has(rows, DECIDED) & ~selected
+        ingested.skipped = int(np.count_nonzero(early | ineligible | outside | ~wanted))
+        counted = wanted & ~ineligible & has(rows, DECIDED) & selected
         is_new = counted & ~early
         self._assign_segments(rows, batch, is_new if self.counts.cohorts is None else counted)
         self._assign_runs(rows, is_new & np.isnan(batch.time))
@@ -150,7 +153,7 @@ class MonitorState(StateView):
     def enter(self, rows: Rows) -> None:
         """Note decisions that are about to be counted for the first time."""
         self.counts.place(rows)
-        times = rows["time"][rows["period"] < EARLIER]
+        times = rows["time"][(rows["period"] < EARLIER) & self.counts.selects(rows)]
         self.marks.has_untimed |= bool(np.isnan(times).any())
         self.marks.latest = max(self.marks.latest, latest_of(times))
         self.marks.earliest = float(np.fmin.reduce(times, initial=self.marks.earliest))

@@ -23,7 +23,10 @@ class Header:
     def find(
         cls, line: str, wanted: Mapping[str, Sequence[str]], separator: str | None
     ) -> "Header | None":
-        """The header that this line is, if it names a score, or else an id and a label."""
+        """The header that this line is, if it names a score, or else an id and a label.
+
+        A list of ids, in which no score is wanted, needs no label.
+        """
         splits = [
             (mark, split_line(line, mark)) for mark in ([separator] if separator else SEPARATORS)
         ]
@@ -32,7 +35,7 @@ class Header:
                 names[0] = names[0].removeprefix("# ")  # As numpy writes a header.
             keys = set(map(name_key, names))
             has = {key for key, spellings in wanted.items() if keys & set(map(name_key, spellings))}
-            if "score" in has or {"id", "label"} <= has:
+            if "score" in has or {"id", "label"} <= has or ("id" in has and "score" not in wanted):
                 return cls.of(mark, names, wanted)
         return None
 

@@ -158,6 +158,9 @@ class Assembler:
         count = len(table.place)
         score = columns.pop("score") if "score" in columns else np.full(count, np.nan)
         no_news = np.zeros(count, np.bool_)
+        if (declared := self._format.file_label) is not None:
+            own = columns.get("label", np.full(count, ABSENT, np.int8))
+            columns["label"] = np.where(own == ABSENT, np.int8(declared), own)
         if "label" in columns:
             if "digest" in columns:
                 no_news = columns["label"] == DECLARED_UNKNOWN
@@ -187,6 +190,8 @@ class Assembler:
         if not unscored.any():
             return {}
         rows = rows_of(unscored & ~no_news & ((batch.label == ABSENT) | (batch.digest == NO_ID)))
+        if self._format.file_label is not None:
+            return dict.fromkeys(rows, "there is no id")
         names = " or ".join(map(shown, self._format.fields.names("score")))
         missing = f"there is no score in {names or 'any field'}"
         if self._format.fields.names("id"):

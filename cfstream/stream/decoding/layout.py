@@ -194,14 +194,17 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
     names = likeliest_header(lines, separator)[2]
     if not separator and len(names) == 1 and Header.find(names[0], wanted, " "):
         return 'the columns seem to be set apart by spaces; if so, set separator to "space"'
-    looked_for = " or ".join(map(shown, wanted["score"]))
+    looked_for = " or ".join(map(shown, wanted.get("score", wanted["id"])))
     if is_like_data(names):
         return f"there is no header; add a first line that names the columns, such as {looked_for}"
     listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
+    if "score" not in wanted:
+        return f"no column is named {looked_for}, only {listing}: name the id (--field id=NAME)"
     only_ids = ""
     if any(Header.of(",", [name], wanted).positions.get("id") for name in names):
         only_ids = (
-            ". If it lists only bad cases, such as chargebacks, add a column with their label"
+            ". If it lists only bad cases, such as chargebacks, declare their label: "
+            "--file-label FILE=LABEL, or input.file_label in its [[source]]"
         )
     return (
         f"no column is named {looked_for}; the header seems to be {listing}. Name your columns "

@@ -61,6 +61,8 @@ def wanted_names(input_format: InputFormat, attributes: Collection[str]) -> dict
         for key in FIELDS
         if key not in unwanted(attributes)
     }
+    if input_format.file_label is not None:
+        return {key: wanted[key] for key in ("id", "label", "time", "date", "monitor")}
     return wanted | {ATTRIBUTE + name: [name] for name in segment_fields(attributes)}
 
 

@@ -162,6 +162,8 @@ def _guess(
         is_decisions = bool(sample.named(tuple(chosen.get("score", ()))))
         if not is_decisions and field not in ("score", "amount", "label", "time", "id"):
             continue
+        if sample.label is not None and field not in ("time", "id"):
+            continue
         best = _best_columns(field, sample, taken, given)
         if field == "id" and len(best) > 1:
             best = [name for name in best if all(s.named((name,)) for s in samples)] or best
@@ -181,12 +183,17 @@ def _guess(
 
 
 def _not_found(field: str, samples: Sequence[FileSample]) -> Finding | None:
+    if field == "label" and any(sample.label is not None for sample in samples):
+        return None
     if field in ("score", "label") and not any(sample.named((field,)) for sample in samples):
         listing = _listing([name for sample in samples for name in sample.columns])
         none = ', or "" if the samples have none' if field == "label" else ""
         ask = f"Which column is it: {listing}? (--field {field}=NAME{none})"
         if field == "label" and len(samples) > 1:
-            ask += " If a file lists only bad cases, such as chargebacks, give it a label column."
+            ask += (
+                " If a file lists only bad cases, such as chargebacks, declare their label "
+                "(--file-label FILE=LABEL)."
+            )
         return Finding.question(ask)
     if field == "id" and any(sample.named(("id",)) for sample in samples):
         return Finding.question(

@@ -11,6 +11,8 @@ from typing import Any
 from cfstream.stream.formats import UNDECIDED
 from cfstream.stream.guessing.findings import Finding, Findings
 from cfstream.stream.guessing.sample import FileSample
+from cfstream.stream.sql.database import has_password, seen_from
+from cfstream.stream.sql.query import URL_VARIABLE, Query
 
 # Each key's meaning, and an example for where it is not set.
 _MONITOR: dict[str, tuple[str, Any]] = {
@@ -65,6 +67,8 @@ def toml_value(value: Any, folder: Path) -> str:
         value = Path(
             os.path.relpath(value.parent.resolve() / value.name, folder.resolve())
         ).as_posix()
+    if isinstance(value, Query):
+        return "{ " + ", ".join(_query_keys(value, folder)) + " }"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(toml_value(item, folder) for item in value) + "]"
     # TOML's strings are JSON's, but that it forbids more of the control characters.
@@ -80,21 +84,42 @@ def toml_key(key: str) -> str:
 
 def _entry(key: str, finding: Finding, folder: Path) -> Iterator[str]:
     yield from _comment(finding.reason)
+    key += "_sql" if isinstance(finding.value, Query) else ""
     yield f"{toml_key(key)} = {toml_value(finding.value, folder)}"
 
 
+def _query_keys(query: Query, folder: Path) -> Iterator[str]:
+    if has_password(query.url()):
+        yield f'url_env = "{URL_VARIABLE}"'
+    else:
+        yield f"url = {toml_value(seen_from(query.url(), folder), folder)}"
+    yield f"query = {toml_value(query.text, folder)}"
+
+
+def _sql_source(query: Query, folder: Path) -> Iterator[str]:
+    yield from _comment("To follow this query, name a column that is higher in each new row:")
+    keys = ['kind = "sql"', f'name = "{query.name.replace(" ", "-")}"', *_query_keys(query, folder)]
+    yield from (f"# {line}" for line in ("[[source]]", *keys, 'rising = "updated_at"'))
+    yield ""
+
+
 def _sources(
-    samples: Sequence[FileSample], decimals: Mapping[Path, str], folder: Path
+    samples: Sequence[FileSample], decimals: Mapping[str, str], folder: Path
 ) -> Iterator[str]:
     yield from _comment("What `cfstream run` reads. `cfstream replay` reads the files it is given.")
     names = [sample.path.name for sample in samples]
     for number, sample in enumerate(samples, 1):
+        if isinstance(sample.path, Query):
+            yield from _sql_source(sample.path, folder)
+            continue
         yield from ("[[source]]", 'kind = "file"')
         if names.count(sample.path.name) > 1:
             yield f'name = "file-{number}"'
         yield f"path = {toml_value(sample.path, folder)}"
-        if sample.path in decimals and sample.is_csv:
-            yield f'input.decimal = "{decimals[sample.path]}"'
+        if str(sample.path) in decimals and sample.is_csv:
+            yield f'input.decimal = "{decimals[str(sample.path)]}"'
+        if sample.label is not None:
+            yield f"input.file_label = {sample.label}"
         if not sample.can_be_followed:
             yield "backfill = true  # Read once, and not followed as it grows."
         yield ""

@@ -61,7 +61,32 @@ def draft(
     findings.monitor |= guess_policy(decisions, settings)
     _labels(rows, _Rows([baseline], rows.format) if baseline else None, findings)
     findings.notes += _notes(decisions, rows, findings)
+    _lists(samples, findings)
     return findings
+
+
+def _lists(samples: Sequence[FileSample], findings: Findings) -> None:
+    """What a list of ids with a declared label leaves to be said about the other cases."""
+    silence, accept = findings.monitor.get("missing_label"), findings.monitor["accept"]
+    declared = {sample.label: sample.path for sample in samples if sample.label is not None}
+    if len(declared) != 1:
+        return
+    ((label, path),) = declared.items()
+    if not accept.is_question and label == int(accept.value == "above"):
+        findings.notes.append(
+            f"Label {label} is the good outcome where accept is {shown(accept.value)}. If {path} "
+            f"lists bad cases, its label is {1 - label}."
+        )
+    if silence is None:
+        findings.notes.append(
+            f"If every accepted case that {path} does not list has label {1 - label}, set "
+            f"missing_label to {1 - label}, and maturity."
+        )
+    elif silence.value == label:
+        findings.monitor["missing_label"] = Finding.question(
+            f"{path} lists the cases with label {label}. Should a case of which nothing is heard "
+            f"count as that too? If not, say {1 - label}. (--missing-label)"
+        )
 
 
 class _Rows:
@@ -177,7 +202,7 @@ def _decimals(
 ) -> None:
     """One mark for all, unless the files differ. Then each source gets its own."""
     marks = {
-        sample.path: finding
+        str(sample.path): finding
         for sample in (*samples, *filter(None, [baseline]))
         if (
             finding := decimal_setting(

@@ -1,7 +1,6 @@
 """What `init` has worked out, and what it has to ask."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from cfstream.stream.formats import UNDECIDED
@@ -28,7 +27,7 @@ class Findings:
     fields: dict[str, Finding] = field(default_factory=dict)
     labels: dict[str, Finding] = field(default_factory=dict)
     baseline_labels: dict[str, Finding] = field(default_factory=dict)
-    source_decimals: dict[Path, str] = field(default_factory=dict)
+    source_decimals: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def tables(self) -> dict[str, dict[str, Finding]]:

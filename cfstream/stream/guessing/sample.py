@@ -26,6 +26,8 @@ from cfstream.stream.decoding.lines import Text, lenient_text
 from cfstream.stream.decoding.table import Cells, first_present, wanted_names
 from cfstream.stream.files import Input, open_input
 from cfstream.stream.formats import InputFormat, name_key
+from cfstream.stream.sql.query import Query
+from cfstream.stream.sql.rows import first_columns
 
 SAMPLE_BYTES: Final = 8 << 20
 SAMPLE_ROWS: Final = 100_000
@@ -36,11 +38,13 @@ _MOST_FILES = 24
 
 @dataclass(frozen=True, slots=True)
 class FileSample:
-    path: Path
+    path: Path | Query
     columns: Mapping[str, Cells]
     """By name, with dots for nesting."""
     is_csv: bool
     can_be_followed: bool
+    label: int | None = None
+    """Declared for a list of ids."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -54,8 +58,10 @@ class FileSample:
         return first_present(found) if found else [None] * len(self)
 
 
-def read_sample(path: Path, input_format: InputFormat) -> FileSample:
+def read_sample(path: Path | Query, input_format: InputFormat) -> FileSample:
     """Of a folder, the starts of files from all over it."""
+    if isinstance(path, Query):
+        return FileSample(path, first_columns(path, SAMPLE_ROWS), False, False)
     files = files_of(path)
     chosen = files[:: -(-len(files) // _MOST_FILES)]
     parts = [_file_sample(Path(file), input_format, SAMPLE_ROWS // len(chosen)) for file in chosen]

@@ -1,8 +1,10 @@
 """A read-only connection, whose errors hold no password."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 from urllib.parse import quote
 
@@ -92,11 +94,18 @@ def connected(query: Query) -> Iterator[Database]:
         raise DatabaseError(_cause(error, url)) from None
 
 
-def without_password(url: str) -> tuple[str, bool]:
-    """A URL that is fit to be written down, and whether a password was taken out."""
+def has_password(url: str) -> bool:
     parsed = _parsed(url)
-    bare = parsed._replace(password=None).difference_update_query(_secret_keys(parsed))
-    return (url, False) if bare == parsed else (bare.render_as_string(), True)
+    return bool(parsed.password or _secret_keys(parsed))
+
+
+def seen_from(url: str, folder: Path) -> str:
+    """The URL for a config in this folder, where a SQLite file's path starts."""
+    parsed = _parsed(url)
+    path = Path(parsed.database or "")
+    if parsed.get_backend_name() != "sqlite" or "uri" in parsed.query or path.is_absolute():
+        return url
+    return parsed.set(database=os.path.relpath(path.resolve(), folder.resolve())).render_as_string()
 
 
 def _parsed(url: str) -> "URL":

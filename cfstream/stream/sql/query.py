@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Final
 
 import msgspec
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.secrets import read_secret
+
+URL_VARIABLE: Final = "CFSTREAM_SQL"
 
 
 class QuerySettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -27,7 +27,7 @@ class ResultColumns:
         for path in (path for found in self._paths.values() for path in found):
             if self._names.count(path[0]) > 1:
                 raise CfstreamError(
-                    f"two columns are named {shown(path[0])}; select only one, or rename one with AS"
+                    f"two columns are named {shown(path[0])}; select one, or rename one with AS"
                 )
         outcome = {"id", "label"} if input_format.file_label is None else {"id"}
         if "score" not in self._paths and not outcome <= self._paths.keys():

@@ -252,7 +252,7 @@ def test_a_time_cuts_a_cohort_if_it_was_known_before_the_cases_came():
     for known, cases, words in ((True, 1, "only the cases within"), (False, 2, "holds all its")):
         engine = engine_of()
         if known:
-            engine.limit_cohorts(**span)
+            engine.limit_cases(**span)
         engine.ingest(events)
         november, december = (found := cohorts_of(engine, **span)).cohorts
         assert (november.cases.all, found.overall.cases.all) == (cases, cases + 1)

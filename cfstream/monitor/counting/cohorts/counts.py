@@ -49,7 +49,7 @@ class CohortCounts:
         self.has_undated = has_undated
         """False if the same holds for cases without a time."""
         self.span = Span()
-        """A cohort that it cuts takes only the cases within it."""
+        """Only the cases within it have been added."""
         self._cohorts: dict[int, Sums] = defaultdict(Sums)
         self._waiting: dict[tuple[int, Layout, int], _Waiting] = {}
         self._waiting_cases = self._unmerged = 0
@@ -124,12 +124,9 @@ class CohortCounts:
 
     def _kept(self, rows: Rows, numbers: Ints) -> Bools | None:
         """None for all."""
-        if self.whole_after == -math.inf and self.has_undated and self.span == Span():
+        if self.whole_after == -math.inf and self.has_undated:
             return None
-        times, calendar = rows["time"], self.layout.calendar
+        times = rows["time"]
         out = (times <= self.whole_after) | ((numbers == UNDATED) & (not self.has_undated))
-        for limit, outside in ((self.span.start, np.less), (self.span.end, np.greater_equal)):
-            if math.isfinite(limit) and calendar.start(cut := calendar.number(limit)) < limit:
-                out |= (numbers == cut) & outside(times, limit)
         kept: Bools = ~out
         return kept

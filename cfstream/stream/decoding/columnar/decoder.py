@@ -62,12 +62,19 @@ class ColumnDecoder:
 
     def require_events(self, names: Iterable[str]) -> None:
         """One error that lists the columns helps more than a rejection of each row."""
-        if "score" not in self._paths and not {"id", "label"} <= set(self._paths):
+        if self._format.file_label is not None:
+            if "id" not in self._paths:
+                raise CfstreamError(
+                    f"a list needs ids; the columns are {', '.join(map(shown, list(names)[:20]))}. "
+                    "Name the id in [input.fields] (--field id=NAME)"
+                )
+        elif "score" not in self._paths and not {"id", "label"} <= set(self._paths):
             raise CfstreamError(
                 f"no column is named {' or '.join(map(shown, self._names['score']))}, and "
                 "outcomes need an id and a label; the columns are "
                 f"{', '.join(map(shown, list(names)[:20]))}. "
-                "Name yours in [input.fields] (--field score=NAME)"
+                "Name yours in [input.fields] (--field score=NAME). For a list of bad cases, "
+                "declare their label (--file-label FILE=LABEL)"
             )
 
     def settle(self, spread: Rows, first: Rows, name: str) -> None:
