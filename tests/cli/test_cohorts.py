@@ -155,7 +155,7 @@ def test_an_undated_file_gets_overall_and_a_hint():
     ("arguments", "cause"),
     [
         ("--cohort none", 'no cohorts are kept, since --cohort is "none"'),
-        ("--from 2025", "there is no cohort from 2025. "),
+        ("--from 2025", "was decided from 2025. The latest event is from 2024-04-28"),
         ("--from 2024-03 --to 2024-01", "give the earlier first"),
         ("--from 2024-13", "'--from': \"2024-13\" is neither a period"),
         ("--show March", "The cohorts run from 2024-01 to 2024-04"),

@@ -44,6 +44,9 @@ class Database:
         """The names of the columns, and the rows in batches as the server sends them."""
         from sqlalchemy import text
 
+        if values and self._connection.dialect.name == "postgresql":
+            # As text, a number takes its column's type. A REAL 0.7 is less than the double 0.7.
+            values = {key: repr(one) if type(one) is float else one for key, one in values.items()}
         streaming = {"stream_results": True, "max_row_buffer": _BATCH_ROWS}
         result = self._connection.execute(text(statement), values, execution_options=streaming)
         with result:
