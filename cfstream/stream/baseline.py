@@ -40,7 +40,7 @@ def frame_baseline(
 
 
 def _baseline(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Query,
     input_format: InputFormat,
     attributes: Collection[str],
     read: Callable[[InputFormat], Iterable[Batch]],

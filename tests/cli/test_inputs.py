@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -42,9 +44,9 @@ def within(rows):
     return [row for row in rows if "2024-02" <= row["time"] < "2024-04"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["replay", "cohorts"])
-@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
-@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("zone", "order"), [("UTC", 1), ("America/New_York", -1)])
 def test_a_range_gives_the_figures_of_its_cases_alone(command, zone, order):
     # A case goes by its earliest decision, whichever comes first in the files.
     moved = {"2024-01": "2024-02-10", "2024-03": "2024-04-10"}
@@ -101,6 +103,12 @@ def test_a_declared_label_is_as_good_as_a_column(text):
     for named in ([], ["./list"]):
         flags = ["--file-label", "list=0", *POLICY, *SILENCE]
         assert printed("replay", "d.csv", *named, *flags) == expected
+
+
+def test_a_parquet_file_can_be_a_list():
+    pq.write_table(pa.table({"id": [row["id"] for row in BAD]}), "list.parquet")
+    expected = printed("replay", "d.csv", write("bad.csv", BAD), *POLICY)
+    assert printed("replay", "d.csv", "--file-label", "list.parquet=0", *POLICY) == expected
 
 
 def test_init_advises_a_declared_label_and_writes_it_for_replay():

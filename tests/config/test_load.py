@@ -143,7 +143,10 @@ MISTAKES = [
     ("monitor: loans", "not YAML"),
     (MONITOR * 2, 'two [[monitor]] tables are named "default"'),
     (MONITOR + "[[source]]\npath = 'x'", "[[source]] number 1: kind is required"),
-    (MONITOR + "[[source]]\nkind = 'htp'", 'kind must be "http" or "file" or "kafka" or "sql", not "htp"'),
+    (
+        MONITOR + "[[source]]\nkind = 'htp'",
+        'kind must be "http" or "file" or "kafka" or "sql", not "htp"',
+    ),
     (MONITOR + "[[source]]\nkind = 'file'", "path is required"),
     (MONITOR + "[[source]]\nkind = 'http'\nidle_after = 'soon'", 'idle_after: "soon" is not a'),
     (MONITOR + "[[source]]\nkind = 'http'\nname = 'a/b'", "must not hold a slash"),
