@@ -6,7 +6,9 @@ import tempfile
 from pathlib import Path
 
 from daemon_setup import event_blocks
-from workload import replay, write_baseline, write_inline
+from workload import replay, write_inline
+
+from tests.support.applicants import write_baseline
 
 
 def with_ids(path, count):
@@ -23,7 +25,7 @@ def main():
     print(f"{'':24}{'events':>12}{'open cases':>12}{'CPU s':>8}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_baseline(folder)
+        write_baseline(folder, 5000)
         for title, write, flags in (
             ("no ids", write_inline, ()),
             ("ids, retention of 12h", with_ids, ("--retention", "12h")),

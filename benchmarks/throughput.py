@@ -13,7 +13,9 @@ import time
 from pathlib import Path
 
 from daemon_setup import cpu_seconds, daemon_in, event_blocks
-from workload import measure, replay, write_baseline, write_inline
+from workload import measure, replay, write_inline
+
+from tests.support.applicants import write_baseline
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent / ".cache" / "peers"
@@ -62,7 +64,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_baseline(folder)
+        write_baseline(folder, 5000)
         clean = write_inline(folder / "clean.jsonl", options.events)
         dirty = write_inline(folder / "dirty.jsonl", options.events, bad_share=0.01)
         jobs = {

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tests.support import applicants as drawn
+
 BLOCK = 100_000
 SETTINGS = ("--threshold", "0.5", "--epsilon", "0.1", "--target-eta", "0.05")
 BAD_LINES = ('{"score": "n/a"}\n', '{"score": 0.\n', "not json\n", '{"score": 0.5, "label": 7}\n')
@@ -44,15 +46,7 @@ def replay(folder: Path, events: Path, *flags) -> Usage:
 
 
 def applicants(rng, count):
-    scores = rng.beta(2, 2, count).round(6)
-    return scores, (rng.random(count) < scores).astype(int)
-
-
-def write_baseline(folder: Path, count=5000):
-    rows = np.column_stack(applicants(np.random.default_rng(0), count))
-    np.savetxt(
-        folder / "baseline.csv", rows, ("%.6f", "%d"), ",", header="score,label", comments=""
-    )
+    return drawn.applicants(rng, count, digits=6)
 
 
 def write_inline(path: Path, count: int, bad_share=0.0) -> Path:

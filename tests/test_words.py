@@ -3,8 +3,12 @@ from fractions import Fraction
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from cfstream import words
+from cfstream import Monitor, words
+from cfstream.monitor.figures.status import TargetedFigure
+from cfstream.monitor.reports.verdict import VerdictInputs, verdict
+from cfstream.monitor.setup.settings import Settings
 
 shares = st.floats(0, 1)
 
@@ -50,3 +54,10 @@ def test_printable_text_is_one_encodable_line_without_escape_codes(text):
     shown = words.printable(text + "\x1b\x9b\u202e\udc80")
     assert len(shown.encode().decode().splitlines()) == 1
     assert not set(shown) & set("\x1b\x9b\u202e\x07\x08")
+
+
+def test_a_bound_that_meets_its_target_is_never_shown_above_it():
+    monitor = Monitor(threshold=0.0, target_eta=0.0175)
+    report = replace(monitor.report(), status="met")
+    given = VerdictInputs(Settings(threshold=0.0), [TargetedFigure(0, 0.01741, 0.0, 0.0)])
+    assert verdict(report, given).endswith("η = 0.0175 is met: the widest bound is 0.0175.")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.planner import adult, fraud, scorecard, trials, variants
 from tests.support.needs import adult_folder
 from tests.support.planning import lender, monitor, planned
+from tests.support.scenarios import adult, fraud, scorecard, trials, variants
 
 
 @pytest.mark.parametrize(

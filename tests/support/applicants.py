@@ -1,4 +1,4 @@
-"""A small lender's events and baseline, for tests of the daemon."""
+"""A small lender's events and baseline, for the daemon's tests and the benchmarks."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ START = 1_700_000_000
 DAY = 86_400
 
 
-def _population(count, rng):
-    score = np.round(rng.beta(2, 2, count), 4)
+def applicants(rng, count, digits=4):
+    score = np.round(rng.beta(2, 2, count), digits)
     return score, (rng.random(count) < score).astype(int)
 
 
 def write_baseline(folder, count=400, seed=0):
-    rows = zip(*_population(count, np.random.default_rng(seed)), strict=True)
+    rows = zip(*applicants(np.random.default_rng(seed), count), strict=True)
     (folder / "baseline.csv").write_text("score,label\n" + "".join(f"{s},{y}\n" for s, y in rows))
 
 
@@ -20,7 +20,7 @@ def decisions(count, seed=1, epsilon=0.0, ids=True):
     """Under a threshold of 0.5, with the label inline wherever the case is accepted."""
     rng = np.random.default_rng(seed)
     events = []
-    for index, (score, label) in enumerate(zip(*_population(count, rng), strict=True)):
+    for index, (score, label) in enumerate(zip(*applicants(rng, count), strict=True)):
         explored = bool(score < 0.5 and rng.random() < epsilon)
         event = {"score": float(score), "explored": explored, "region": f"r{index % 3}"}
         if score >= 0.5 or explored:

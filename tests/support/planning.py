@@ -7,12 +7,12 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from benchmarks.planner import Scenario
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import UNNAMED, Settings
 from cfstream.planning.planner import Question, make_plan
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.start import PlanStart
+from tests.support.scenarios import Scenario
 
 QUICK = 19
 """Runs enough for tests of what a plan says, as against how often it comes true."""

@@ -25,7 +25,7 @@ class FigureSettings:
         return cls(
             Method(settings.delta, ended),
             facing_label(0, settings.accept),
-            settings.feedback == "self-selected",
+            settings.kind.is_self_selected,
             edges,
             settings.bands,
             prices,

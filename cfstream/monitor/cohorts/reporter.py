@@ -323,7 +323,7 @@ class _Builder:
     def _part(self, number: int) -> TablesToRead:
         settings = self._settings
         closed = number != UNDATED and self._times(number)[1] <= self._source.closed_until
-        audits = settings.feedback == "self-selected"
+        audits = settings.kind.is_self_selected
         declared = Declared(settings.missing_label, settings.labels_complete, audits, closed)
         return TablesToRead(self._counts.tables[number], declared)
 

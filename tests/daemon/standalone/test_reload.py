@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from cfstream.errors import CfstreamError, UndatedChangeError
@@ -94,6 +97,30 @@ def test_a_start_refuses_a_changed_policy_unless_told_to_adopt_it(serve):
     assert whole(adopted)["policy"]["threshold"] == 0.6
     adopted.daemon.stop()
     assert serve("threshold = 0.6").snapshot()["events"]["read"] == 50
+
+
+@pytest.mark.slow
+def test_the_command_line_names_the_flag_that_adopts_a_change(serve, tmp_path):
+    first = serve()
+    first.post(decisions(50))
+    first.daemon.stop()
+    command = [sys.executable, "-m", "cfstream", "run", "--config"]
+    config = write_config(tmp_path, "threshold = 0.6")
+    refused = subprocess.run(
+        [*command, config], capture_output=True, text=True, timeout=60, check=False
+    )
+    assert "if it starts now (cfstream run --adopt-policy)" in refused.stderr
+
+
+def test_a_failure_that_nobody_saw_is_kept_by_a_stop(serve):
+    settings = "threshold = 0.5\nepsilon = 0.5"
+    first = serve(settings)
+    first.post(decisions(400, epsilon=1.0))
+    first.daemon.stop()
+    second = serve(settings)
+    second.post(decisions(400, seed=2, epsilon=0.0))
+    [alert] = [one for one in whole(second)["alerts"] if one["name"] == "ExplorationRateMismatch"]
+    assert alert["message"].startswith("Cases were explored at a rate of 1,")
 
 
 def test_posts_in_the_journal_are_never_counted_under_a_later_policy(tmp_path, serve):

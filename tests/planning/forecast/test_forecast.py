@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.planner import fraud, scorecard
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.baseline import Baseline
 from cfstream.monitor.setup.settings import UNNAMED
@@ -11,6 +10,7 @@ from cfstream.planning.forecast.forecaster import AVERAGE_RUN, Exploration, Fore
 from cfstream.planning.forecast.score_bins import ScoreBins
 from cfstream.planning.start import PlanStart
 from tests.support.planning import lender, monitor, with_baseline, worst_eta
+from tests.support.scenarios import fraud, scorecard
 
 PURE = Exploration(-np.inf, 0.2)
 

@@ -41,7 +41,7 @@ class CohortLayout(msgspec.Struct, frozen=True):
             return None
         cut = settings.challenger_threshold
         challenger = None if cut is None else axes.off_grid(() if isinstance(cut, str) else (cut,))
-        audits = settings.feedback == "self-selected"
+        audits = settings.kind.is_self_selected
         return cls(calendar, axes.off_grid(settings.bands), audits, challenger)
 
 
