@@ -130,18 +130,26 @@ def sum_of(parts: Sequence[TablesToRead], purpose: str, family: str = tables.ALL
     return sum(int(sums.sum()) for _, sums in found)
 
 
-def _groups(part: TablesToRead, name: TableName) -> _Groups:
-    by_name = part.tables.by_name
-    keys, count = by_name[name]
-    upper, cells = np.divmod(
-        keys >> tables.CELL_SHIFT, 1 << tables.SEGMENT_SHIFT - tables.CELL_SHIFT
-    )
+def split_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """What stands above the cell, and the cell."""
+    return np.divmod(keys >> tables.CELL_SHIFT, 1 << tables.SEGMENT_SHIFT - tables.CELL_SHIFT)
+
+
+def meaning_of(part: TablesToRead, keys: Ints) -> NDArray[np.void]:
     stratum = _stratum(keys)
     chance = np.select(
         [stratum == axes.NO_CHANCE, stratum == axes.CERTAIN],
         [Chance.NONE, Chance.CERTAIN],
         Chance.COIN,
     )
+    found: NDArray[np.void] = meanings(part.declared)[chance, keys & ((1 << tables.KIND_BITS) - 1)]
+    return found
+
+
+def _groups(part: TablesToRead, name: TableName) -> _Groups:
+    by_name = part.tables.by_name
+    keys, count = by_name[name]
+    upper, cells = split_keys(keys)
 
     def beside(purpose: str) -> Floats:
         """Each sum goes to the first group at or after its key."""
@@ -166,7 +174,7 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
         np.ones(len(keys)),
         beside(tables.SCORES),
         keys,
-        meanings(part.declared)[chance, keys & ((1 << tables.KIND_BITS) - 1)],
+        meaning_of(part, keys),
         np.full(len(keys), part.trusted),
     )
     if name.family not in _OF_AMOUNTS:

@@ -112,6 +112,22 @@ class TargetResult(_Record, frozen=True, kw_only=True):
     next_step: str | None
 
 
+class VintagePoint(_Record, frozen=True, kw_only=True):
+    days: int
+    reached: int
+    """The cases that are this old."""
+    bad_rate: Figure
+    """The share of all the curve's cases that is reported bad by this age."""
+
+
+class Vintage(_Record, frozen=True, kw_only=True):
+    cases: int
+    """Those that the threshold accepted and no person declined."""
+    untimed: int
+    """They may have gone bad at any age."""
+    points: tuple[VintagePoint, ...]
+
+
 class CohortSegment(_Record, frozen=True, kw_only=True):
     segment: dict[str, str]
     valid: bool
@@ -144,6 +160,7 @@ class Cohort(_Record, frozen=True, kw_only=True):
     """The one that is shown to gain the most, if any is shown to gain."""
     challenger: Challenger | None = None
     exploration: ExplorationSpend | None = None
+    vintage: Vintage | None = None
     segments: tuple[CohortSegment, ...] = ()
     targets: tuple[TargetResult, ...] = ()
     notes: tuple[str, ...] = ()

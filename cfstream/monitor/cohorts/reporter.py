@@ -21,10 +21,12 @@ from cfstream.monitor.cohorts.records import (
     CohortSegment,
     CohortState,
     MonitorCohorts,
+    Vintage,
 )
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
 from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
+from cfstream.monitor.cohorts.vintage import ages_to_show, vintage
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.counting.segments import WHOLE
@@ -140,6 +142,7 @@ class _Builder:
         self._segments = segments if source.segment_names else False
         self._dated = [number for number in counts.tables if number != UNDATED]
         self.prices = prices_of(self._settings, has_amounts=has_amounts(counts.tables.values()))
+        self._ages = ages_to_show(counts.tables.values(), self._settings.retention_seconds)
         self._edges = self._settings.bands or bands.round_edges(
             [self._scores(number) for number in counts.tables]
         )
@@ -167,6 +170,7 @@ class _Builder:
             end=format_moment(end),
             state=state,
             partial=bool(remarks),
+            vintage=self._vintage([self._part(number)]),
             notes=(*remarks, *cohort.notes),
         )
 
@@ -191,7 +195,13 @@ class _Builder:
             end=cohorts[-1].end if cohorts else None,
             state=next(state for state in ("open", "maturing", "final") if state in states),
             partial=any(cohort.partial for cohort in cohorts),
+            vintage=self._vintage(parts),
         )
+
+    def _vintage(self, parts: list[TablesToRead]) -> Vintage | None:
+        """It is not kept, since it moves with the clock."""
+        as_of = min(self._source.as_of, self._source.backlog_from)
+        return vintage(parts, self._ages, facing_label(0, self._settings.accept), as_of)
 
     def judge(self) -> TargetJudge:
         first, version = self._first_whole()

@@ -36,7 +36,9 @@ ROW: Final = np.dtype(
         # What several labels or scores have left behind, in the terms of conflicts.py. Else 0.
         ("heard", "u1"),
         # Up to a multiple of 8 bytes: numpy is slower on fields that are not aligned.
-        ("padding", "V7"),
+        ("padding", "V3"),
+        # Of several labels, the earliest bad outcome's time, in the terms of conflicts.py. Else 0.
+        ("first_bad", "<u4"),
     ]
 )
 """The fields of every layout. Scores and labels are the user's own. No flags means no case.

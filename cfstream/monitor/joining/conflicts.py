@@ -23,6 +23,8 @@ _WINNER_IS_1 = 16
 OTHER_SCORES: Final = 32
 
 _DAY = 86_400
+_MINUTES_BEFORE_1970 = 354_300 * 24 * 60
+"""From just before the year 1000, so that the minutes of every time fit in 32 bits."""
 
 
 class Labels(NamedTuple):
@@ -30,9 +32,28 @@ class Labels(NamedTuple):
     label: Ternary
     label_time: Floats
     heard: NDArray[np.uint8]
+    first_bad: Ints
 
 
-def settle_labels(rows: Rows, case_of: Ints) -> Labels:
+def minutes(times: Floats) -> Ints:
+    """Rounded up. 0 for no time."""
+    counted: Floats = np.fmax(np.ceil(times / 60) + _MINUTES_BEFORE_1970, 0)
+    return counted.astype(np.int64)
+
+
+def first_reported_bad(rows: Rows, bad: int, at: Ints) -> Ints:
+    """For these rows, the minute of the earliest dated outcome with the bad label, or 0.
+
+    A feed that restates a status each month moves `label_time`, and leaves this as it is.
+    """
+    heard = rows["heard"][at] & (_BOTH_LABELS | _DATED_OUTCOME | _WINNER_ON_DECISION)
+    by_outcome = (rows["flags"][at] & OUTCOME_SEEN[bad] != 0) & (heard & _WINNER_ON_DECISION == 0)
+    own = minutes(rows["label_time"][at]) * (by_outcome & (rows["label"][at] == bad))
+    kept = rows["first_bad"][at]
+    return np.where(kept > 0, kept, own)
+
+
+def settle_labels(rows: Rows, case_of: Ints, bad: int) -> Labels:
     """One label for each case, from labelled rows whose flags say which outcomes they hold."""
     heard, time = rows["heard"] & ~np.uint8(OTHER_SCORES), rows["label_time"]
     outcomes = (rows["flags"] // OUTCOME_SEEN[0] & _BOTH_LABELS).astype(np.uint8)
@@ -53,7 +74,10 @@ def settle_labels(rows: Rows, case_of: Ints) -> Labels:
     only_undated = (outcomes != 0) & (ever & _DATED_OUTCOME == 0)
     label = np.where(only_undated, outcomes & _LABEL_1 != 0, is_one[winners])
     heard = ever | heard[winners] & (_WINNER_ON_DECISION | _WINNER_IS_1)
-    return Labels(case_of[winners], label.astype(np.int8), time[winners], heard)
+    reported = first_reported_bad(rows, bad, order)
+    first_bad = np.fmin.reduceat(np.where(reported > 0, reported, np.nan), starts)
+    first_bad = np.nan_to_num(first_bad).astype(np.int64)
+    return Labels(case_of[winners], label.astype(np.int8), time[winners], heard, first_bad)
 
 
 def count_conflicts(rows: Rows) -> tuple[int, int]:

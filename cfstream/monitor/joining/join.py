@@ -30,6 +30,7 @@ from cfstream.monitor.joining.case_table import (
 )
 from cfstream.monitor.joining.conflicts import OTHER_SCORES, settle_labels
 from cfstream.monitor.joining.repeats import DecisionSettings, settle
+from cfstream.monitor.setup.oriented_policy import facing_label
 
 _KEPT_FLAGS = LABELLED | OUTCOME_SEEN[0] | OUTCOME_SEEN[1] | INELIGIBLE
 
@@ -84,7 +85,7 @@ def join(before: Rows, events: Rows, case_of: Ints, reading: DecisionSettings) -
         decided = np.concatenate([decided, np.setdiff1d(repeated, stayed, assume_unique=True)])
     flags[case_of[has(events, INELIGIBLE)]] |= INELIGIBLE
 
-    _join_labels(cases, before, events, case_of)
+    _join_labels(cases, before, events, case_of, facing_label(0, reading.accept))
     flags[case_of[has(events, LABELLED)]] |= LABELLED
 
     for label, seen in enumerate(OUTCOME_SEEN):
@@ -114,8 +115,10 @@ def _offers(before: Rows, events: Rows, case_of: Ints, flag: int) -> tuple[Ints,
     return offers[~contested], offers[contested], np.flatnonzero(held & (offered > 0))
 
 
-def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints) -> None:
-    cases["label"] = np.where(has(before, LABELLED), before["label"], ABSENT)
+def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints, bad: int) -> None:
+    held = has(before, LABELLED)
+    cases["label"] = np.where(held, before["label"], ABSENT)
+    cases["first_bad"] = before["first_bad"] * held
     cases["label_time"] = before["label_time"]
     cases["heard"] |= before["heard"]
     offers, rivals, holders = _offers(before, events, case_of, LABELLED)
@@ -126,8 +129,9 @@ def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints) -> None
         seen = np.array(OUTCOME_SEEN, np.uint16)[offered["label"]]
         offered["flags"] |= seen * ~has(offered, DECIDED)
         settled = settle_labels(
-            stacked(pick(before, holders), offered), np.concatenate([holders, case_of[rivals]])
+            stacked(pick(before, holders), offered), np.concatenate([holders, case_of[rivals]]), bad
         )
         where = settled.cases
+        cases["first_bad"][where] = settled.first_bad
         cases["label"][where], cases["label_time"][where] = settled.label, settled.label_time
         cases["heard"][where] = cases["heard"][where] & OTHER_SCORES | settled.heard

@@ -274,6 +274,7 @@ def _restart(
         cases["period"][early] = earlier[early]
         counts.add(cases)
         put(rows, decided, cases)
+        rows["first_bad"] *= old.accept == new.accept
         rows["flags"][state.is_closed(rows)] = 0
         state.cases.write(places, rows)
     cohort_changes.follow(state)

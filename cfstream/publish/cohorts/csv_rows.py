@@ -19,6 +19,7 @@ COLUMNS: Final = (
     *("estimate", "lower", "upper", "floor", "labelled_only", "estimate_is_guess", "notes"),
     *("target", "status"),
     "compared_with",
+    "age_days",
 )
 
 _Row: TypeAlias = dict[str, str | float | None]
@@ -112,6 +113,16 @@ def _targets(subject: Cohort | CohortSegment) -> Iterator[_Row]:
         yield about | _figure(each.figure, each.value, subject.cases)
 
 
+def _vintage(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    if isinstance(subject, Cohort) and (curve := subject.vintage):
+        for point in curve.points:
+            row = _figure("bad_rate", point.bad_rate, subject.cases)
+            guess = (
+                2 * point.reached < curve.cases or 2 * point.bad_rate.floor > point.bad_rate.lower
+            )
+            yield row | {"age_days": point.days, "cases": point.reached, "estimate_is_guess": guess}
+
+
 def _figure(name: str, figure: Figure | None, cases: CaseCounts) -> _Row:
     if figure is None:
         return {"figure": name}
@@ -135,4 +146,5 @@ _TABLES = {
     "challenger": _challenger,
     "exploration": _exploration,
     "targets": _targets,
+    "vintage": _vintage,
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
-from cfstream.publish.cohorts import alternatives, gaps, tables, wording
+from cfstream.publish.cohorts import alternatives, gaps, tables, vintage, wording
 from cfstream.publish.cohorts.targets import print_targets
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
@@ -47,6 +47,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     _print_finding(out, monitor, featured)
     out.table(tables.cohorts(f"Each {monitor.cohort}", every, out.width))
     print_targets(out, every)
+    out.table(vintage.side_by_side(monitor.cohorts, out.width))
     _print_alternatives(out, monitor, monitor.overall or featured)
     out.table(tables.bands(featured))
     _print_segments(out, featured, _MOST_SEGMENTS)
@@ -62,6 +63,7 @@ def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     _print_alternatives(out, monitor, cohort)
     out.table(tables.cases(cohort))
     out.table(tables.bands(cohort))
+    out.table(vintage.of_one(cohort))
     out.table(tables.distributions(cohort))
     _print_segments(out, cohort, None)
     out.section("Notes", [*wording.notes(monitor, [cohort]), *_segment_notes(cohort)])

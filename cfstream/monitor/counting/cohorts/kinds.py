@@ -22,7 +22,7 @@ _COIN_SHIFT: Final = 2
 _ACCEPTED_SHIFT: Final = 4
 ACCEPTED_SIDE: Final = 64
 _IMMATURE: Final = 128
-_NO_ID: Final = 256
+NO_ID: Final = 256
 
 
 class Answer(IntEnum):
@@ -72,7 +72,7 @@ def kinds_of(
         stated += np.int8(27) * has(rows, ACCEPTED_LATER) + np.int8(54) * has(rows, COIN_IN_DOUBT)
     kinds: NDArray[np.uint16] = _stated_kinds(audits=audits).take(stated)
     kinds |= accepted_side * np.uint8(ACCEPTED_SIDE) | immature * np.uint8(_IMMATURE)
-    kinds |= has(rows, ANONYMOUS) * np.uint16(_NO_ID)
+    kinds |= has(rows, ANONYMOUS) * np.uint16(NO_ID)
     return kinds
 
 
@@ -135,6 +135,6 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
     override = booked == Answer.YES and not chosen and not declared.audits
     owes = label == UNKNOWN and (chosen or (override and chance == Chance.NONE))
     declined = booked == Answer.NO and not declared.audits and kind & 3 == Answer.UNSTATED
-    lost = owes and not will_be_filled and (declined or declared.closed or bool(kind & _NO_ID))
+    lost = owes and not will_be_filled and (declined or declared.closed or bool(kind & NO_ID))
     censored = chance == Chance.NONE
     return label, explored, unsure, owes and not lost, lost, censored, override, min(booked, 2)

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
-from cfstream.monitor.counting.cohorts import axes, tables
+from cfstream.monitor.counting.cohorts import ages, axes, tables
 from cfstream.monitor.counting.cohorts.amounts import Amounts, halves
-from cfstream.monitor.counting.cohorts.kinds import kinds_of
+from cfstream.monitor.counting.cohorts.kinds import ACCEPTED_SIDE, kinds_of
 from cfstream.monitor.counting.cohorts.tables import CELL_SHIFT, SEGMENT_SHIFT, Cuts, TableName
 from cfstream.monitor.counting.segments import TrackedSegments
-from cfstream.monitor.joining.case_table import Rows, names_of
-from cfstream.monitor.setup.calendar import Calendar
-from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_scores
+from cfstream.monitor.joining.case_table import Rows, names_of, pick
+from cfstream.monitor.setup.calendar import UNDATED, Calendar
+from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_label, facing_scores
 from cfstream.monitor.setup.settings import Settings
 from cfstream.policy import Policy, all_tiers
 
@@ -91,6 +91,19 @@ class Placed:
                 yield from self._entries(filing, slice(None))
             elif filing.taken.any():
                 yield from self._entries(filing, np.flatnonzero(filing.taken))
+        yield from self._by_age()
+
+    def _by_age(self) -> Iterator[tuple[int, TableName, Ints, Ints]]:
+        """The accepted cases that have a time."""
+        at = np.flatnonzero((self.kinds & ACCEPTED_SIDE != 0) & (self.numbers != UNDATED))
+        if not len(at):
+            return
+        rows = pick(self.rows, at)
+        own = replace(self, rows=rows, numbers=self.numbers[at], kinds=self.kinds[at])
+        days, ranks = _ranked(ages.days_of(rows["time"]))
+        slots = ages.age_slots(rows, facing_label(0, self.policy.accept))
+        name = TableName(tables.CASES, "", Cuts((), ()), tables.AGES)
+        yield from own._entries(_Filing(name, None, slots, {}, ranks, days), slice(None))
 
     def _filings(self, tracked: TrackedSegments) -> Iterator[_Filing]:
         cuts, fields = Cuts(_edges(self.policy), self.layout.bands), names_of(self.rows.dtype)

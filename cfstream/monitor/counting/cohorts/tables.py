@@ -5,7 +5,7 @@ leaves at zero the parts that it does not need.
 
 The tables of a family share their keys. Those of a whole cohort have no segment, and hold in its
 place an amount's doubling or, beside a challenger's cell, the score's. A segment's amounts have
-their doubling in place of the cell.
+their doubling in place of the cell. The ages have the decision's day and the slot of ages.py.
 """
 
 import zlib
@@ -31,6 +31,7 @@ ALL: Final = ""
 AMOUNTS: Final = "amounts"
 CHALLENGER: Final = "challenger"
 CHALLENGER_AMOUNTS: Final = "challenger amounts"
+AGES: Final = "ages"
 """The families. Each holds the cases that have the fields which it needs."""
 
 CASES: Final = "cases"
