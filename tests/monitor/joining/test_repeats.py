@@ -176,14 +176,13 @@ def test_an_audit_in_doubt_counts_as_unanswered():
 
 
 def test_amounts_take_room_only_once_asked_for_and_survive_a_log_of_both_layouts():
-    def decide(id):
-        engine.ingest(replace(batch_of({"id": id, "score": 0.7}), amount=np.array([250.0])))
+    def decide(id, amount):
+        engine.ingest(replace(batch_of({"id": id, "score": 0.7}), amount=np.array([amount])))
         return list(engine.cases(changed_only=True))
 
     engine = engine_of()
-    narrow = decide("early")
-    engine._states["default"].cases.widen(["amount"])
-    wide = decide("late")
+    narrow = decide("early", np.nan)
+    wide = decide("late", 250.0)
     assert (narrow[0][1].dtype, narrow[0][1].itemsize) == (ROW, 64)
     for log in (narrow + wide, wide + narrow):
         again = Engine.restore(engine.specs, engine.dump(), log)
