@@ -6,8 +6,8 @@ import numpy as np
 
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.publish.cohorts.wording import limits
-from cfstream.publish.figures import counted, percent
 from cfstream.publish.tables import DisplayTable
+from cfstream.words import counted, percent
 
 _TITLE = "Accepted cases that had gone bad"
 _NAME_WIDTH, _COLUMN_WIDTH = 12, 13
