@@ -6,6 +6,7 @@ Each case has a seed of its own. A failure prints it, and `--seed N --seconds 0`
 """
 
 import argparse
+import io
 import logging
 import random
 import sys
@@ -13,8 +14,13 @@ import tempfile
 import time
 import traceback
 import warnings
+import zipfile
 from contextlib import suppress
+from datetime import date
+from functools import cache
 from pathlib import Path
+
+import xlsxwriter
 
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, MonitorSpec
@@ -61,6 +67,27 @@ def damaged(rng: random.Random, text: str) -> str:
     return text
 
 
+@cache
+def workbook_parts() -> dict[str, str]:
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 1, ["id", "score", "label", "time"])
+        for row in range(2, 6):
+            sheet.write_row(row, 1, [row, row / 10, row % 2 == 0, date(2025, 3, row)])
+        sheet.write_formula(4, 2, "=1/0", None, "#DIV/0!")
+    with zipfile.ZipFile(file) as package:
+        return {name: package.read(name).decode() for name in package.namelist()}
+
+
+def write_damaged_workbook(rng: random.Random, path: Path) -> None:
+    parts = workbook_parts()
+    chosen = rng.choice([*parts, *["xl/worksheets/sheet1.xml"] * 9])
+    with zipfile.ZipFile(path, "w") as package:
+        for name, text in parts.items():
+            package.writestr(name, damaged(rng, text) if name == chosen else text)
+
+
 def run_case(seed: int, folder: Path) -> None:
     rng = random.Random(seed)
     input_format, paths = rng.choice(FORMATS), [folder / "a", folder / "b"][: rng.randint(1, 2)]
@@ -69,7 +96,12 @@ def run_case(seed: int, folder: Path) -> None:
         header, row = rng.choice(list(ROWS.items()))
         lines = [row.format(n=n + 10, bit=rng.randrange(2)) for n in range(rng.choice([1, 4, 40]))]
         text = damaged(rng, "\n".join([header, *lines, ""]))
+        form = rng.random()
+        if not header and form < 0.5:
+            text = damaged(rng, "[" + ",\n".join(lines) + "]")
         path.write_bytes(text.encode(rng.choice(["utf-8"] * 6 + ["utf-16", "cp1252"]), "replace"))
+        if form > 0.8:
+            write_damaged_workbook(rng, path)
         with suppress(CfstreamError):
             for batch in read_events(path, input_format, ["area"]):
                 engine.ingest(batch)

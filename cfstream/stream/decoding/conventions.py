@@ -17,6 +17,7 @@ _DAY_AND_MONTH = re.compile(r"\n *([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0
 _YEAR_AND_MONTH = re.compile(r"\s*(199[0-9]|20[0-9]{2})(0[1-9]|1[0-2])\s*")
 _ORDERS: tuple[Literal["dmy", "mdy", "ymd"], ...] = ("dmy", "mdy", "ymd")
 _NUMBERS_SAMPLED = 1000
+_ONES = str.maketrans("23456789", "1" * 8)
 
 
 def settled(input_format: InputFormat, columns: Mapping[str, Cells]) -> InputFormat:
@@ -46,9 +47,10 @@ def _year_and_month(times: Cells) -> str | None:
 
 
 def _decimal(cells: list[str]) -> Literal[".", ","] | None:
+    # Which digit it is, if not 0, has no bearing on the mark.
     marks = {
         next(iter(found))
-        for cell in set(cells)
+        for cell in {cell.translate(_ONES) for cell in cells}
         if ("," in cell or "." in cell) and len(found := readings(cell.strip())) == 1
     }
     return "," if marks == {","} else "." if marks == {"."} else None

@@ -79,8 +79,8 @@ class ColumnDecoder:
 
     def settle(self, spread: Rows, first: Rows, name: str) -> None:
         """Adopt the spellings that rows from all over a table prove, and doubt its first rows."""
-        sample = {key: _sampled(cells) for key, cells in self._columns(spread, _SPELT).items()}
-        found = settled(self._format, sample)
+        sample = {key: _written(key, cells) for key, cells in self._columns(spread, _SPELT).items()}
+        found = settled(self._format, {key: cells for key, cells in sample.items() if cells})
         if self._small_times.counts_from_zero:
             found = msgspec.structs.replace(found, time_format=self._format.time_format)
         if found not in self._assemblers:
@@ -111,5 +111,8 @@ def _single_values(columns: Mapping[str, Cells]) -> dict[str, Cells]:
     return {name: cells for name, cells in columns.items() if all(c.__hash__ for c in cells)}
 
 
-def _sampled(cells: Cells | Column) -> Cells:
-    return cells[:: -(-len(cells) // SAMPLED_ROWS) or 1]
+def _written(key: str, cells: Cells | Column) -> Cells:
+    """Any row may be the one that shows the order of dates, but a type leaves nothing to show."""
+    if key not in ("time", "date"):
+        return cells[:SAMPLED_ROWS]
+    return [] if isinstance(cells, Column) and cells.moments() else as_list(cells)

@@ -38,7 +38,7 @@ def read_frame(
     is_settled = False
     for columns, count in tables(read):
         if count and not is_settled:
-            spread = slice(None, None, -(-count // SAMPLED_ROWS))
+            spread = slice(None, None, -(-count // BATCH_ROWS))
             decoder.settle(
                 _rows(columns, spread),
                 _rows(columns, slice(SAMPLED_ROWS)),
