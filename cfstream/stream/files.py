@@ -134,7 +134,7 @@ class Input:
     def as_lines(self, input_format: InputFormat) -> InputFormat:
         """Have `read` give a workbook or a JSON array as lines. Returns the format of those."""
         if self._is_workbook:
-            self.unit, self._lines = "row", self._sheet_lines(input_format.decimal)
+            self.unit, self._lines = "row", self._sheet_lines(input_format)
             return replace(input_format, encoding=None, separator=workbooks.SEPARATOR)
         self._ahead = self._read(_TELLING_BYTES)
         if not is_json_array(self._ahead, input_format.encoding):
@@ -169,9 +169,9 @@ class Input:
         if self._lines:
             self._lines.close()
 
-    def _sheet_lines(self, decimal: str | None) -> Generator[bytes, None, None]:
+    def _sheet_lines(self, input_format: InputFormat) -> Generator[bytes, None, None]:
         with self.seekable(MAX_UNPACKED_BYTES) as file:
-            yield from workbooks.sheet_lines(file, self._sheet, decimal)
+            yield from workbooks.sheet_lines(file, self.name, self._sheet, input_format)
 
     def _read(self, size: int) -> bytes:
         ahead, self._ahead = self._ahead[:size], self._ahead[size:]

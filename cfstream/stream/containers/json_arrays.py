@@ -12,7 +12,6 @@ from cfstream.stream.decoding.lines import Text
 from cfstream.stream.decoding.table import MAX_NESTING
 
 MAX_BYTES: Final = 1 << 30
-MAX_ITEMS: Final = 20_000_000
 
 _START = re.compile(r"\s*\[\s*(\{|\]\s*$)")
 _LINE_AFTER_LINE = re.compile(r"[^\n]*\][ \t\r]*\n\s*\{")
@@ -44,9 +43,6 @@ def array_lines(
     del data[: text.start]
     if text.encoding != "utf-8":
         data = bytearray(data.decode(text.encoding, "replace").encode())
-    # Each item takes far more memory than the shortest takes of the file.
-    if data.count(b",") - data.count(b":") > MAX_ITEMS or data.count(b"{") > 5 * MAX_ITEMS:
-        raise CfstreamError(f"this JSON array has more than {MAX_ITEMS:,} items; {_REMEDY}")
     items = _items(data)
     for start in range(0, len(items), _ITEMS_AT_ONCE):
         # Valid JSON holds no NUL, and line ends only as white space.

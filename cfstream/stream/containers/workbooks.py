@@ -5,16 +5,22 @@ Titles, totals and repeated headers are then passed over just as in CSV.
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, time
 from itertools import islice
+from pathlib import Path
 from typing import IO, Any, Final
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.containers.sheet_xml import Package
-from cfstream.stream.decoding.table import shown
-from cfstream.stream.formats import name_key
+from cfstream.stream.decoding.csv_header import Header
+from cfstream.stream.decoding.layout import MAX_TITLE_LINES
+from cfstream.stream.decoding.table import plain, shown, wanted_names
+from cfstream.stream.formats import InputFormat, name_key
+
+log = logging.getLogger(__name__)
 
 ZIP: Final = b"PK\x03\x04"
 OLD_EXCEL: Final = b"\xd0\xcf\x11\xe0"
@@ -26,7 +32,9 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _ONE_LINE = str.maketrans("\r\n", "  ")
 
 
-def sheet_lines(file: IO[bytes], sheet: str | None, decimal: str | None) -> Iterator[bytes]:
+def sheet_lines(
+    file: IO[bytes], name: str, sheet: str | None, input_format: InputFormat
+) -> Iterator[bytes]:
     """A row to a line, in UTF-8, with the sheet's own numbering."""
     file.seek(0)
     package = Package(file) if file.read(len(ZIP)) == ZIP else None
@@ -41,12 +49,11 @@ def sheet_lines(file: IO[bytes], sheet: str | None, decimal: str | None) -> Iter
     try:
         file.seek(0)
         book = python_calamine.CalamineWorkbook.from_filelike(file)
-        name = _named(book, sheet) if sheet is not None else _only_sheet(book, package)
-        errors = package.checked_errors(name) if package else {}
-        cells = book.get_sheet_by_name(name)
-        rows = _with_errors(cells, errors) if cells.height else iter(())
+        if sheet is None:
+            sheet = _only_sheet(book, package, input_format, name)
+        rows = _rows(book, package, _named(book, sheet))
         while some := list(islice(rows, _ROWS_AT_ONCE)):
-            yield _lines(some, decimal or ".")
+            yield _lines(some, input_format.decimal or ".")
     except python_calamine.PasswordError:
         raise CfstreamError("this workbook has a password; save a copy without one") from None
     except BaseException as error:
@@ -67,8 +74,14 @@ def _named(book: Any, sheet: str) -> str:
     return sheet if sheet in names else found[0]
 
 
-def _only_sheet(book: Any, package: Package | None) -> str:
+def _only_sheet(book: Any, package: Package | None, input_format: InputFormat, file: str) -> str:
+    """The one with anything in it, or else the one that has the columns of events."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    def has_header(name: str) -> bool:
+        rows = filter(any, _rows(book, package, name))
+        lines = _lines(islice(rows, MAX_TITLE_LINES), ".").decode().split("\n")
+        return any(Header.find(line, wanted_names(input_format, ()), SEPARATOR) for line in lines)
 
     names: list[str] = [
         one.name
@@ -78,20 +91,28 @@ def _only_sheet(book: Any, package: Package | None) -> str:
     ]
     if not names:
         raise CfstreamError("this workbook has no visible sheet with anything in it")
-    if names[1:]:
+    if len(names) == 1:
+        return names[0]
+    fitting = list(islice(filter(has_header, names), 2))
+    if len(fitting) != 1:
         raise CfstreamError(
             f"this workbook has the sheets {_listing(names)}; choose one by writing it after the "
-            f"file's name, as in {shown('FILE#' + names[0])}"
+            f'file\'s name, as in "{Path(file).name}#{plain((fitting or names)[0])}"'
         )
-    return names[0]
+    log.warning("%s: of the sheets %s, only %s is read", file, _listing(names), shown(fitting[0]))
+    return fitting[0]
 
 
 def _listing(names: list[str]) -> str:
     return ", ".join(map(shown, names[:20])) + ", …" * (len(names) > 20)
 
 
-def _with_errors(cells: Any, errors: dict[int, dict[int, str]]) -> Iterator[list[Any]]:
+def _rows(book: Any, package: Package | None, sheet: str) -> Iterator[list[Any]]:
     """Calamine gives #DIV/0! as an empty cell, and a failed score must not pass for none."""
+    errors = package.checked_errors(sheet) if package else {}
+    cells = book.get_sheet_by_name(sheet)
+    if not cells.height:
+        return
     left = cells.start[1]
     for number, row in enumerate(cells.iter_rows()):
         for column, text in errors[number].items() if number in errors else ():

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from cfstream.stream.formats import name_key
 
 Path: TypeAlias = tuple[str, ...]
@@ -48,7 +50,11 @@ def dig(value: Any, path: Path) -> Any:
     for step in path:
         if isinstance(value, Mapping):
             value = value.get(step)
-        elif isinstance(value, list | tuple) and step.isdecimal() and int(step) < len(value):
+        elif (
+            isinstance(value, list | tuple | np.ndarray)
+            and step.isdecimal()
+            and int(step) < len(value)
+        ):
             value = value[int(step)]
         else:
             return None

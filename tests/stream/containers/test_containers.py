@@ -117,13 +117,15 @@ def test_a_sheet_is_read_by_its_own_rows_and_types(tmp_path, spelling):
     assert rejections[1].startswith(f"{path} row 9: id was rounded") and len(rejections) == 2
 
 
-def test_a_sheet_is_chosen_and_never_guessed(tmp_path):
+def test_a_sheet_is_chosen_and_never_guessed(tmp_path, caplog):
     path = workbook(tmp_path / "#1.xlsx", A={1: ["score"], 2: [0.1]}, B={1: ["score"], 2: [0.2]})
     assert read(f"{path}#b")[0] == [0.2]
-    with pytest.raises(CfstreamError, match=r'sheets "A", "B"; choose one .* "FILE#A"'):
+    with pytest.raises(CfstreamError, match=r'sheets "A", "B"; choose one .* "#1.xlsx#A"'):
         read(path)
     with pytest.raises(CfstreamError, match='no sheet "C"; the sheets are "A", "B"'):
         read(f"{path}#C")
+    path = workbook(tmp_path / "noted.xlsx", Notes={1: ["From May"]}, B={1: ["score"], 2: [0.2]})
+    assert read(path)[0] == [0.2] and 'only "B" is read' in caplog.text
 
 
 def test_a_workbook_past_a_limit_or_damaged_is_refused(tmp_path, monkeypatch):

@@ -56,7 +56,9 @@ class ColumnDecoder:
         if "id" in self._paths or self._format.fields.id is not None:
             self._other_ids = []
         else:
-            self._other_ids = [name for name in names if is_named_like_an_id(name)]
+            self._other_ids = [
+                name for name in filter(is_named_like_an_id, names) if names.count(name) == 1
+            ]
         read = {path[0] for found in self._paths.values() for path in found}
         return sorted(read.union(self._other_ids))
 

@@ -126,7 +126,7 @@ def _pandas_column(series: Any) -> Any:
 
         try:
             return pyarrow.array(series, from_pandas=True)
-        except (pyarrow.ArrowException, TypeError, ValueError):
+        except (pyarrow.ArrowException, OverflowError, TypeError, ValueError):
             pass
     gaps = series.isna().to_numpy()
     if str(series.dtype).lower() == "float32":

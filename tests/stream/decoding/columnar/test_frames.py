@@ -104,6 +104,14 @@ def test_pandas_gives_its_named_index_and_its_own_types():
         assert monitor.report().outcomes.labelled == 3
 
 
+def test_python_objects_in_pandas_are_read_as_they_are():
+    monitor = Monitor(threshold=0.7, fields={"score": "model.proba.1"})
+    model = {"proba": np.float32([0.3, 0.7])}
+    monitor.update_many(pd.DataFrame({"id": [2**70, 1], "model": [model] * 2}))
+    monitor.update(id=str(2**70), label=1)
+    assert (monitor.report().outcomes.labelled, monitor.report().outcomes.missing) == (1, 1)
+
+
 def test_times_with_and_without_a_zone_are_not_made_alike():
     times = pd.Series([datetime(2026, 3, 4, 5, tzinfo=UTC), datetime(2026, 3, 4, 5)], dtype=object)
     with pytest.warns(UserWarning, match='event 2: .*no zone; set time_zone="UTC"'):
