@@ -17,7 +17,7 @@ from cfstream.monitor.cohorts.groups import FieldGroups, follows_coin
 from cfstream.monitor.cohorts.money import Money
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
-from cfstream.monitor.counting.segments import segment_code
+from cfstream.monitor.counting.segments import WHOLE, segment_code
 
 _POINTS = 40
 _SEGMENT_POINTS = 10
@@ -28,6 +28,10 @@ class FieldChecks:
     follows_coin: str | None
     """A note, if having the field at all depends on the coin."""
     failed: Mapping[int, Mismatch]
+
+    def distrusted(self, part: TablesToRead, field: str) -> set[tuple[str, int]]:
+        codes = {WHOLE, *part.tables.segments(field)} if self.follows_coin else self.failed
+        return {(field, code) for code in codes}
 
 
 @dataclass(frozen=True, slots=True)

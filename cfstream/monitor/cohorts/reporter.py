@@ -29,7 +29,6 @@ from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
 from cfstream.monitor.cohorts.vintage import ages_to_show, vintage
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
-from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
 from cfstream.times import format_moment
@@ -213,6 +212,7 @@ class _Builder:
             keep=self._reporter.keep,
             part=self._part,
             summed=_summed,
+            field_checks=self._field_checks,
             has_ended=self._has_ended,
             reference=lambda segment: self._reference(first, segment),
             reference_version=version,
@@ -281,7 +281,7 @@ class _Builder:
     def _with_segments(self, name: str) -> bool:
         return self._segments if isinstance(self._segments, bool) else name in self._segments
 
-    def _field_checks(self, place: int | str, parts: list[TablesToRead], field: str) -> FieldChecks:
+    def _field_checks(self, place: Hashable, parts: list[TablesToRead], field: str) -> FieldChecks:
         settings = self._settings
         question = FigureSettings.of(settings, self._edges, self.prices, ended=False)
         share, most = self._false_alarm / len(settings.segment_fields), settings.max_segments
@@ -342,11 +342,9 @@ class _Builder:
         part = self._part(number)._replace(trusted=trusted)
         if not (trusted and self._with_segments("overall")):
             return part
-        failed = set()
+        failed: set[tuple[str, int]] = set()
         for field in self._source.segment_names:
-            checks = self._field_checks(number, [part], field)
-            codes = {WHOLE, *part.tables.segments(field)} if checks.follows_coin else checks.failed
-            failed |= {(field, code) for code in codes}
+            failed |= self._field_checks(number, [part], field).distrusted(part, field)
         return part._replace(failed_segments=frozenset(failed))
 
     def _times(self, number: int) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from cfstream.convert import quoted
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Calendar, zone_of
 from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, MonitorKind
-from cfstream.monitor.setup.target import CHANGES, MOST_TARGETS, PROFITS, Target
+from cfstream.monitor.setup.target import CHANGES, GAPS, MOST_TARGETS, PROFITS, Target
 from cfstream.policy import Direction, Policy, Tier
 from cfstream.times import parse_duration, parse_moment
 
@@ -196,8 +196,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 raise target.refusal("needs gain and loss")
             if target.figure in CHANGES and self.challenger_threshold is None:
                 raise target.refusal("is about a challenger, and needs challenger_threshold")
-            if self.segment_of(target) and target.figure in (*CHANGES, "exploration_cost"):
+            segment = self.segment_of(target)
+            if segment and target.figure in (*CHANGES, "exploration_cost"):
                 raise target.refusal("takes no segment")
+            if (
+                target.figure in GAPS
+                and segment
+                and segment in (self.reference_group or {}).items()
+            ):
+                raise target.refusal("names the reference group, which has no gaps")
 
     def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
         text = getattr(self, name)

@@ -41,8 +41,16 @@ RATES_BY_AMOUNT: Final = (
 PROFITS: Final = ("profit", "booked_profit", "profit_change", "exploration_cost")
 CHANGES: Final = ("error_rate_change", "profit_change", "auc_change")
 """The challenger's."""
+GAPS: Final = {
+    "good_turned_away_gap": "good_turned_away",
+    "bad_cases_accepted_gap": "bad_cases_accepted",
+    "error_rate_gap": "error_rate",
+    "bad_rate_gap": "bad_rate",
+    "acceptance_ratio": "acceptance_ratio",
+}
+"""With the names that they have in a segment's `gaps`."""
 FIGURES: Final = tuple(
-    dict.fromkeys((*RATES, *OF_SCORES, *AMOUNTS, *RATES_BY_AMOUNT, *PROFITS, *CHANGES))
+    dict.fromkeys((*RATES, *OF_SCORES, *AMOUNTS, *RATES_BY_AMOUNT, *PROFITS, *CHANGES, *GAPS))
 )
 SUMS: Final = (*AMOUNTS, *PROFITS)
 _SHARES: Final = (*RATES, *RATES_BY_AMOUNT, "auc", "ks")
@@ -75,6 +83,8 @@ class Target(
         self._check_goal()
         if not 1 <= self.over <= MOST_OVER:
             raise self.refusal(f"takes over = 1 to {MOST_OVER} cohorts, not {self.over}")
+        if self.figure in GAPS and self.segment is None:
+            raise self.refusal('compares a group with others, and needs segment = "field=value"')
         if (segment := self.segment) is not None:
             if isinstance(segment, dict):
                 segment = "=".join(*segment.items()) if len(segment) == 1 else ""
@@ -102,5 +112,6 @@ class Target(
         if not math.isfinite(value) or (kind == "within" and value < 0):
             wanted = "a half-width of 0 or more" if kind == "within" else "a finite number"
             raise self.refusal(f"needs {wanted} for {kind}, not {value}")
-        if self.figure in _SHARES and not 0 <= value <= 1:
+        is_difference = self.figure.endswith("_gap") or self.figure == "error_rate_change"
+        if (self.figure in _SHARES or is_difference) and not -is_difference <= value <= 1:
             raise self.refusal(f"needs a share for {kind}, such as 0.05 for 5%, not {value:g}")

@@ -2,26 +2,25 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 
 from cfstream.bounds.cohort.cases import Method
 from cfstream.bounds.cohort.coin import coin_mismatch
-from cfstream.monitor.cohorts.analysis import checked
+from cfstream.monitor.cohorts.analysis import FieldChecks, checked
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import case_counts
-from cfstream.monitor.cohorts.groups import follows_coin
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read, sum_of
 from cfstream.monitor.cohorts.records import TargetResult
 from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
 from cfstream.monitor.cohorts.targets import wording
-from cfstream.monitor.cohorts.targets.measuring import Measured, measure
+from cfstream.monitor.cohorts.targets.measuring import Measured, measure, measure_gap
 from cfstream.monitor.cohorts.targets.status import status_of
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.setup.calendar import UNDATED
-from cfstream.monitor.setup.target import SUMS, Target
+from cfstream.monitor.setup.target import GAPS, SUMS, Target
 
 _ENOUGH_OF_A_COHORT = 0.25
 """An open cohort raises or clears an alert once it is this large beside the one before."""
@@ -38,6 +37,7 @@ class TargetJudge:
     keep: Callable[[Hashable, Hashable, Callable[[], Any]], Any]
     part: Callable[[int], TablesToRead]
     summed: Callable[[list[TablesToRead]], list[TablesToRead]]
+    field_checks: Callable[[Hashable, list[TablesToRead], str], FieldChecks]
     has_ended: Callable[[int], bool]
     reference: Callable[[tuple[str, int] | None], ScoreCounts | None]
     """PSI's, by segment."""
@@ -88,19 +88,28 @@ class TargetJudge:
         settings, parts = self.source.settings, [self.part(number) for number in span]
         question, segment = replace(self.question, method=method), self._segment(target)
 
+        compared_with, share = None, self.false_alarm
+        if segment:
+            compared_with = (settings.reference_group or {}).get(segment[0])
+            share /= 2 * len(settings.segment_fields) * settings.max_segments
+
         def compute() -> TargetResult:
             measured, counts = Measured(None), None
-            if (own := self._own_parts(target, span, segment)) is not None:
-                own, cohort, _ = checked(self.summed(own), self._share(segment))
+            if (everyone := self._checked_parts(target, place, span)) is not None:
+                own = [
+                    part.segment(*segment, trusted=True)
+                    if segment
+                    else part._replace(tables=part.tables.whole())
+                    for part in everyone
+                ]
+                own, cohort, _ = checked(own, share)
                 counts = case_counts(cohort)
-                measured = measure(
-                    target.figure,
-                    own,
-                    cohort,
-                    question,
-                    self._share(segment),
-                    lambda: self.reference(segment),
-                )
+                if segment and target.figure in GAPS:
+                    gap = GAPS[target.figure]
+                    measured = measure_gap(gap, everyone, segment, compared_with, question)
+                else:
+                    reference = partial(self.reference, segment)
+                    measured = measure(target.figure, own, cohort, question, share, reference)
             figure = measured.figure
             status = status_of(target, figure, measured.filled, by_floor=measured.by_floor)
             return TargetResult(
@@ -114,7 +123,7 @@ class TargetJudge:
             )
 
         content = tuple((part.tables.digest, *part[1:]) for part in parts)
-        version = content, question, segment, self._share(segment), self.reference_version
+        version = content, question, segment, compared_with, share, self.reference_version
         found: TargetResult = self.keep((settings.name, place, target), version, compute)
         return found
 
@@ -126,46 +135,36 @@ class TargetJudge:
         names = self.source.segment_names.get(field, {})
         return next(((field, code) for code, name in names.items() if name == value), None)
 
-    def _share(self, segment: tuple[str, int] | None) -> float:
-        """Of the chance that a fair coin fails its check."""
-        return (
-            self._field_share / 2 / self.source.settings.max_segments
-            if segment
-            else self.false_alarm
-        )
-
-    @property
-    def _field_share(self) -> float:
-        return self.false_alarm / len(self.source.settings.segment_fields)
-
-    def _own_parts(
-        self, target: Target, span: Sequence[int], segment: tuple[str, int] | None
+    def _checked_parts(
+        self, target: Target, place: int | str, span: Sequence[int]
     ) -> list[TablesToRead] | None:
-        """Each cohort's coin is checked alone too, since among others it could fail unnoticed."""
-        if segment is None:
-            if target.segment is not None:
-                return None
-            return [self._checked(number, None, None) for number in span]
-        field, code = segment
-        span = [number for number in span if code in self.part(number).tables.segments(field)]
-        everyone = [
-            self.part(n)._replace(trusted=self._checked(n, None, None).trusted) for n in span
-        ]
-        if not span or follows_coin(self.summed(everyone), field, self._field_share / 2):
-            return None
-        return [self._checked(number, field, code) for number in span]
+        """Each cohort's coin is checked alone too, since among others it could fail unnoticed.
 
-    def _checked(self, number: int, field: str | None, code: int | None) -> TablesToRead:
-        """A cohort as a whole, or one segment."""
+        None if the target's segment has no figures.
+        """
+        parts = [self.part(n)._replace(trusted=self._is_trusted(n)) for n in span]
+        if (segment := self._segment(target)) is None:
+            return self.summed(parts) if target.segment is None else None
+        field, code = segment
+        if not any(code in part.tables.segments(field) for part in parts):
+            return None
+        each = [self.field_checks(n, [part], field) for n, part in zip(span, parts, strict=True)]
+        parts = [_with_failures(p, field, checks) for p, checks in zip(parts, each, strict=True)]
+        checks = each[0] if len(span) == 1 else self.field_checks((place, target), parts, field)
+        if checks.follows_coin:
+            return None
+        return self.summed([_with_failures(part, field, checks) for part in parts])
+
+    def _is_trusted(self, number: int) -> bool:
         part = self.part(number)
-        if field is None:
-            own = part._replace(tables=part.tables.whole())
-        else:
-            own = part.segment(field, code, trusted=self._checked(number, None, None).trusted)
-        share = self._share(None if field is None or code is None else (field, code))
-        passes = self.keep(
-            (self.source.settings.name, number, "coin", field, code),
-            (part.tables.digest, own[1:], share),
-            lambda: coin_mismatch(read([own]).cases, share) is None,
+        whole = part._replace(tables=part.tables.whole())
+        passes: bool = self.keep(
+            (self.source.settings.name, number, ("coin",)),
+            (part.tables.digest, part.declared),
+            lambda: coin_mismatch(read([whole]).cases, self.false_alarm) is None,
         )
-        return own._replace(trusted=own.trusted and passes)
+        return passes
+
+
+def _with_failures(part: TablesToRead, field: str, checks: FieldChecks) -> TablesToRead:
+    return part._replace(failed_segments=part.failed_segments | checks.distrusted(part, field))

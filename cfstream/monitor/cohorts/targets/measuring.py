@@ -12,14 +12,17 @@ from cfstream.bounds.cohort.auc_change import auc_change
 from cfstream.bounds.cohort.cases import Cases, Method
 from cfstream.bounds.cohort.distributions import ks
 from cfstream.bounds.cohort.figure import Figure
+from cfstream.bounds.cohort.gaps import Group, gaps
 from cfstream.bounds.cohort.prefixes import logical_prefixes, sampled_prefixes
 from cfstream.bounds.cohort.rates import rates
 from cfstream.monitor.cohorts.challenger import challenger
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import booked_bad_rate, findings
+from cfstream.monitor.cohorts.groups import FieldGroups
 from cfstream.monitor.cohorts.money import Money
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.segments import segment_code
 from cfstream.monitor.setup.target import CHANGES, OF_SCORES, RATES
 
 _RATIOS = ("recall", "false_positive_rate", "good_turned_away", "bad_cases_accepted")
@@ -73,6 +76,31 @@ def measure(
     if name == "exploration_cost":
         return Measured(money.spend(cohort, bad, settings.prices).cost)
     return Measured(money.figures(cohort, method, bad, settings.prices)[name])
+
+
+def measure_gap(
+    name: str,
+    parts: list[TablesToRead],
+    segment: tuple[str, int],
+    compared_with: str | None,
+    settings: FigureSettings,
+) -> Measured:
+    """`parts` holds all the cases, and not the segment's alone."""
+    field, code = segment
+    groups = FieldGroups(parts, field)
+    named = code if compared_with is None else segment_code(compared_with)
+    own, other = groups.cases(code), groups.cases(named, others=compared_with is None)
+
+    def gap(own: Cases, other: Cases) -> Figure | None:
+        how = settings.method, settings.bad_label, settings.audits
+        return gaps(Group(own, *how), Group(other, *how))[name]
+
+    def filled() -> Iterator[Figure | None]:
+        if name in _RATIOS and (own.unknowable.any() or other.unknowable.any()):
+            yield gap(_with_labels(own, own.accepted), _with_labels(other, ~other.accepted))
+            yield gap(_with_labels(own, ~own.accepted), _with_labels(other, other.accepted))
+
+    return Measured(gap(own, other), filter(None, filled()))
 
 
 def _ranking(name: str, cases: Cases, method: Method) -> Figure | None:

@@ -6,7 +6,7 @@ from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.records import CaseCounts, TargetStatus
 from cfstream.monitor.setup.target import RATES, RATES_BY_AMOUNT, Target
 
-_PERCENTAGES = (*RATES, *RATES_BY_AMOUNT, "calibration_gap", "error_rate_change")
+_PERCENTAGES = (*RATES, *RATES_BY_AMOUNT, "error_rate_change")
 _DIGITS, _ALL_DIGITS = 3, 13
 
 
@@ -55,7 +55,10 @@ def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | N
         )
     if status == "blocked":
         if cases.censored + cases.lost == 0:
-            return "Exploration failed its check, so it stands in for no case. Mend that first."
+            return (
+                "Waiting will not settle it. See in the cohort's notes whether exploration failed "
+                "its check, and explore at every score."
+            )
         steps = [
             f"Explore at every score: {cases.censored:,} of the cases had no chance of it."
             * (cases.censored > 0),
@@ -69,7 +72,7 @@ def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | N
 
 
 def _number(name: str, value: float, digits: int, way: str = ROUND_HALF_EVEN) -> str:
-    is_share = name in _PERCENTAGES
+    is_share = name in _PERCENTAGES or name.endswith("_gap")
     exact = Decimal(repr(round(value, 12) + 0.0)).scaleb(2 * is_share)
     rounded = Context(max(digits, exact.adjusted() + 1), way).create_decimal(exact)
     return f"{rounded.normalize():,f}" + "%" * is_share

@@ -10,10 +10,11 @@ import pytest
 from cfstream import CfstreamError, Monitor
 from cfstream.events.batch import Categories
 from cfstream.monitor.cohorts.reporter import CohortReporter
-from cfstream.monitor.setup.target import CHANGES, FIGURES
+from cfstream.monitor.setup.target import CHANGES, FIGURES, GAPS
 from tests.support.cases import DAY, START, engine_of
 from tests.support.cohort_money import PRICES, with_money
 from tests.support.cohorts import Book, cohorts_of, lender
+from tests.support.groups import grouped
 
 
 def judged(batches, targets, days=10_000, **settings):
@@ -93,7 +94,7 @@ def test_a_target_judges_the_figure_that_the_report_shows(days):
     book = with_money()
     groups = Categories.of(np.where(np.arange(1500) % 3, "north", "south").tolist())
     batch = book.logged(book.toss(np.random.default_rng(0)), attributes={"group": groups})
-    own = [name for name in FIGURES if name not in (*CHANGES, "exploration_cost")]
+    own = [name for name in FIGURES if name not in (*CHANGES, *GAPS, "exploration_cost")]
     settings = PRICES | {"challenger_threshold": 0.45, "segment_by": "group"}
     whole = [{"figure": name, "at_most": 0.5} for name in (*own, *CHANGES, "exploration_cost")]
     (cohort,) = judged([batch], whole, days, **settings)
@@ -107,6 +108,29 @@ def test_a_target_judges_the_figure_that_the_report_shows(days):
     *found, misspelt = cohort.targets
     assert {each.figure: each.value for each in found} == cohort.segments[1].figures
     assert (misspelt.status, "spelling" in misspelt.next_step) == ("undecided", True)
+
+
+@pytest.mark.parametrize("reference", [{}, {"reference_group": {"group": "b"}}])
+def test_a_target_on_a_gap_judges_the_gap_that_the_report_shows(reference):
+    book = lender(chance=lambda score: 0.3 * (score > 0.2))
+    book = grouped(book, np.where(book.score < 0.3, "a", np.resize(["a", "b", "c"], 1500)).tolist())
+    targets = [{"figure": name, "at_most": 0.02, "segment": "group=a"} for name in GAPS]
+    batch = book.logged(book.toss(np.random.default_rng(0)))
+    (cohort,) = judged([batch], targets, segment_by="group", **reference)
+    assert {GAPS[each.figure]: each.value for each in cohort.targets} == cohort.segments[0].gaps
+
+
+def test_a_gap_is_blocked_exactly_where_no_label_to_come_could_settle_it():
+    # Group a turns away 0 to 2 good cases, beside 2 or 3 that it accepts. Group b turns away none.
+    cases = [("a", 0.9, 1), ("a", 0.9, 1), ("a", 0.9, None), ("b", 0.9, 1), *[("a", 0.1, None)] * 2]
+    gap = {"figure": "good_turned_away_gap", "segment": "a"}
+    targets = [gap | {"at_most": limit} for limit in (-0.1, 0.39, 0.4, 0.5)]
+    monitor = Monitor(threshold=0.5, segment_by="group", target=targets)
+    monitor.update_many(
+        {"id": n, "group": g, "score": s, "label": y} for n, (g, s, y) in enumerate(cases)
+    )
+    statuses = [each.status for each in monitor.cohorts().monitors[0].overall.targets]
+    assert statuses == ["breached", "blocked", "undecided", "met"]
 
 
 def test_over_spans_calendar_periods_and_a_failed_coin_stays_distrusted_in_it():
@@ -149,6 +173,7 @@ def test_one_delta_covers_all_cohorts_where_a_delta_for_each_does_not():
     ("target", "settings", "words"),
     [
         ({"figure": "recal", "at_least": 0.4}, {}, 'unknown figure "recal"; did you mean "recall"'),
+        ({"figure": "bad_rate_gap", "at_most": 0.1}, {}, "needs segment"),
         ({"figure": "recall"}, {}, "recall takes exactly one of"),
         ({"figure": "recall", "at_least": 0.4, "within": 0.1}, {}, "exactly one of"),
         ({"figure": "recall", "at_least": 40}, {}, "0.05 for 5%"),
