@@ -183,11 +183,11 @@ def _tied_range(slopes: Floats, least: Floats, most: Floats) -> tuple[Floats, Fl
     """Limits on AUC − ½ where its product with D′, which lies in [least, most], is near a slope."""
     reach = _SLOPE_STEP / 2 + ROUNDING
     signed = least * most > 0
-    ends = [np.where(signed, end, 1.0) for end in (least, most)]
-    ratios = [(slopes + side) / end for side in (-reach, reach) for end in ends]
+    ends = np.where(signed, np.array([least, least, most, most]), 1.0)
+    ratios = (slopes + np.array([-reach, reach, -reach, reach])[:, None, None]) / ends
     reachable = np.abs(slopes) - reach <= np.maximum(-least, most) / 2
-    lowest = np.where(signed, np.min(ratios, axis=0), np.where(reachable, -0.5, np.inf))
-    highest = np.where(signed, np.max(ratios, axis=0), 0.5)
+    lowest = np.where(signed, ratios.min(axis=0), np.where(reachable, -0.5, np.inf))
+    highest = np.where(signed, ratios.max(axis=0), 0.5)
     return np.maximum(lowest, -0.5), np.minimum(highest, 0.5)
 
 
@@ -195,9 +195,10 @@ def _by_bets(cases: Cases, count: tuple[float, float], miss: float) -> Iterator[
     """One bet for each slab of the count and each slope. The truth picks one: δ is not shared."""
     groups = np.flatnonzero(cases.sampled)
     size = float(cases.count[groups].sum())
+    at_knots = betting.BettingSample.knots_for(cases, groups)
 
     def lines(centre: float, least: float, most: float, ranks: Floats) -> _Lines:
-        sample = betting.BettingSample.at_knots(cases, groups, ranks[cases.cell[groups]])
+        sample = at_knots(ranks[cases.cell[groups]])
         centres = np.full(len(_SLOPES), centre)
         limits = betting.tuned_limit(sample, sample.each - _SLOPES[:, None], centres, miss)
         return _Lines(least, most, limits, _SLOPES, tied=True)

@@ -5,7 +5,9 @@ explored with label 0, with label 1 and with a label to come, at the heavy and a
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Final
 
 import numpy as np
@@ -67,17 +69,28 @@ class BettingSample:
     @classmethod
     def at_knots(cls, cases: Cases, groups: Ints, values: Floats) -> "BettingSample":
         """Of an ended cohort. Each case is split between the two knots around its value."""
+        return cls.knots_for(cases, groups)(values)
+
+    @classmethod
+    def knots_for(cls, cases: Cases, groups: Ints) -> Callable[[Floats], "BettingSample"]:
+        """The same for one set of values after another."""
         strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
         masses = masses_of(cases, groups, cases.label[groups])
+        return partial(cls._split, masses, stratum, weights_of(cases, strata, ended=True))
+
+    @classmethod
+    def _split(
+        cls, masses: Floats, stratum: Ints, weights: tuple[Floats, Floats], values: Floats
+    ) -> "BettingSample":
         step = max(values.max() - values.min(), 1e-6) / (_KNOTS - 1)
         place = (values - values.min()) / step
         below = np.minimum(place.astype(np.int64), _KNOTS - 2)
         upper = (place - below).clip(0, 1)[:, None]
-        into, rows = stratum * _KNOTS + below, len(strata) * _KNOTS
+        into, rows = stratum * _KNOTS + below, len(weights[0]) * _KNOTS
         masses = summed(masses * (1 - upper), into, rows) + summed(masses * upper, into + 1, rows)
         used = np.flatnonzero(masses[:, CASES] > 0)
-        weights = weights_of(cases, strata[used // _KNOTS], ended=True)
-        return cls(masses[used], *weights, values.min() + step * (used % _KNOTS))
+        heavy, light = (each[used // _KNOTS] for each in weights)
+        return cls(masses[used], heavy, light, values.min() + step * (used % _KNOTS))
 
     @property
     def each(self) -> Floats:

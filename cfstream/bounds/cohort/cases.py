@@ -57,6 +57,11 @@ class Cases:
     """What each case adds to a total, if not 1. Counts may then be fractions."""
 
     @cached_property
+    def limits(self) -> dict[tuple[bytes, bytes, Method], tuple[float, float]]:
+        """What totals.py has found, by groups and labels. Many figures rest on one total."""
+        return {}
+
+    @cached_property
     def size(self) -> Floats:
         """What each group adds to a total."""
         return self.count if self.value is None else self.count * self.value

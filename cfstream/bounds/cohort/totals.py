@@ -84,8 +84,14 @@ def sampled_limits(
     groups = np.flatnonzero(sampled & (cases.size > 0))
     if not (labels[groups] == UNKNOWN).any():
         return _logical(cases, sampled, labels)
-    sample = betting.BettingSample.of(cases, groups, labels[groups], ended=method.ended)
-    ones, zeros = (_least_ones(side, method) for side in (sample, sample.flipped()))
+    own, kept = labels[groups], cases.limits
+    key = groups.tobytes(), own.tobytes(), method
+    if key not in kept:
+        sample = betting.BettingSample.of(cases, groups, own, ended=method.ended)
+        ones, zeros = (_least_ones(side, method) for side in (sample, sample.flipped()))
+        exchanged = np.where(own == UNKNOWN, own, 1 - own).tobytes()
+        kept[key], kept[key[0], exchanged, method] = (ones, zeros), (zeros, ones)
+    ones, zeros = kept[key]
     return _narrowed(cases, sampled, labels, ones, zeros)
 
 
@@ -143,6 +149,8 @@ def _estimate(cases: Cases, count: Floats, labels: Ternary) -> float:
     estimate = 0.0
     for side in (cases.accepted, ~cases.accepted):
         side = side & (count > 0)
+        if not side.any():
+            continue
         stands = cases.represents & side & (cases.sampled | cases.accepted | cases.explored)
         if (stands & cases.sampled).any():
             stands &= cases.sampled
