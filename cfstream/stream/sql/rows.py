@@ -2,15 +2,13 @@
 
 from collections.abc import Collection, Generator, Sequence
 from datetime import UTC, date, datetime, time
-
-import numpy as np
+from functools import partial
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
-from cfstream.stream.decoding.conventions import settled
-from cfstream.stream.decoding.events import Assembler
-from cfstream.stream.decoding.paths import Wanted, dig
-from cfstream.stream.decoding.table import Cells, RawTable, first_present, shown, wanted_names
+from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
+from cfstream.stream.decoding.paths import Path, Wanted, dig
+from cfstream.stream.decoding.table import Cells, first_present, shown, wanted_names
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.sql.database import ResultRows, connected, literal
 from cfstream.stream.sql.query import Query
@@ -39,14 +37,14 @@ class ResultColumns:
             )
 
     def cells(self, rows: ResultRows) -> dict[str, Cells]:
-        def column(name: str, rest: tuple[str, ...]) -> Cells:
-            cells = plain_cells(rows, self._names.index(name))
-            return [dig(cell, rest) for cell in cells] if rest else cells
-
         return {
-            key: first_present([column(path[0], path[1:]) for path in found])
+            key: first_present([self.at(rows, path) for path in found])
             for key, found in self._paths.items()
         }
+
+    def at(self, rows: ResultRows, path: Path, _is_id: bool = False) -> Cells:
+        cells = plain_cells(rows, self._names.index(path[0]))
+        return [dig(cell, path[1:]) for cell in cells] if path[1:] else cells
 
 
 def plain_cells(rows: ResultRows, column: int) -> Cells:
@@ -73,15 +71,14 @@ def read_query(
     try:
         with connected(query) as database, database.select(literal(query.text)) as (names, parts):
             columns = ResultColumns(names, input_format, attributes)
-            assembler, done = None, 0
+            decoder, done = ColumnDecoder(input_format, attributes), 0
+            decoder.start(names)
             for rows in parts:
-                cells = columns.cells(rows)
-                assembler = assembler or Assembler(
-                    settled(input_format, cells), frozenset(attributes)
-                )
-                table = RawTable(cells, np.arange(done + 1, done + len(rows) + 1))
+                cells = partial(columns.at, rows)
+                if not done:
+                    decoder.settle(cells, cells, query.name)
+                yield decoder.batch(cells, done + 1, len(rows), f"{query} row")
                 done += len(rows)
-                yield assembler.batch(table, f"{query} row", whole=True)
     except CfstreamError as error:
         raise CfstreamError(f"{query}: {error}") from None
 

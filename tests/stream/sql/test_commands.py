@@ -110,6 +110,14 @@ def test_colons_and_percent_signs_are_the_users_own(database):
     assert list(batch.attributes["shop"].names) == ["a :b c::d 5% %s?"]
 
 
+def test_a_query_is_doubted_as_a_file_is(sqlite, caplog):
+    sqlite.create(
+        "t", "score", [*({"score": at / 500} for at in range(500)), *[{"score": 9999}] * 9]
+    )
+    list(batches(sqlite, "SELECT * FROM t"))
+    assert "no_score" in caplog.text
+
+
 def test_rows_come_before_the_query_has_ended(database):
     endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) "
     events = batches(database, endless + "SELECT n AS score FROM t")
