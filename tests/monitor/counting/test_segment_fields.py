@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,8 @@ from click.testing import CliRunner
 from cfstream.cli import main
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Categories
+from cfstream.monitor.checks.assumptions import OUTCOME_DRIFT
+from cfstream.monitor.counting.segments import WHOLE, segment_code
 from cfstream.monitor.engine import Engine
 from cfstream.monitor.joining.case_table import ROW
 from tests.support.cases import DAY, START, engine_of, feed, figures, restored, spec_of
@@ -124,3 +127,17 @@ def test_bad_fields_are_refused_by_name(settings, words):
     with pytest.raises(Exception, match=words) as raised:
         spec_of(**settings)
     assert isinstance(raised.value.__cause__ or raised.value, CfstreamError)
+
+
+def test_a_segments_failure_and_start_survive_from_state_that_knew_one_field():
+    engine = fed("shop", *day(0))
+    dump = msgspec.msgpack.decode(engine.dump())
+    kept = dump["monitors"]["default"]
+    kept["segment_names"] = kept.pop("saved_fields")["shop"][1]
+    kept["segments"] = kept.pop("by_field")["shop"]
+    kept["marks"]["failures"] = {segment_code("a"): {OUTCOME_DRIFT: "It moved."}}
+    kept["marks"]["segments_since"] = {WHOLE: START + 60.0}
+    specs = [spec_of(epsilon=0.2, segment_by=BOTH)]
+    opened = Engine.restore(specs, msgspec.msgpack.encode(dump), engine.cases(changed_only=False))
+    found = {r.segment["shop"]: (r.valid, r.since) for r in opened.snapshot().monitors if r.segment}
+    assert found == {"a": (False, "2023-11-15T00:01:00Z"), "b": (True, "2023-11-15T00:01:00Z")}
