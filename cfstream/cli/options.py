@@ -222,6 +222,20 @@ _OPTIONS = (
         callback=_number_or_word,
         help='Compare with the score in the field "challenger", cut here.',
     ),
+    click.option(
+        "--review-band", metavar="FROM,TO", callback=_bands, help="The scores that people review."
+    ),
+    click.option(
+        "--verdict-labels",
+        type=click.Choice(["none", "sent", "declines"]),
+        help="What stands as the label of a case that a person declined.  [default: none]",
+    ),
+    click.option(
+        "--censored-odds",
+        metavar="LOW,HIGH",
+        callback=_bands,
+        help="Assume that censored cases' odds of being bad are so many times the nearest band's.",
+    ),
     click.option("--name", help="The monitor's name; with --config, the only monitor to use."),
 )
 

@@ -61,6 +61,7 @@ class Batch:
     propensity: Floats
     amount: Floats
     challenger: Floats
+    net_loss: Floats
     eligible: Bools
     place: Ints
     """Each event's line, row or offset, to follow `origin` in a message."""

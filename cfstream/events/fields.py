@@ -30,6 +30,8 @@ class Kept(Enum):
     """From the earliest decision, or from repeats if that left it out."""
     OPTIONAL = auto()
     """A detail that takes room only in the case tables that ask for it."""
+    WITH_LABEL = auto()
+    """From the event whose label stands. It takes room as an optional detail does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ FIELDS: Final = {
         Field("eligible", np.True_, Kept.NOT, "flag"),
         Field("propensity", _NO_NUMBER, Kept.DETAIL, "chance"),
         Field("amount", _NO_NUMBER, Kept.OPTIONAL, "number"),
+        Field("net_loss", _NO_NUMBER, Kept.WITH_LABEL, "number"),
         Field("challenger", _NO_NUMBER, Kept.OPTIONAL, "number", on_request=True),
     )
 }

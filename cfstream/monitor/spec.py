@@ -46,7 +46,9 @@ class MonitorSpec:
         silent = self.settings.missing_label
         facing = None if silent is None else facing_label(silent, self.settings.accept)
         # Where silence is an outcome, a silent case may have been explored after all.
-        return parts(self.settings.labels_complete and silent is None, facing)
+        return parts(
+            self.settings.labels_complete and silent is None, facing, self.settings.verdict_labels
+        )
 
     @cached_property
     def fingerprint(self) -> str | None:

@@ -40,6 +40,7 @@ class FieldNames(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     date: Names | None = None
     """The day, where `time` holds only the time of day."""
     challenger: Names | None = None
+    net_loss: Names | None = None
 
     def __post_init__(self) -> None:
         owners: dict[str, str] = {}

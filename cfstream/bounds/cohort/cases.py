@@ -102,6 +102,19 @@ class Cases:
     def by_cell(self, amounts: Floats) -> Floats:
         return np.bincount(self.cell, amounts, len(self.first)).astype(np.float64)
 
+    def only(self, among: Bools) -> "Cases":
+        """These groups, and the cells that they lie in."""
+        cells, cell = np.unique(self.cell[among], return_inverse=True)
+        columns = ("count", "accepted", "stratum", "light", "explored", "unsure", "label")
+        return replace(
+            self,
+            first=self.first[cells],
+            last=self.last[cells],
+            cell=cell,
+            value=None if self.value is None else self.value[among],
+            **{name: getattr(self, name)[among] for name in (*columns, "unknowable")},
+        )
+
     def reversed(self) -> "Cases":
         """The same cases with their scores negated."""
         cell = len(self.first) - 1 - self.cell

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cfstream.bounds.cohort.coin import Mismatch, coin_mismatch
 from cfstream.bounds.cohort.gaps import Group, gaps
 from cfstream.monitor.cohorts import notes
+from cfstream.monitor.cohorts.assumed import assumed
 from cfstream.monitor.cohorts.challenger import challenger
 from cfstream.monitor.cohorts.cutoffs import best_cutoff, cutoffs
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
@@ -50,7 +51,8 @@ class CohortAnalysis:
         found = self._figures(cohort, money, reference, _POINTS)
         edges = np.array([band.start for band in found.bands[1:]], np.float64)
         rows = cutoffs(cohort, money.priced, edges, settings)
-        rival, remarks = None, money.notes
+        supposed, remarks = assumed(cohort, money, edges, settings)
+        rival, remarks = None, money.notes + remarks
         if settings.challenger_threshold is not None:
             rival, more = challenger(parts, found.cases.all, settings, self.false_alarm)
             remarks += more
@@ -62,9 +64,11 @@ class CohortAnalysis:
             valid=not failure,
             partial=False,
             amounts=money.counts,
+            losses=money.losses.counts if money.losses else None,
             cutoffs=rows,
             best_cutoff=best_cutoff(rows),
             challenger=rival,
+            assumed=supposed,
             exploration=money.spend(cohort, settings.bad_label, settings.prices),
             notes=failure + remarks,
             **found._asdict(),
@@ -107,6 +111,7 @@ class CohortAnalysis:
                 segment={field: names[code]},
                 valid=not remarks and all(part.trusted for part in parts),
                 amounts=money.counts,
+                losses=money.losses.counts if money.losses else None,
                 notes=remarks + money.notes,
                 **found._asdict(),
             )

@@ -13,10 +13,12 @@ class FigureSettings:
     method: Method
     bad_label: int
     audits: bool
+    """Both sides of the threshold may have coins."""
     edges: tuple[float, ...]
     declared_edges: tuple[float, ...]
     prices: Prices | None
     challenger_threshold: float | str | None
+    censored_odds: tuple[float, float] | None
 
     @classmethod
     def of(
@@ -25,11 +27,12 @@ class FigureSettings:
         return cls(
             Method(settings.delta, ended),
             facing_label(0, settings.accept),
-            settings.kind.is_self_selected,
+            settings.kind.is_self_selected or settings.reviews_accepted_side,
             edges,
             settings.bands,
             prices,
             settings.challenger_threshold,
+            settings.censored_odds,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats
 from cfstream.bounds.cohort.auc import auc
-from cfstream.bounds.cohort.cases import UNKNOWN
+from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
 from cfstream.bounds.cohort.distributions import Distribution, distribution, ks
 from cfstream.bounds.cohort.figure import Figure, rate
 from cfstream.bounds.cohort.prefixes import logical_prefixes, sampled_prefixes
@@ -45,6 +45,7 @@ def findings(
         "psi": reference and Figure.exact(bands.psi(scores, reference, edges)),
         "booked_bad_rate": booked_bad_rate(cohort, bad),
     }
+    figures |= _ranking_of_accepted(cases, method)
     labels = {str(label): distribution(cases, ones, label, points) for label in (0, 1)}
     return CohortFigures(case_counts(cohort), figures, _bands(cohort, edges, question), labels)
 
@@ -57,9 +58,23 @@ def case_counts(cohort: CohortCases) -> CaseCounts:
         overrides=int(count[meaning["override"]].sum()),
         **{
             name: int(count[meaning[name]].sum())
-            for name in ("explored", "censored", "pending", "lost")
+            for name in ("explored", "censored", "pending", "lost", "declined_by_person")
         },
     )
+
+
+def _ranking_of_accepted(cases: Cases, method: Method) -> Figures:
+    area = distance = None
+    if cases.accepted.any():
+        own = cases.only(cases.accepted)
+        sampled = sampled_prefixes(own, method)
+        area = auc(own, method, sampled)
+        distance = ks(own, sampled + logical_prefixes(own, ~own.sampled))
+    return {
+        "auc_accepted": area,
+        "gini_accepted": area and area.mapped(-1, 2),
+        "ks_accepted": distance,
+    }
 
 
 def _bands(cohort: CohortCases, edges: Floats, question: FigureSettings) -> tuple[ScoreBand, ...]:

@@ -12,6 +12,7 @@ from cfstream.bounds.cohort.coin import coin_mismatch
 from cfstream.bounds.cohort.figure import Figure, rate, summed
 from cfstream.bounds.cohort.totals import Total, seen_total, total_of
 from cfstream.monitor.cohorts import notes
+from cfstream.monitor.cohorts.losses import Losses, by_exploration, every_case
 from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, sum_of
 from cfstream.monitor.cohorts.records import AmountCounts, ExplorationSpend, Figures
 from cfstream.monitor.counting.cohorts import tables
@@ -84,6 +85,7 @@ class Money:
     priced: Valued | None
     """What `gain` and `loss` apply to."""
     notes: tuple[str, ...]
+    losses: Losses | None = None
 
     @classmethod
     def of(
@@ -98,11 +100,20 @@ class Money:
         counts = AmountCounts(known=known, missing=size - known - unusable, unusable=unusable)
         per_amount = prices is not None and prices.per_amount
         if not (known or unusable or per_amount):
-            return cls(None, None, None if prices is None else Valued(cohort), ())
+            return cls(None, None, None if prices is None else Valued(cohort), ())._with_losses(
+                parts, cohort
+            )
         amounts = Valued.by_amount(read(parts, tables.AMOUNTS), cohort, false_alarm)
         priced = None if prices is None else amounts if per_amount else Valued(cohort)
         remarks = notes.on_amounts(counts, accepted=amounts.accepted, declined=amounts.declined)
-        return cls(counts, amounts, priced, tuple(remarks))
+        return cls(counts, amounts, priced, tuple(remarks))._with_losses(parts, cohort)
+
+    def _with_losses(self, parts: Sequence[TablesToRead], everyone: CohortCases) -> "Money":
+        if not any(part.declared.reports_losses for part in parts):
+            return self
+        losses = Losses.of(parts, everyone, self.amounts.cohort if self.amounts else None)
+        remarks = notes.on_losses(losses.counts, is_limited=losses.figure() is not None)
+        return replace(self, losses=losses, notes=(*self.notes, *remarks))
 
     def figures(
         self, everyone: CohortCases, method: Method, bad: int, prices: Prices | None
@@ -124,7 +135,7 @@ class Money:
                     accepted if priced is amounts else total_of(cases, cases.accepted, bad, method)
                 )
                 profit = None if own is None else prices.profit(own)
-            booked = _booked_profit(priced, everyone, bad, prices, explored_only=False)
+            booked = _booked_profit(priced, everyone, bad, prices, self.losses, explored_only=False)
         return {
             "bad_amount_accepted": None if accepted is None else summed(accepted),
             "good_amount_accepted": None if accepted is None else summed(accepted.others()),
@@ -135,12 +146,15 @@ class Money:
             "bad_rate_declined_by_amount": None if declined is None else rate(declined),
             "profit": profit,
             "booked_profit": booked,
+            "booked_loss": self.losses.figure() if self.losses else None,
         }
 
     def spend(self, everyone: CohortCases, bad: int, prices: Prices | None) -> ExplorationSpend:
         profit = None
         if prices is not None and self.priced is not None:
-            profit = _booked_profit(self.priced, everyone, bad, prices, explored_only=True)
+            profit = _booked_profit(
+                self.priced, everyone, bad, prices, self.losses, explored_only=True
+            )
         explored = int(everyone.cases.count[everyone.cases.explored].sum())
         return ExplorationSpend(
             cases=explored, cost=None if profit is None else profit.mapped(0, -1)
@@ -148,13 +162,19 @@ class Money:
 
 
 def _booked_profit(
-    priced: Valued, everyone: CohortCases, bad: int, prices: Prices, *, explored_only: bool
+    priced: Valued,
+    everyone: CohortCases,
+    bad: int,
+    prices: Prices,
+    losses: Losses | None,
+    *,
+    explored_only: bool,
 ) -> Figure | None:
     """No coin stands in for anything here, so an amount that only lent cases have will do."""
+    choice = by_exploration if explored_only else every_case
 
     def booked(cohort: CohortCases, answer: Answer) -> Bools:
-        cases = cohort.cases
-        chosen = (cases.explored | cases.unsure) & ~cases.accepted if explored_only else True
+        chosen = choice(cohort.meaning, cohort.cases.accepted)
         found: Bools = (cohort.meaning["booked"] == answer) & chosen
         return found
 
@@ -167,4 +187,18 @@ def _booked_profit(
     sure = prices.profit(seen_total(replace(cases, unknowable=never), surely, bad))
     lower = sure.lower - prices.loss * cases.size[maybe & (cases.label != 1 - bad)].sum()
     upper = sure.upper + prices.gain * cases.size[maybe & (cases.label != bad)].sum()
-    return Figure.within(lower, upper, sure.estimate, sure.floor, sure.labelled_only)
+    if losses is None:
+        return Figure.within(lower, upper, sure.estimate, sure.floor, sure.labelled_only)
+
+    # Reported losses take the place of `loss`, which still limits the others if it is greater.
+    owed = losses.owed(choice, with_amounts_only=prices.per_amount)
+    open_size = owed.open_amount if prices.per_amount else owed.open_cases
+    worst = owed.possibly + max(owed.open_amount, prices.loss * open_size)
+    good = surely & (cases.label == 1 - bad), (surely | maybe) & (cases.label != bad)
+    least, most = (prices.gain * round(float(cases.size[each].sum()), 6) for each in good)
+    reported_size = owed.reported_amount if prices.per_amount else owed.reported_cases
+    shift = prices.loss * reported_size - owed.surely
+    naive = None if sure.labelled_only is None else sure.labelled_only + shift
+    return Figure.within(
+        least - worst, most - owed.surely, sure.estimate + shift, sure.floor, naive
+    )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cfstream.bounds.cohort.coin import Mismatch
-from cfstream.monitor.cohorts.records import AmountCounts
+from cfstream.monitor.cohorts.records import AmountCounts, LossCounts
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.calendar import UNDATED
 
@@ -78,6 +78,23 @@ def on_amounts(counts: AmountCounts, *, accepted: bool, declined: bool) -> Itera
         yield (
             f"There are no sums of money for the {side} cases: most have no amount, or having one "
             "depends on exploration. Log the amount that was asked for with every decision."
+        )
+
+
+def on_losses(counts: LossCounts, *, is_limited: bool) -> Iterator[str]:
+    lacking = (
+        (counts.missing, "missing or unreadable"),
+        (counts.unusable, "negative or too large"),
+    )
+    if named := " and ".join(f"{count:,} {what}" for count, what in lacking if count):
+        yield (
+            f"Some bad cases have no usable net_loss ({named}). Each counts as anything from no "
+            "loss to its whole amount."
+        )
+    if not is_limited:
+        yield (
+            "There is no booked loss, since some cases that may be bad have neither a net_loss nor "
+            f"an amount to limit it. The losses reported so far come to {counts.total:,.2f}."
         )
 
 

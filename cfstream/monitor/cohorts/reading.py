@@ -130,6 +130,12 @@ def sum_of(parts: Sequence[TablesToRead], purpose: str, family: str = tables.ALL
     return sum(int(sums.sum()) for _, sums in found)
 
 
+def has_accepted_coins(kept: Tables) -> bool:
+    """As after a review band was bypassed, even one that the settings have since dropped."""
+    every = (kept.by_name[name][0] for name in kept.names(tables.CASES) if not name.field)
+    return any((_stratum(keys[keys & ACCEPTED_SIDE != 0]) != axes.CERTAIN).any() for keys in every)
+
+
 def split_keys(keys: Ints) -> tuple[Ints, Ints]:
     """What stands above the cell, and the cell."""
     return np.divmod(keys >> tables.CELL_SHIFT, 1 << tables.SEGMENT_SHIFT - tables.CELL_SHIFT)

@@ -32,6 +32,7 @@ class CaseCounts(_Record, frozen=True, kw_only=True):
     lost: int
     """They owe a label that will never come."""
     overrides: int
+    declined_by_person: int = 0
 
 
 class ScoreBand(_Record, frozen=True, kw_only=True):
@@ -50,6 +51,18 @@ class AmountCounts(_Record, frozen=True, kw_only=True):
     """Or unreadable."""
     unusable: int
     """Negative or too large."""
+
+
+class LossCounts(_Record, frozen=True, kw_only=True):
+    """The booked cases that are bad, by whether their outcome has a `net_loss`."""
+
+    known: int
+    missing: int
+    """Or unreadable."""
+    unusable: int
+    """Negative or too large."""
+    total: float
+    """The sum of the known ones."""
 
 
 class CutOff(_Record, frozen=True, kw_only=True):
@@ -112,6 +125,26 @@ class TargetResult(_Record, frozen=True, kw_only=True):
     next_step: str | None
 
 
+class ReferenceBand(_Record, frozen=True, kw_only=True):
+    start: float | None = msgspec.field(name="from")
+    end: float | None = msgspec.field(name="to")
+    cases: int
+    bad_rate: Figure
+
+
+class Assumed(_Record, frozen=True, kw_only=True):
+    """What follows if `censored_odds` is right. None of it is certified."""
+
+    odds: tuple[float, float]
+    reference: ReferenceBand
+    cases: int
+    bad_rate: Figure
+    """Of the censored cases without a label."""
+    figures: Figures
+    cutoffs: tuple[CutOff, ...]
+    best_cutoff: float | None
+
+
 class VintagePoint(_Record, frozen=True, kw_only=True):
     days: int
     reached: int
@@ -136,6 +169,7 @@ class CohortSegment(_Record, frozen=True, kw_only=True):
     bands: tuple[ScoreBand, ...]
     labels: dict[str, Distribution | None]
     amounts: AmountCounts | None = None
+    losses: LossCounts | None = None
     gaps: Figures = {}
     """Its figures less those of the cases that it is compared with. Empty for a reference group."""
     compared_with: str | None = None
@@ -155,12 +189,14 @@ class Cohort(_Record, frozen=True, kw_only=True):
     bands: tuple[ScoreBand, ...]
     labels: dict[str, Distribution | None]
     amounts: AmountCounts | None = None
+    losses: LossCounts | None = None
     cutoffs: tuple[CutOff, ...] = ()
     best_cutoff: float | None = None
     """The one that is shown to gain the most, if any is shown to gain."""
     challenger: Challenger | None = None
     exploration: ExplorationSpend | None = None
     vintage: Vintage | None = None
+    assumed: Assumed | None = None
     segments: tuple[CohortSegment, ...] = ()
     targets: tuple[TargetResult, ...] = ()
     notes: tuple[str, ...] = ()

@@ -1,10 +1,12 @@
 """The cohort report. A cohort's figures are computed again only when it changes."""
 
+import dataclasses
 import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +16,7 @@ from cfstream.monitor.cohorts import bands, notes
 from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.money import has_amounts
-from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read
+from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, has_accepted_coins, read
 from cfstream.monitor.cohorts.records import (
     Cohort,
     CohortReport,
@@ -27,6 +29,7 @@ from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
 from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
 from cfstream.monitor.cohorts.vintage import ages_to_show, vintage
+from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import UNDATED, Span
@@ -141,6 +144,13 @@ class _Builder:
         self._segments = segments if source.segment_names else False
         self._dated = [number for number in counts.tables if number != UNDATED]
         self.prices = prices_of(self._settings, has_amounts=has_amounts(counts.tables.values()))
+        self._has_losses = any(t.names(tables.CASES, tables.LOSSES) for t in counts.tables.values())
+        self._has_bypass = any(
+            reporter.keep(
+                (self._settings.name, number, False), kept.digest, partial(has_accepted_coins, kept)
+            )
+            for number, kept in counts.tables.items()
+        )
         self._ages = ages_to_show(counts.tables.values(), self._settings.retention_seconds)
         self._edges = self._settings.bands or bands.round_edges(
             [self._scores(number) for number in counts.tables]
@@ -197,6 +207,10 @@ class _Builder:
             vintage=self._vintage(parts),
         )
 
+    def _question(self, *, ended: bool) -> FigureSettings:
+        question = FigureSettings.of(self._settings, self._edges, self.prices, ended=ended)
+        return dataclasses.replace(question, audits=question.audits or self._has_bypass)
+
     def _vintage(self, parts: list[TablesToRead]) -> Vintage | None:
         """It is not kept, since it moves with the clock."""
         as_of = min(self._source.as_of, self._source.backlog_from)
@@ -207,7 +221,7 @@ class _Builder:
         return TargetJudge(
             source=self._source,
             counts=self._counts,
-            question=FigureSettings.of(self._settings, self._edges, self.prices, ended=False),
+            question=self._question(ended=False),
             false_alarm=self._false_alarm,
             keep=self._reporter.keep,
             part=self._part,
@@ -238,7 +252,7 @@ class _Builder:
 
     def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
         settings, false_alarm = self._settings, self._false_alarm
-        question = FigureSettings.of(settings, self._edges, self.prices, ended=ended)
+        question = self._question(ended=ended)
         first, reference = self._first_whole()
         content = tuple((part.tables.digest, *part[1:]) for part in parts)
         version = content, question, false_alarm, reference
@@ -283,7 +297,7 @@ class _Builder:
 
     def _field_checks(self, place: Hashable, parts: list[TablesToRead], field: str) -> FieldChecks:
         settings = self._settings
-        question = FigureSettings.of(settings, self._edges, self.prices, ended=False)
+        question = self._question(ended=False)
         share, most = self._false_alarm / len(settings.segment_fields), settings.max_segments
         return self._reporter.keep(
             (settings.name, place, "checks", field),
@@ -334,7 +348,15 @@ class _Builder:
         settings = self._settings
         closed = number != UNDATED and self._times(number)[1] <= self._source.closed_until
         audits = settings.kind.is_self_selected
-        declared = Declared(settings.missing_label, settings.labels_complete, audits, closed)
+        declared = Declared(
+            settings.missing_label,
+            settings.labels_complete,
+            audits,
+            closed,
+            settings.verdict_labels,
+            facing_label(0, settings.accept),
+            self._has_losses,
+        )
         return TablesToRead(self._counts.tables[number], declared)
 
     def _as_checked(self, number: int, trusted: bool) -> TablesToRead:

@@ -20,6 +20,7 @@ from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.figures.evidence import region_counts
+from cfstream.monitor.figures.reviewed import floor_with_people
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import ChosenBy, Contribution, Region
 from cfstream.monitor.setup.oriented_policy import facing_label
@@ -89,7 +90,13 @@ def label_report(
         bound = certify_cdf(evidence, label, guarantee_for(scope))
         overlaps[f"the band for label {user_label}"] = bound.overlap
         reachable = bound.eta if is_full else bound.reachable
-        certified = CertifiedReport(float(bound.eta), float(bound.floor), float(reachable))
+        floor = floor_with_people(
+            scope,
+            bound.floor,
+            bound.reachable,
+            lambda less: certify_cdf(less, label, guarantee_for(scope)).reachable,
+        )
+        certified = CertifiedReport(float(bound.eta), floor, float(reachable))
         if with_band:
             band = _band(evidence.knots, estimate_cdf(evidence, label), bound, settings.accept)
 
@@ -110,9 +117,13 @@ def error_rate(scope: Scope, overlaps: Overlaps, *, is_full: bool) -> ErrorRate:
     overlaps[ERROR_RATE] = bound.overlap
     if not settings.kind.has_bands and bound.floor is not None and bound.reachable is not None:
         eta = float(interval.upper - interval.lower) / 2
-        certified = CertifiedReport(
-            eta, float(bound.floor), eta if is_full else float(bound.reachable)
-        )
+
+        def reachable_of(less: Evidence) -> float | None:
+            found = certify_error_rate(less, guarantee_for(scope))
+            return None if found is None else found.reachable
+
+        floor = floor_with_people(scope, bound.floor, bound.reachable, reachable_of)
+        certified = CertifiedReport(eta, floor, eta if is_full else float(bound.reachable))
     return ErrorRate(
         _plain(interval.estimate),
         float(interval.lower),

@@ -84,6 +84,13 @@ def missing_labels_matter(settings: Settings, evidence: Evidence, target: float)
     return without <= max(target, _reachable(evidence, settings) / 2)
 
 
+def floor_of_policy(settings: Settings, evidence: Evidence) -> float:
+    """Without what the cases that people declined add."""
+    if not settings.kind.has_bands:
+        return _error_bound(evidence, settings).floor or 0.0
+    return max(certify_cdf(evidence, y, guarantee_of(settings)).floor for y in (0, 1))
+
+
 def arrivals_to_target(scope: Scope, target: float) -> int | None:
     """A forecast of the further mature arrivals needed, if they resemble those so far."""
     settings, evidence = scope.spec.settings, scope.evidence

@@ -142,7 +142,9 @@ class Contribution(IntEnum):
 
 
 @cache
-def parts(labels_complete: bool, missing_label: int | None) -> NDArray[np.uint8]:
+def parts(
+    labels_complete: bool, missing_label: int | None, verdicts: str = "none"
+) -> NDArray[np.uint8]:
     """The part of every kind. `missing_label` faces the rule's way."""
 
     def part(kind: int) -> Contribution:
@@ -150,6 +152,9 @@ def parts(labels_complete: bool, missing_label: int | None) -> NDArray[np.uint8]
         if role == ChosenBy.CHOSEN:
             known = missing_label if label >= UNKNOWN else label
             return Contribution.UNKNOWN if known is None else Contribution(Contribution.BAD + known)
+        if role == ChosenBy.DECLINED and verdicts != "none":
+            unsent = Contribution.BAD if verdicts == "declines" else Contribution.UNKNOWN
+            return unsent if label >= UNKNOWN else Contribution(Contribution.BAD + label)
         if role == ChosenBy.UNSURE:
             return (
                 Contribution.NOTHING

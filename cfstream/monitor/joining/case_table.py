@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Digests, Floats, Ints
 from cfstream.errors import CfstreamError
-from cfstream.events.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Kept, kept_as
+from cfstream.events.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Field, Kept, kept_as
 
 Rows: TypeAlias = NDArray[np.void]
 Layout: TypeAlias = np.dtype[np.void]
@@ -124,8 +124,10 @@ def _details_among(names: set[str]) -> list[FillableField]:
 
 def layout_with(names: Iterable[str]) -> Layout:
     """The layout that has room for the optional fields among these."""
-    extra = _details_among(set(names) - set(names_of(ROW)))
-    values = [(detail.name, detail.absent.dtype.newbyteorder("<")) for detail in extra]
+    wanted = set(names) - set(names_of(ROW))
+    extra, with_label = _details_among(wanted), map(FIELDS.__getitem__, kept_as(Kept.WITH_LABEL))
+    fields: list[Field | FillableField] = [*(f for f in with_label if f.name in wanted), *extra]
+    values = [(field.name, field.absent.dtype.newbyteorder("<")) for field in fields]
     return np.dtype([*ROW.descr, *values, *((detail.marks, "u1") for detail in extra)])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Floats, Ints, Ternary
-from cfstream.monitor.joining.case_table import DECIDED, OUTCOME_SEEN, Rows, has
+from cfstream.monitor.joining.case_table import DECIDED, OUTCOME_SEEN, Rows, has, names_of
 
 # The bits of a row's `heard`. A row with one label has none of the first five.
 _LABEL_0, _LABEL_1 = 1, 2
@@ -33,6 +33,7 @@ class Labels(NamedTuple):
     label_time: Floats
     heard: NDArray[np.uint8]
     first_bad: Ints
+    net_loss: Floats | None
 
 
 def minutes(times: Floats) -> Ints:
@@ -70,14 +71,26 @@ def settle_labels(rows: Rows, case_of: Ints, bad: int) -> Labels:
     starts = np.flatnonzero(np.diff(case_of[order], prepend=-1))
     winners = order[starts]
     ever = np.bitwise_or.reduceat(heard[order], starts) & (_BOTH_LABELS | _DATED_OUTCOME)
-    outcomes = np.bitwise_or.reduceat(outcomes[order], starts)
+    is_outcome, outcomes = outcomes != 0, np.bitwise_or.reduceat(outcomes[order], starts)
     only_undated = (outcomes != 0) & (ever & _DATED_OUTCOME == 0)
     label = np.where(only_undated, outcomes & _LABEL_1 != 0, is_one[winners])
     heard = ever | heard[winners] & (_WINNER_ON_DECISION | _WINNER_IS_1)
     reported = first_reported_bad(rows, bad, order)
     first_bad = np.fmin.reduceat(np.where(reported > 0, reported, np.nan), starts)
     first_bad = np.nan_to_num(first_bad).astype(np.int64)
-    return Labels(case_of[winners], label.astype(np.int8), time[winners], heard, first_bad)
+    net_loss = None
+    if "net_loss" in names_of(rows.dtype):
+        # The greatest among the events that tie. A decision's gives way to any outcome, even one
+        # whose label loses, since a row has room for only one.
+        case = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+        ties = (time[order] == time[winners][case]) & (on_decision[order] == (outcomes == 0)[case])
+        ties &= (on_decision[winners] == (outcomes == 0))[case]
+        stands = np.where(only_undated[case], is_outcome[order], ties)
+        stands &= rows["label"][order] == label[case]
+        net_loss = np.fmax.reduceat(np.where(stands, rows["net_loss"][order], np.nan), starts)
+    return Labels(
+        case_of[winners], label.astype(np.int8), time[winners], heard, first_bad, net_loss
+    )
 
 
 def count_conflicts(rows: Rows) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Ints
 from cfstream.events.batch import ABSENT, Batch
-from cfstream.events.fields import FIELDS
+from cfstream.events.fields import FIELDS, Kept, kept_as
 from cfstream.monitor.joining.case_table import (
     DATE_FLAGS,
     DATE_SHIFT,
@@ -122,7 +122,10 @@ def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints, bad: in
     cases["label_time"] = before["label_time"]
     cases["heard"] |= before["heard"]
     offers, rivals, holders = _offers(before, events, case_of, LABELLED)
-    for name in ("label", "label_time"):
+    with_label = [name for name in kept_as(Kept.WITH_LABEL) if name in names_of(cases.dtype)]
+    for name in with_label:
+        cases[name] = np.where(held, before[name], FIELDS[name].absent)
+    for name in ("label", "label_time", *with_label):
         cases[name][case_of[offers]] = events[name][offers]
     if len(rivals):
         offered = pick(events, rivals)
@@ -133,5 +136,7 @@ def _join_labels(cases: Rows, before: Rows, events: Rows, case_of: Ints, bad: in
         )
         where = settled.cases
         cases["first_bad"][where] = settled.first_bad
+        for name in with_label:
+            cases[name][where] = getattr(settled, name)
         cases["label"][where], cases["label_time"][where] = settled.label, settled.label_time
         cases["heard"][where] = cases["heard"][where] & OTHER_SCORES | settled.heard

@@ -13,6 +13,7 @@ from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures import agreement, entries, status
 from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
+from cfstream.monitor.figures.reviewed import declined_by_people
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.figures.self_selected import self_selected_figures
 from cfstream.monitor.joining.case_kinds import ChosenBy
@@ -75,17 +76,22 @@ def build_report(
     readings = status.readings(settings, report.labels, report.error_rate)
     report = replace(report, status=status.status_of(readings, target, valid=report.valid))
 
-    missing_matter = False
-    if target is not None and report.status == "stalled" and report.outcomes.missing:
+    by_people, people_block = declined_by_people(scope), False
+    if by_people and target and report.status == "blocked" and settings.method == "certified":
+        people_block = status.floor_of_policy(settings, scope.evidence) <= target
+    missing, missing_matter = report.outcomes.missing - by_people, False
+    if target is not None and report.status == "stalled" and missing:
         missing_matter = (
             settings.kind.is_self_selected
-            or report.outcomes.missing > report.outcomes.labelled
+            or missing > report.outcomes.labelled
             or status.missing_labels_matter(settings, scope.evidence, target)
         )
     can_forecast = is_whole and detail >= ReportDetail.FULL and report.limits != "cross"
     if target is not None and report.status == "pending" and can_forecast:
         forecast = status.arrivals_to_target(scope, target)
         report = replace(report, arrivals_to_target=forecast)
+    # More exploration cannot show what people decline.
+    advice = None if people_block else advice
     given = verdict.VerdictInputs(
         settings,
         readings,
@@ -93,6 +99,8 @@ def build_report(
         under_epsilon=int(scope.totals @ (columns.ROLE == ChosenBy.SHORTFALL)),
         arrivals_per_day=state.arrivals_per_day if is_whole else None,
         advice=advice.sentence if advice else None,
+        declined_by_people=by_people,
+        people_block=people_block,
     )
 
     alerts: list[Alert] = []

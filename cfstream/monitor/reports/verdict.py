@@ -45,6 +45,9 @@ class VerdictInputs:
     under_epsilon: int = 0
     arrivals_per_day: float | None = None
     advice: str | None = None
+    declined_by_people: int = 0
+    people_block: bool = False
+    """Without those cases the floor would be under the target."""
 
 
 def verdict(report: MonitorReport, given: VerdictInputs) -> str:
@@ -166,6 +169,13 @@ def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
         f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a forecast "
         f"floor of {bound(worst.floor, report.target_eta)}."
     )
+    if given.people_block:
+        return (
+            f"{opening} Waiting won't help, because people declined {given.declined_by_people:,} "
+            "cases that the policy chose, and those never reveal a label. Let a random share "
+            "bypass review and read the cohorts (review_band), or let a verdict stand as the label "
+            "(verdict_labels), or raise the target."
+        )
     policy, tolerance = report.policy, given.settings.drift_tolerance
     if policy.epsilon and policy.explore_limit is None:
         return (
@@ -198,7 +208,7 @@ def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
 
 
 def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
-    missing = report.outcomes.missing
+    missing = report.outcomes.missing - given.declined_by_people
     worst = max(given.readings, key=lambda reading: reading.reachable)
     reachable = bound(worst.reachable, report.target_eta)
     remedies = ["Find the lost outcomes"]

@@ -99,6 +99,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     loss: float | None = None
     per_amount: bool | None = None
     challenger_threshold: float | Literal["same-rate"] | None = None
+    review_band: tuple[float, float] | None = None
+    verdict_labels: Literal["none", "sent", "declines"] = "none"
+    censored_odds: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         # As events' names are, so that an accent matches however it was saved.
@@ -206,6 +209,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             ):
                 raise target.refusal("names the reference group, which has no gaps")
 
+    @property
+    def reviews_accepted_side(self) -> bool:
+        """Whether some threshold accepts a part of the review band."""
+        if self.review_band is None:
+            return False
+        (low, high), cuts = self.review_band, [each.policy.threshold for each in self.timeline()]
+        return high > min(cuts) if self.accept == "above" else low < max(cuts)
+
     def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
         text = getattr(self, name)
         try:
@@ -239,6 +250,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError("gain needs loss, in the same unit of money")
         if isinstance(cut := self.challenger_threshold, float) and not math.isfinite(cut):
             raise CfstreamError(f'challenger_threshold must be a score or "same-rate", not {cut}')
+        if (band := self.review_band) and not -math.inf < band[0] < band[1] < math.inf:
+            raise CfstreamError("review_band takes two finite scores, lower first, as [0.4, 0.6]")
+        if (odds := self.censored_odds) and not 0 < odds[0] <= odds[1] < 1e6:
+            raise CfstreamError(
+                "censored_odds takes two factors between 0 and a million, lesser first, as [1, 4]"
+            )
         if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
             raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
 
@@ -292,6 +309,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                     (c.threshold, c.explore_limit, c.tiers) != (None, None, ()) for c in self.policy
                 ),
                 "missing_label": self.missing_label is not None,
+                "review_band": self.review_band,
+                "verdict_labels": self.verdict_labels != "none",
+                "censored_odds": self.censored_odds,
                 "retrained": self.retrained,
                 "monotone": self.monotone,
                 "drift_tolerance": self.drift_tolerance,

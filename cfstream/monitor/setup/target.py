@@ -26,12 +26,20 @@ RATES: Final = (
     "bad_cases_accepted",
     "booked_bad_rate",
 )
-OF_SCORES: Final = ("auc", "gini", "ks", "calibration_gap", "psi")
+OF_SCORES: Final = (
+    "auc",
+    "gini",
+    "ks",
+    "calibration_gap",
+    "psi",
+    *("auc_accepted", "gini_accepted", "ks_accepted"),
+)
 AMOUNTS: Final = (
     "bad_amount_accepted",
     "good_amount_accepted",
     "bad_amount_declined",
     "good_amount_declined",
+    "booked_loss",
 )
 RATES_BY_AMOUNT: Final = (
     "bad_rate_by_amount",
@@ -53,7 +61,7 @@ FIGURES: Final = tuple(
     dict.fromkeys((*RATES, *OF_SCORES, *AMOUNTS, *RATES_BY_AMOUNT, *PROFITS, *CHANGES, *GAPS))
 )
 SUMS: Final = (*AMOUNTS, *PROFITS)
-_SHARES: Final = (*RATES, *RATES_BY_AMOUNT, "auc", "ks")
+_SHARES: Final = (*RATES, *RATES_BY_AMOUNT, "auc", "ks", "auc_accepted", "ks_accepted")
 
 
 class Target(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cfstream.arrays import Bools, Digests, Floats, Ints
-from cfstream.events.batch import NO_ID, Batch
+from cfstream.events.batch import ABSENT, NO_ID, Batch
 from cfstream.monitor.counting import time_blocks
 from cfstream.monitor.counting.cohorts.counts import CohortCounts, CohortLayout
 from cfstream.monitor.counting.counts import EARLIER, Counts
@@ -178,19 +178,24 @@ class MonitorState(StateView):
         return batch
 
     def _make_room(self, batch: Batch) -> None:
-        """An optional field takes bytes only once a decision has it and cohorts can use it."""
+        """An optional field takes bytes only once an event has it and cohorts can use it."""
         for each in self.counts.tracked:
             if each.column not in names_of(self.cases.layout) and each.field in batch.attributes:
                 self.cases.widen([each.column])
         if (cohorts := self.counts.cohorts) is None:
             return
-        for name in ("amount", "challenger")[: 1 if cohorts.layout.challenger is None else 2]:
+        for name in (
+            "net_loss",
+            "amount",
+            *["challenger"] * (cohorts.layout.challenger is not None),
+        ):
             column = getattr(batch, name)
             if name in names_of(self.cases.layout) or (
                 column.strides == (0,) and np.isnan(column[0])
             ):
                 continue
-            if not (np.isnan(column) | np.isnan(batch.score)).all():
+            unused = batch.label == ABSENT if name == "net_loss" else np.isnan(batch.score)
+            if not (np.isnan(column) | unused).all():
                 self.cases.widen([name])
 
     def _number(self, rows: Rows, anonymous: Bools, stream: str, seed: int) -> None:

@@ -113,6 +113,21 @@ def _targets(subject: Cohort | CohortSegment) -> Iterator[_Row]:
         yield about | _figure(each.figure, each.value, subject.cases)
 
 
+def _losses(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    if losses := subject.losses:
+        yield {"cases": losses.known, "figure": "known", "labelled_only": losses.total}
+        yield from ({"cases": getattr(losses, n), "figure": n} for n in ("missing", "unusable"))
+
+
+def _assumed(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+    """Each name is marked, so that a filter on a certified figure never picks one up."""
+    if isinstance(subject, Cohort) and (found := subject.assumed):
+        supposed = msgspec.structs.replace(subject, figures=found.figures, cutoffs=found.cutoffs)
+        for row in (*_figures(supposed), *_cutoffs(supposed)):
+            at = "cutoff_" * ("score_from" in row)
+            yield row | {"figure": f"assumed_{at}{row['figure']}"}
+
+
 def _vintage(subject: Cohort | CohortSegment) -> Iterator[_Row]:
     if isinstance(subject, Cohort) and (curve := subject.vintage):
         for point in curve.points:
@@ -147,4 +162,6 @@ _TABLES = {
     "exploration": _exploration,
     "targets": _targets,
     "vintage": _vintage,
+    "losses": _losses,
+    "assumed": _assumed,
 }

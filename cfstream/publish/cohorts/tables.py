@@ -32,6 +32,7 @@ _CASES = {
     "pending": "Label still to come",
     "lost": "Label will never come",
     "overrides": "Overridden",
+    "declined_by_person": "Declined by a person",
 }
 _MEANINGS = {
     "bad_rate_accepted": "the bad rate among the cases that the threshold accepts",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
-from cfstream.publish.cohorts import alternatives, gaps, tables, vintage, wording
+from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, vintage, wording
 from cfstream.publish.cohorts.targets import print_targets
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
@@ -84,6 +84,8 @@ def _print_alternatives(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -
     out.section(f"What another policy would have done in {over}", found)
     out.table(alternatives.cutoffs(cohort))
     out.table(alternatives.challenger(cohort))
+    out.table(assumed.figures(cohort))
+    out.table(assumed.cutoffs(cohort))
 
 
 def _print_segments(out: Printer, cohort: Cohort, most: int | None) -> None:

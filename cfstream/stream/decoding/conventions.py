@@ -24,7 +24,7 @@ def settled(input_format: InputFormat, columns: Mapping[str, Cells]) -> InputFor
     """The format, with whatever it leaves open and these cells leave in no doubt."""
     numbers = [
         cell
-        for key in ("score", "propensity", "amount")
+        for key in ("score", "propensity", "amount", "net_loss")
         for cell in columns.get(key, [])[:_NUMBERS_SAMPLED]
         if isinstance(cell, str)
     ]

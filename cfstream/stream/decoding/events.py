@@ -139,7 +139,9 @@ class Assembler:
         kind = FIELDS[key].read_as if key in FIELDS else None
         if kind in ("number", "chance"):
             values, faults = read_numbers(cells, decimal, strict=key == "score")
-            values = values if key == "amount" else as_written(values)
+            values = values if key in ("amount", "net_loss") else as_written(values)
+            if key in kept_as(Kept.WITH_LABEL):
+                return values, {}  # The label still counts, and the report names the missing sum.
             if key in kept_as(Kept.OPTIONAL) and getattr(self._format.fields, key) is None:
                 return values, {}  # No bound rests on it, and it may mean something else here.
             if kind == "chance":

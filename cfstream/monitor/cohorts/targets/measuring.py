@@ -59,6 +59,10 @@ def measure(
         # Such a ratio is at its extremes where every censored case was decided rightly or wrongly.
         choices = (cases.accepted, ~cases.accepted) if name in _RATIOS else ()
         return Measured(rate(cases), _filled(cases, choices, rate))
+    if name in ("auc_accepted", "gini_accepted", "ks_accepted"):
+        if not cases.accepted.any():
+            return Measured(None)
+        cases, name = cases.only(cases.accepted), name.removesuffix("_accepted")
     if name in ("auc", "gini", "ks"):
 
         def ranking(cases: Cases) -> Figure | None:

@@ -34,6 +34,10 @@ class Answer(IntEnum):
     IN_DOUBT = 3
 
 
+_REVIEWER_DECLINED: Final = 3
+"""In place of whether it was really accepted, which is never in doubt."""
+
+
 class Chance(IntEnum):
     NONE = 0
     COIN = 1
@@ -47,6 +51,10 @@ class Declared(NamedTuple):
     """The coin chooses whom to ask, and not whom to accept."""
     closed: bool
     """No label can reach the cohort any more."""
+    verdicts: str = "none"
+    bad_label: int = 0
+    reports_losses: bool = False
+    """Some outcome of the monitor's has carried a `net_loss`."""
 
 
 MEANING: Final = np.dtype(
@@ -59,6 +67,7 @@ MEANING: Final = np.dtype(
         ("censored", "?"),
         ("override", "?"),
         ("booked", "i1"),
+        ("declined_by_person", "?"),
     ]
 )
 """`booked` is whether it was really accepted, as an Answer."""
@@ -74,6 +83,14 @@ def kinds_of(
     kinds |= accepted_side * np.uint8(ACCEPTED_SIDE) | immature * np.uint8(_IMMATURE)
     kinds |= has(rows, ANONYMOUS) * np.uint16(NO_ID)
     return kinds
+
+
+def mark_reviewed(kinds: NDArray[np.uint16], rows: Rows, reviewed: Bools, has_coin: Bools) -> None:
+    """In a review band a person accepts or declines, so only `explored` tells of the coin."""
+    unstated = reviewed & has_coin & (rows["explored"] == ABSENT)
+    kinds[unstated] |= np.uint16(Answer.IN_DOUBT << _COIN_SHIFT)
+    declined = reviewed & (kinds >> _ACCEPTED_SHIFT & 3 == Answer.NO)
+    kinds[declined] |= np.uint16(_REVIEWER_DECLINED << _ACCEPTED_SHIFT)
 
 
 @cache
@@ -109,7 +126,19 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
     label = kind & 3 if kind & 3 < Answer.UNSTATED else UNKNOWN
     coin, booked = Answer(kind >> _COIN_SHIFT & 3), Answer(kind >> _ACCEPTED_SHIFT & 3)
     by_threshold, mature = bool(kind & ACCEPTED_SIDE), not kind & _IMMATURE
-    silent = declared.missing_label
+    silent, came_up = declared.missing_label, coin == Answer.YES and chance != Chance.NONE
+
+    by_person = booked == _REVIEWER_DECLINED or (
+        booked == Answer.NO and (by_threshold or came_up) and not declared.audits
+    )
+    # Such a case had no outcome, so its label is a verdict, unless the coin chose it for an audit.
+    unheeded = by_person and declared.verdicts == "none" and not came_up
+    if by_person:
+        booked, silent = Answer.NO, silent if declared.verdicts == "none" else None
+        if unheeded:
+            label = UNKNOWN
+        elif declared.verdicts == "declines" and label == UNKNOWN:
+            label = declared.bad_label
 
     if coin == Answer.UNSTATED and chance != Chance.NONE and label != UNKNOWN:
         coin = Answer.YES
@@ -122,7 +151,9 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
         if booked == Answer.NO and label != UNKNOWN and not declared.audits:
             # Its label may have come from a loan, or from elsewhere.
             booked = Answer.UNSTATED
-    has_coin = chance != Chance.NONE and (declared.audits or not by_threshold)
+    has_coin = chance != Chance.NONE and (
+        declared.audits or not by_threshold or chance == Chance.COIN
+    )
     explored, unsure = has_coin and coin == Answer.YES, has_coin and coin > Answer.YES
 
     will_be_filled = silent is not None and booked == Answer.YES
@@ -132,9 +163,14 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
         label = silent
 
     chosen = chance == Chance.CERTAIN or explored or unsure
-    override = booked == Answer.YES and not chosen and not declared.audits
+    override = booked == Answer.YES and not chosen and not declared.audits and not by_threshold
     owes = label == UNKNOWN and (chosen or (override and chance == Chance.NONE))
     declined = booked == Answer.NO and not declared.audits and kind & 3 == Answer.UNSTATED
+    # Until maturity, a verdict may yet be sent.
+    declined = unheeded or (declined and (declared.verdicts != "sent" or mature))
     lost = owes and not will_be_filled and (declined or declared.closed or bool(kind & NO_ID))
     censored = chance == Chance.NONE
-    return label, explored, unsure, owes and not lost, lost, censored, override, min(booked, 2)
+    # What a reviewer accepted has a label to come, though no coin chose it.
+    awaited = by_threshold and booked == Answer.YES and label == UNKNOWN and not declared.audits
+    pending = (owes and not lost) or (awaited and not chosen and not declared.closed)
+    return label, explored, unsure, pending, lost, censored, override, min(booked, 2), by_person

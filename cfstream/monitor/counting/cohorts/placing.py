@@ -9,8 +9,8 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.counting.cohorts import ages, axes, tables
-from cfstream.monitor.counting.cohorts.amounts import Amounts, halves
-from cfstream.monitor.counting.cohorts.kinds import ACCEPTED_SIDE, kinds_of
+from cfstream.monitor.counting.cohorts.amounts import Amounts, halves, losses_of
+from cfstream.monitor.counting.cohorts.kinds import ACCEPTED_SIDE, kinds_of, mark_reviewed
 from cfstream.monitor.counting.cohorts.tables import CELL_SHIFT, SEGMENT_SHIFT, Cuts, TableName
 from cfstream.monitor.counting.segments import TrackedSegments
 from cfstream.monitor.joining.case_table import Rows, names_of, pick
@@ -34,6 +34,7 @@ class CohortLayout(msgspec.Struct, frozen=True):
     audits: bool
     challenger: tuple[float, ...] | None = None
     """Its threshold, if that is off the grid. None if no challenger is asked for."""
+    review: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "CohortLayout | None":
@@ -42,7 +43,9 @@ class CohortLayout(msgspec.Struct, frozen=True):
         cut = settings.challenger_threshold
         challenger = None if cut is None else axes.off_grid(() if isinstance(cut, str) else (cut,))
         audits = settings.kind.is_self_selected
-        return cls(calendar, axes.off_grid(settings.bands), audits, challenger)
+        return cls(
+            calendar, axes.off_grid(settings.bands), audits, challenger, settings.review_band
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +82,13 @@ class Placed:
     ) -> "Placed":
         rule, scores = OrientedPolicy.of(policy), np.ascontiguousarray(rows["score"])
         facing = facing_scores(scores, policy.accept)
-        strata, light = _strata(rows, facing, rule, audits=layout.audits)
+        band = layout.review
+        reviewed = None if band is None else (scores >= band[0]) & (scores < band[1])
+        strata, light = _strata(rows, facing, rule, reviewed, audits=layout.audits)
         kinds = kinds_of(rows, facing >= rule.threshold, immature, audits=layout.audits)
+        if reviewed is not None:
+            has_coin = (strata != axes.NO_CHANCE) & (strata != axes.CERTAIN)
+            mark_reviewed(kinds, rows, reviewed, has_coin)
         kinds |= strata.astype(np.uint16) << tables.STRATUM_SHIFT
         return cls(rows, scores, numbers, kinds.astype(np.int64), light, policy, layout)
 
@@ -92,16 +100,39 @@ class Placed:
             elif filing.taken.any():
                 yield from self._entries(filing, np.flatnonzero(filing.taken))
         yield from self._by_age()
+        if "net_loss" in names_of(self.rows.dtype):
+            yield from self._losses(tracked)
+
+    def _only(self, at: Ints) -> "Placed":
+        """For tables that take neither the scores nor the shares."""
+        rows = pick(self.rows, at)
+        return replace(self, rows=rows, numbers=self.numbers[at], kinds=self.kinds[at])
+
+    def _losses(self, tracked: TrackedSegments) -> Iterator[tuple[int, TableName, Ints, Ints]]:
+        is_bad = self.rows["label"] == facing_label(0, self.policy.accept)
+        if not len(at := np.flatnonzero(is_bad & ~np.isnan(self.rows["net_loss"]))):
+            return
+        own, has_amounts = self._only(at), "amount" in names_of(self.rows.dtype)
+        amounts = own.rows["amount"] if has_amounts else np.full(len(at), np.nan)
+        cells, sums = losses_of(own.rows["net_loss"], amounts)
+        name = TableName(tables.CASES, "", Cuts((), ()), tables.LOSSES)
+        yield from own._entries(_Filing(name, None, cells, sums), slice(None))
+        for segments, theirs in tracked.of_rows(own.rows):
+            positions, codes = segments.positions(theirs)
+            filing = _Filing(
+                name._replace(field=segments.field), None, cells, sums, positions, codes
+            )
+            if len(listed := np.flatnonzero(codes[positions] == theirs)):
+                yield from own._entries(filing, listed)
 
     def _by_age(self) -> Iterator[tuple[int, TableName, Ints, Ints]]:
         """The accepted cases that have a time."""
         at = np.flatnonzero((self.kinds & ACCEPTED_SIDE != 0) & (self.numbers != UNDATED))
         if not len(at):
             return
-        rows = pick(self.rows, at)
-        own = replace(self, rows=rows, numbers=self.numbers[at], kinds=self.kinds[at])
-        days, ranks = _ranked(ages.days_of(rows["time"]))
-        slots = ages.age_slots(rows, facing_label(0, self.policy.accept))
+        own = self._only(at)
+        days, ranks = _ranked(ages.days_of(own.rows["time"]))
+        slots = ages.age_slots(own.rows, facing_label(0, self.policy.accept))
         name = TableName(tables.CASES, "", Cuts((), ()), tables.AGES)
         yield from own._entries(_Filing(name, None, slots, {}, ranks, days), slice(None))
 
@@ -190,9 +221,9 @@ class Placed:
 
 
 def _strata(
-    rows: Rows, facing: Floats, rule: OrientedPolicy, *, audits: bool
+    rows: Rows, facing: Floats, rule: OrientedPolicy, reviewed: Bools | None, *, audits: bool
 ) -> tuple[Ints, Ints | None]:
-    """By the logged propensity, or else the policy's. The threshold's own cases need no coin."""
+    """By the logged propensity, or else the policy's. Accepted cases have a coin only in review."""
     tiers = np.zeros(len(rows), np.int64)
     if audits:
         chances = np.array([rule.epsilon])
@@ -206,7 +237,8 @@ def _strata(
         strata, light = axes.strata_of(chances)
         return strata.take(tiers), light.take(tiers) if light.any() else None
     if not audits:
-        is_declared |= facing >= rule.threshold
+        bypass = np.False_ if reviewed is None else reviewed & (logged >= axes.LEAST_CHANCES[0])
+        is_declared |= (facing >= rule.threshold) & ~bypass
     declared = chances.take(tiers)
     if rule.tiers_by_amount:
         amounts = rows["amount"] if "amount" in names_of(rows.dtype) else None

@@ -32,6 +32,7 @@ AMOUNTS: Final = "amounts"
 CHALLENGER: Final = "challenger"
 CHALLENGER_AMOUNTS: Final = "challenger amounts"
 AGES: Final = "ages"
+LOSSES: Final = "losses"
 """The families. Each holds the cases that have the fields which it needs."""
 
 CASES: Final = "cases"
@@ -47,6 +48,9 @@ EXCESS: Final = ("excess low", "excess high")
 """The low and the high bits of the amounts' millionths above their doubling's start."""
 LIGHT_EXCESS: Final = "light excess"
 """The sum of the light share times the excess, as a share of the doubling."""
+LOST: Final = ("lost low", "lost high")
+LENT: Final = ("lent low", "lent high")
+"""The low and the high bits of the millionths of the bad cases' losses, and of their amounts."""
 LOW_BITS: Final = 30
 MILLIONTHS: Final = 10**6
 
