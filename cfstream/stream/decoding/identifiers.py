@@ -15,6 +15,9 @@ from cfstream.stream.decoding.table import BLANKS, Cells, Faults
 _BLANK_DIGESTS = digest_ids(
     {spelling for mark in BLANKS for spelling in (mark, mark.upper(), mark.title())} | {"NaN"}
 )
+# By a digest's last 16 bits, which spares nearly all ids a search.
+_MAY_BE_BLANK = np.bincount(_BLANK_DIGESTS.astype(np.uint16), minlength=1 << 16) > 0
+_SPACES = [chr(code) for code in range(128) if chr(code).isspace()]
 # pandas writes whole numbers as floats once their column has a gap, and databases pad decimals.
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)([.,])(0+)")
 # Without a fraction or a plus sign, as in "7e12", it is likelier part of a hash.
@@ -45,9 +48,11 @@ def read_ids(
 
 
 def _read_text(cells: Cells, decimal: str) -> tuple[Digests, Faults]:
-    texts, faults = list(map(str.strip, cells)), {}
-    joined = "".join(texts)
-    if "." in joined or "," in joined or "+" in joined:
+    texts, faults, joined = cells, {}, "".join(cells)
+    has_marks = "." in joined or "," in joined or "+" in joined
+    if has_marks or not joined.isascii() or any(space in joined for space in _SPACES):
+        texts = list(map(str.strip, cells))
+    if has_marks:
         for row, text in enumerate(texts):
             if whole := _WHOLE.fullmatch(text):
                 may_be_thousands = len(whole[3]) == 3 and len(whole[1].lstrip("-")) <= 3
@@ -59,7 +64,8 @@ def _read_text(cells: Cells, decimal: str) -> tuple[Digests, Faults]:
                 else:
                     faults[row] = _ROUNDED
     digests = digest_ids(texts)
-    digests[np.isin(digests, _BLANK_DIGESTS)] = NO_ID
+    rows = np.flatnonzero(_MAY_BE_BLANK[digests.astype(np.uint16)])
+    digests[rows[np.isin(digests[rows], _BLANK_DIGESTS)]] = NO_ID
     return digests, faults
 
 
