@@ -107,13 +107,13 @@ def pack(cells: Cells) -> memoryview | None:
 def _plain_numbers(cells: Cells, decimal: str | None) -> Floats:
     """Whatever needs no second look, and NaN for the rest."""
     try:
-        text = "\n".join(cells)
-    except TypeError:
+        msgspec.convert(cells, list[str])
+    except msgspec.ValidationError:
         return _plain_typed(cells)
     if decimal == ",":
-        text = text.replace(".", "?").replace(",", ".")
+        text = "\n".join(cells).replace(".", "?").replace(",", ".")
     elif decimal == EITHER:
-        text = _THOUSANDS_OR_NOT.sub("?", text)
+        text = _THOUSANDS_OR_NOT.sub("?", "\n".join(cells))
     else:
         return _plain_texts(cells)
     rewritten = text.split("\n")
