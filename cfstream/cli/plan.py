@@ -36,7 +36,7 @@ def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
         target, prices = options["target_eta"], {key: options[key] for key in _PRICES}
         if options["config"] is not None:
             options |= dict.fromkeys(("target_eta", *_PRICES))
-        command(**options, target=target, prices=prices)
+        command(**options, eta=target, prices=prices)
 
     return with_target
 
@@ -62,7 +62,7 @@ def command(
     budget: float | None,
     as_json: bool,
     as_of: float | None,
-    target: float | None,
+    eta: float | None,
     prices: dict[str, Any],
     setup: Setup,
     **plan_flags: Any,
@@ -74,7 +74,7 @@ def command(
     """
     monitor = _only_monitor(setup)
     name = monitor.settings.name
-    if target is None and budget is None and monitor.settings.target_eta is None:
+    if eta is None and budget is None and monitor.settings.target_eta is None:
         raise click.UsageError("Give --target-eta, or --budget to see what it buys.")
     require_files_for_limits(setup, files)
     if as_of is not None and not files:
@@ -83,8 +83,8 @@ def command(
         settings = _overridden(monitor.plan, plan_flags | prices)
         begins = None if start is None else parse_moment(start)
         asked = monitor.settings
-        if target is not None or budget is not None:
-            asked = msgspec.structs.replace(asked, target_eta=target)
+        if eta is not None or budget is not None:
+            asked = msgspec.structs.replace(asked, target_eta=eta)
         question = Question(settings, budget)
     except CfstreamError as error:
         raise click.UsageError(str(error)) from None
@@ -97,8 +97,8 @@ def command(
             raise CfstreamError(f"--start {start} is not after the latest event: give a later date")
         origin = replace(origin, start=begins)
     plan = make_plan(replace(origin, spec=replace(origin.spec, settings=asked)), question)
-    if target is not None and target != monitor.settings.target_eta:
-        note = f"The config has another target: set target_eta = {target:g} there too."
+    if eta is not None and eta != monitor.settings.target_eta:
+        note = f"The config has another target: set target_eta = {eta:g} there too."
         plan = msgspec.structs.replace(plan, notes=(*plan.notes, note))
     if as_json:
         click.echo(msgspec.json.encode(plan))
