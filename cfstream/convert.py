@@ -117,7 +117,9 @@ def _problems(
         fields: dict[str, Any] = {field.encode_name: field.type for field in kind.fields}
         prefix = f"{key}." if key else ""
         for name, item in value.items():
-            if name in fields:
+            if name == "target" and "target_eta" in fields and isinstance(item, int | float):
+                yield 'target takes a figure and its limit; did you mean "target_eta"?'
+            elif name in fields:
                 yield from _problems(item, fields[name], prefix + name)
             elif name != kind.tag_field:
                 yield unknown_key(name, [*fields, *also], prefix)

@@ -209,6 +209,9 @@ _OPTIONS = (
         "--bands", metavar="SCORES", callback=_bands, help="The band table's edges, as 0.2,0.4."
     ),
     _flag("--reactive", "One case's exploration can change other cases of its cohort."),
+    click.option("--good-name", metavar="WORD", help="The review's word for a good outcome."),
+    click.option("--bad-name", metavar="WORD", help="Its word for a bad one, such as defaulted."),
+    click.option("--currency", metavar="WORD", help="Its word for money, such as EUR."),
     click.option("--gain", type=float, help="What accepting a good case earns."),
     click.option("--loss", type=float, help="What accepting a bad case costs."),
     click.option(

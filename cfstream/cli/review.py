@@ -16,9 +16,10 @@ from cfstream.cli.replaying import (
     saved_engine,
 )
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.engine import Engine, ReportDetail
-from cfstream.publish.page import render_page
-from cfstream.publish.wording import with_label_words
+from cfstream.publish.page import Provenance, render_page
+from cfstream.publish.review.material import CohortMaterial
 from cfstream.stream.sql.query import Query
 
 
@@ -50,7 +51,7 @@ def command(files: Inputs, output: Path | None, as_of: float | None, setup: Setu
         engine = saved_engine(setup, as_of, "open the publishing worker's page")
         engine.look()
         engine.record_history()
-    page = _page(engine, setup).encode()
+    page = _page(engine, setup, files).encode()
     if path is None:
         click.echo(page, nl=False)
     else:
@@ -68,12 +69,19 @@ def _check_output(path: Path, files: Inputs, setup: Setup) -> None:
         raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
 
 
-def _page(engine: Engine, setup: Setup) -> str:
+def _page(engine: Engine, setup: Setup, files: Inputs) -> str:
     wanted = {monitor.settings.name for monitor in setup.monitors}
     plans = advise_monitors(engine, setup, ["blocked", "pending"])
-    snapshot = with_label_words(
-        engine.with_target_alerts(engine.snapshot(ReportDetail.FULL)),
-        setup.input_format.labels.in_words(),
-    )
+    snapshot = engine.with_target_alerts(engine.snapshot(ReportDetail.FULL))
     chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
-    return render_page(replace(snapshot, monitors=chosen), engine.history(), plans)
+    reporter, selection = CohortReporter(), Selection(*setup.limits)
+    cohorts = [
+        CohortMaterial.gather(reporter, source, setup.input_format.labels, selection)
+        for source in engine.cohort_sources()
+        if source.settings.name in wanted
+    ]
+    sources = [each.name if isinstance(each, Query) else Path(each).name for each in files]
+    provenance = Provenance(sources or ["the daemon's saved state"])
+    return render_page(
+        replace(snapshot, monitors=chosen), engine.history(), plans, cohorts, provenance
+    )

@@ -18,12 +18,16 @@ from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets.standing import Standing, with_alerts
+from cfstream.publish.review.material import CohortMaterial
 from cfstream.snapshot import Alert, MonitorReport, is_whole
+from cfstream.stream.formats import LabelValues
 
 _Kept = TypeVar("_Kept")
 
 _RENEWAL_SECONDS: Final = 0.5
 """What one scrape may spend on the latest cohorts. Monitors that miss out come first next time."""
+_SEGMENTS_ON_A_PAGE: Final = 600
+"""In all its cohorts together, so that a reader does not wait long for the first view."""
 _REST_PER_SECOND_OF_WORK: Final = 50
 _LONGEST_REST_SECONDS: Final = 60.0
 
@@ -64,6 +68,17 @@ class Cohorts:
             raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"monitor must be one of: {names}")
         try:
             return self._reporter.report(chosen, selection)
+        except CfstreamError as error:
+            raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"from or to: {error}") from None
+
+    def for_review(self, selection: Selection, labels: LabelValues) -> list[CohortMaterial]:
+        try:
+            return [
+                CohortMaterial.gather(
+                    self._reporter, source, labels, selection, _SEGMENTS_ON_A_PAGE
+                )
+                for source in self._sources()[1].values()
+            ]
         except CfstreamError as error:
             raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"from or to: {error}") from None
 

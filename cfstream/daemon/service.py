@@ -50,7 +50,6 @@ class Daemon:
         self._backend = _backend(self._config, self._engine_lock, self._health)
         self._adviser = Adviser(self._backend, self._config)
         self._views = Views(self._backend, self._adviser, self._health, self._config)
-        self._views.label_words = self._config.input.labels.in_words()
         self._on_stop = ExitStack()
 
     def __enter__(self) -> Self:
@@ -97,7 +96,6 @@ class Daemon:
             return False
         self._config = self._views.config = config
         self._adviser.reload(config)
-        self._views.label_words = config.input.labels.in_words()
         self._server.security = prepared.security
         self._notifier.webhook = prepared.webhook
         self._health.reload_problem, self._health.last_reload = None, time.time()

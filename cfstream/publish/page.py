@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 
 import jinja2
@@ -16,11 +17,25 @@ from cfstream.planning.results import Advice
 from cfstream.publish import tables, wording
 from cfstream.publish.band_chart import band_charts
 from cfstream.publish.chart import Chart
+from cfstream.publish.cohorts import wording as cohort_wording
 from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
+from cfstream.publish.review import charts, sections
+from cfstream.publish.review.material import CohortMaterial
+from cfstream.publish.review.summary import URGENCY, Summary, period, summary
+from cfstream.publish.review.terms import Terms
 from cfstream.snapshot import HistoryPoint, Snapshot
 
 _SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where the figures come from."""
+
+    sources: Sequence[str] = ()
+    live: bool = False
+    """A daemon serves the page, and so can work out any span."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +43,12 @@ class _Review:
     """All that the page shows of one monitor."""
 
     group: tables.FigureGroup
+    summary: Summary
+    terms: Terms
+    material: CohortMaterial | None
+    trends: Mapping[str, sections.Trends]
+    details: Mapping[str, sections.Detail]
+    vintage: Chart | None
     advice: Advice | None
     bands: Sequence[Chart]
     eta: Chart | None
@@ -39,15 +60,21 @@ def render_page(
     snapshot: Snapshot,
     history: Mapping[str, Sequence[HistoryPoint]],
     plans: Mapping[str, Advice],
+    cohorts: Sequence[CohortMaterial] = (),
+    provenance: Provenance | None = None,
 ) -> str:
-    """The page for a snapshot with bands. A monitor may lack a history or a plan."""
+    """The page for a snapshot with bands. A monitor may lack a history, a plan or cohorts."""
+    materials = {material.monitor.name: material for material in cohorts}
     reviews = [
-        _review(group, history.get(group.whole.name, ()), plans.get(group.whole.name))
+        _review(group, history.get(name, ()), plans.get(name), materials.get(name))
         for group in tables.groups(snapshot)
+        for name in [group.whole.name]
     ]
     return _template().render(
         snapshot=snapshot,
-        reviews=reviews,
+        reviews=sorted(reviews, key=lambda review: URGENCY.index(review.summary.status)),
+        provenance=provenance or Provenance(),
+        version=version("cfstream"),
         policy=_policy(),
         style=_style(),
         scripts=_scripts(),
@@ -60,13 +87,23 @@ def content_security_policy() -> str:
 
 
 def _review(
-    group: tables.FigureGroup, history: Sequence[HistoryPoint], advice: Advice | None
+    group: tables.FigureGroup,
+    history: Sequence[HistoryPoint],
+    advice: Advice | None,
+    material: CohortMaterial | None,
 ) -> _Review:
     report = group.whole
+    has_evidence = bool(report.arrivals.total) or wording.has_baseline(report)
     return _Review(
         group,
+        summary(report, material, advice),
+        material.terms if material else Terms(int(report.policy.accept == "below")),
+        material,
+        sections.trends(material) if material else {},
+        sections.details(material) if material else {},
+        charts.vintage(material.monitor.cohorts) if material else None,
         advice,
-        band_charts(report),
+        band_charts(report) if has_evidence else (),
         eta_chart(report, history),
         error_rate_chart(report, history),
         frontier_chart(report, advice.plan) if advice and advice.plan else None,
@@ -97,7 +134,12 @@ def _style() -> Markup:
 def _scripts() -> tuple[Markup, ...]:
     from plotly.offline import get_plotlyjs
 
-    return _asset("before_plotly.js"), Markup(get_plotlyjs()), _asset("page.js")
+    return (
+        _asset("before_plotly.js"),
+        Markup(get_plotlyjs()),
+        _asset("page.js"),
+        _asset("choices.js"),
+    )
 
 
 def _asset(name: str) -> Markup:
@@ -115,6 +157,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals |= {"figures": words, "tables": tables, "wording": wording}
+    environment.globals |= {
+        "cohort_wording": cohort_wording,
+        "sections": sections,
+        "period": period,
+    }
     environment.filters |= {"prose": _prose, "scale": _scale}
     return environment.get_template("page.html")
 

@@ -1,7 +1,7 @@
 """A snapshot arranged in the tables that the terminal report and the review page both show."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -42,6 +42,8 @@ class IntervalBar:
     upper: float | None = None
     labelled_only: float | None = None
     certified: bool = True
+    floor: float = 0.0
+    """Half the part of it that the censored cases leave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,11 @@ class FigureGroup:
     segments: list[MonitorReport] = field(default_factory=list)
     """From the least known down."""
     windows: list[MonitorReport] = field(default_factory=list)
+
+
+def reworded(table: DisplayTable, reword: Callable[[str], str]) -> DisplayTable:
+    """For a table whose rows we named, and not the user."""
+    return replace(table, rows=[(reword(row[0]), *row[1:]) for row in table.rows])
 
 
 def groups(snapshot: Snapshot) -> list[FigureGroup]:

@@ -17,6 +17,8 @@ HALF_WIDTH = (
 )
 NOMINAL = "Nominal figures put estimates into the papers' theorems and have no guarantee."
 VOID = "An assumption check has failed, so none of the bounds below is guaranteed."
+LONG_RUN_ALERTS = ("TargetBlocked", "BaselineStale", "OutcomeDrift", "ScoreDrift", "LimitsCross")
+"""Those that leave the cohorts' figures as they are."""
 
 
 def status(report: MonitorReport) -> str:

@@ -38,7 +38,7 @@ def test_event_files_become_a_page_with_history_and_a_plan(tmp_path):
     result = review(*EVENTS, "--baseline", "baseline.csv", "--target-eta", 0.08, "-o", "page.html")
     assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Wrote page.html\n")
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert "is blocked" in found("h2", page)[0]
+    assert found("h2", page)[0].startswith("Waiting will not make") and "is blocked" in page
     assert found("figcaption", page)[2:] == [
         "η over time",
         "Error rate over time",
@@ -117,4 +117,4 @@ def test_a_plan_from_old_files_starts_in_the_future(two_files):
 
 def test_the_page_gives_the_inputs_own_words_for_the_labels():
     page = review(*EVENTS, "--label-value", "1=Paid", "--label-value", "0=<b>Lost").stdout
-    assert re.search(r"Label 1 is \S+Paid\S+, and label 0 is \S+&lt;b&gt;Lost", page)
+    assert "Bad means “&lt;b&gt;Lost”, and good means “Paid”." in page

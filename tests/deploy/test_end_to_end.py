@@ -94,7 +94,7 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
 def check_the_live_page(daemon):
     with chromium() as browser, visit(browser, daemon.url + "/") as seen:
         seen.draw_all()
-        assert "is blocked" in seen.page.inner_text("h2")
+        assert "is blocked" in seen.page.inner_text(".finding")
         assert "What each cost buys" in seen.page.locator("figcaption").all_inner_texts()
         assert (seen.problems, seen.requests) == ([], [daemon.url + "/"])
 

@@ -43,18 +43,19 @@ def test_every_kind_of_monitor_loads_with_no_console_error_and_no_request(opened
     with opened(snapshots.everything(), history, plans) as seen:
         seen.draw_all()
         page = seen.page
-        assert page.locator("#monitor-1 figcaption").all_inner_texts() == [
-            "Scores of label 0",
-            "Scores of label 1",
+        assert page.locator("[data-name=loans] figcaption").all_inner_texts() == [
+            "Scores of bad cases",
+            "Scores of good cases",
             "η over time",
             "Error rate over time",
             "What each cost buys",
         ]
         assert page.locator(".chart:has(path.js-line)").count() == page.locator(".chart").count()
-        assert page.locator("h2").first.inner_text() == "The target of 0.08 is blocked."
+        assert page.inner_text("[data-name=loans] h2").startswith("Waiting will not make")
+        assert page.inner_text("[data-name=loans] .finding") == "The target of 0.08 is blocked."
         assert not re.search(r"\b(None|NaN|undefined|null)\b", page.inner_text("main"))
         page.get_by_role("link", name="calls").press("Enter")
-        expect(page.locator("#monitor-4")).to_be_focused(**PATIENT)
+        expect(page.locator("article[data-name=calls]")).to_be_focused(**PATIENT)
         assert seen.problems == []
         assert [url.rpartition("/")[2] for url in seen.requests] == ["review.html"]
 
@@ -109,7 +110,8 @@ def test_a_phone_needs_no_sideways_scrolling(opened):
 def test_the_keyboard_reaches_a_chart_and_reads_its_points(opened):
     with opened(*loans()) as seen:
         seen.draw_all()
-        for key in ("Tab", "Tab", "ArrowRight", "ArrowRight"):
+        seen.page.get_by_role("link", name="Long-run average").press("Enter")
+        for key in ("Tab", "ArrowRight", "ArrowRight"):
             seen.page.keyboard.press(key)
         reading = "Score up to 0.2. 10.0% to 30.0%. Estimate 20.0%"
         assert seen.page.locator("output").first.text_content() == reading

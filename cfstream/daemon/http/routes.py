@@ -162,7 +162,8 @@ class Routes:
     async def _page(self, request: web.Request) -> web.Response:
         self._require_ready()
         async with self._one_page_at_a_time:
-            page, policy = await asyncio.to_thread(self._views.page)
+            span = Selection(request.query.get("from"), request.query.get("to"))
+            page, policy = await asyncio.to_thread(self._views.page, span)
             response = await _send(request, page.encode, "text/html; charset=utf-8")
         response.headers["Content-Security-Policy"] = policy
         return response

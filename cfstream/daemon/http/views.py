@@ -11,6 +11,7 @@ from cfstream.daemon.backend import Backend
 from cfstream.daemon.cohorts import Cohorts
 from cfstream.daemon.ingest.post_queue import PostRefusedError
 from cfstream.daemon.runtime.health import Health
+from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.engine import ReportDetail
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.policy import Policy
@@ -21,7 +22,6 @@ from cfstream.snapshot import Snapshot
 class Views:
     def __init__(self, backend: Backend, adviser: Adviser, health: Health, config: Config) -> None:
         self.config = config
-        self.label_words = ""
         self.cohorts = Cohorts(backend)
         self._backend = backend
         self._adviser = adviser
@@ -55,16 +55,18 @@ class Views:
         timeline = Timeline(settings[monitor].timeline())
         return timeline.periods[timeline.period_at(max([time.time(), *clocks]))].policy
 
-    def page(self) -> tuple[str, str]:
+    def page(self, selection: Selection) -> tuple[str, str]:
         """The review page, and the Content-Security-Policy to send with it."""
-        from cfstream.publish.page import content_security_policy, render_page
-        from cfstream.publish.wording import with_label_words
+        from cfstream.publish.page import Provenance, content_security_policy, render_page
 
-        snapshot = with_label_words(self.snapshot(ReportDetail.FULL), self.label_words)
+        snapshot = self.snapshot(ReportDetail.FULL)
         with self._backend.engine() as engine:
             if engine is None or not snapshot.monitors:
                 raise PostRefusedError(
                     HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
                 )
             history = engine.history()
-        return render_page(snapshot, history, self._adviser.advice()), content_security_policy()
+        cohorts = self.cohorts.for_review(selection, self.config.input.labels)
+        provenance = Provenance(list(dict.fromkeys(s.source for s in snapshot.streams)), live=True)
+        page = render_page(snapshot, history, self._adviser.advice(), cohorts, provenance)
+        return page, content_security_policy()

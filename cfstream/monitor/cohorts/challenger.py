@@ -122,4 +122,5 @@ def _next_step(scored: CohortCases, differs: Bools, gain: Figure) -> str | None:
         return notes.explore_swapped(round(count[scored.cases.unknowable].sum()))
     if (pending := round(count[scored.meaning["pending"]].sum())) > math.sqrt(count.sum()):
         return notes.wait_for_swapped(pending)
-    return notes.more_cases((half_width / abs(gain.estimate)) ** 2 if gain.estimate else math.inf)
+    to_zero = gain.estimate - gain.lower if gain.estimate > 0 else gain.upper - gain.estimate
+    return notes.more_cases((to_zero / gain.estimate) ** 2 if gain.estimate else math.inf)

@@ -22,6 +22,7 @@ MOST_SEGMENT_FIELDS: Final = 16
 MOST_BANDS: Final = 100
 LONGEST_NAME: Final = 200
 
+_LONGEST_WORD = 40
 _Parsed = TypeVar("_Parsed")
 
 
@@ -95,6 +96,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     cohort_zone: str = "UTC"
     bands: tuple[float, ...] = ()
     reactive: bool = False
+    good_name: str | None = None
+    bad_name: str | None = None
+    currency: str | None = None
     gain: float | None = None
     loss: float | None = None
     per_amount: bool | None = None
@@ -256,6 +260,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(
                 "censored_odds takes two factors between 0 and a million, lesser first, as [1, 4]"
             )
+        for name in ("good_name", "bad_name", "currency"):
+            if len(getattr(self, name) or "") > _LONGEST_WORD:
+                raise CfstreamError(f"{name} must be at most {_LONGEST_WORD} characters")
         if len(self.bands) > MOST_BANDS or not all(map(math.isfinite, self.bands)):
             raise CfstreamError(f"bands takes up to {MOST_BANDS} finite scores, such as [0.2, 0.4]")
 

@@ -34,10 +34,21 @@
   const root = document.documentElement;
   const button = document.getElementById("theme");
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  const charts = [...document.querySelectorAll(".chart")];
+  const charts = () => [...document.querySelectorAll(".chart")];
+  const watched = new WeakSet();
   const drawn = new Set();
-  let chosenDark = null;
+  let chosenDark = remembered();
   let printing = false;
+
+  // A browser may refuse storage to a file, and the choice then lasts for this visit.
+  function remembered(choice) {
+    try {
+      if (choice !== undefined) localStorage.setItem("cfstream-dark", choice);
+      return JSON.parse(localStorage.getItem("cfstream-dark"));
+    } catch {
+      return choice ?? null;
+    }
+  }
 
   const isDark = () => chosenDark ?? prefersDark.matches;
 
@@ -71,7 +82,7 @@
   function applyTheme() {
     root.dataset.theme = isDark() && !printing ? "dark" : "light";
     button.setAttribute("aria-pressed", isDark());
-    (printing ? charts : drawn).forEach(draw);
+    (printing ? charts() : drawn).forEach(draw);
   }
 
   function readByKeyboard(chart) {
@@ -98,7 +109,7 @@
         if (isIntersecting && !drawn.has(target)) draw(target);
       }
     },
-    { rootMargin: "3000px" },
+    { rootMargin: "900px" },
   );
   const resized = new ResizeObserver((entries) => {
     for (const { target } of entries) {
@@ -106,20 +117,30 @@
     }
   });
 
-  for (const chart of charts) {
-    readByKeyboard(chart);
-    nearing.observe(chart);
-    resized.observe(chart);
+  function watchCharts() {
+    for (const chart of drawn) {
+      if (!chart.isConnected) drawn.delete(chart);
+    }
+    for (const chart of charts().filter((each) => !watched.has(each))) {
+      watched.add(chart);
+      readByKeyboard(chart);
+      nearing.observe(chart);
+      resized.observe(chart);
+    }
   }
+
+  watchCharts();
+  addEventListener("chosen", watchCharts);
   button.hidden = false;
   button.addEventListener("click", () => {
-    chosenDark = !isDark();
+    chosenDark = remembered(!isDark());
     applyTheme();
   });
   prefersDark.addEventListener("change", applyTheme);
   for (const name of ["beforeprint", "afterprint"]) {
     addEventListener(name, () => {
       printing = name === "beforeprint";
+      for (const folded of document.querySelectorAll("details.printed")) folded.open = printing;
       applyTheme();
     });
   }

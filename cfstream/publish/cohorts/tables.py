@@ -82,7 +82,7 @@ def bands(cohort: Cohort) -> DisplayTable:
     filled = [band for band in cohort.bands if band.cases]
     names = ["bad_rate"] + ["calibration_gap"] * any(band.calibration_gap for band in filled)
     rows = [
-        [_scores(band), f"{band.cases:,}", *(limits(n, getattr(band, n)) for n in names)]
+        [band_name(band), f"{band.cases:,}", *(limits(n, getattr(band, n)) for n in names)]
         for band in filled
     ]
     return DisplayTable(
@@ -162,7 +162,7 @@ def _in_full(name: str, figure: Figure, counts: CaseCounts) -> list[str]:
     return [limits(name, figure), estimate, number(name, figure.labelled_only)]
 
 
-def _scores(band: ScoreBand) -> str:
+def band_name(band: ScoreBand) -> str:
     if band.start is None:
         return "any score" if band.end is None else f"under {setting(band.end)}"
     start = setting(band.start)

@@ -152,7 +152,7 @@ def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
     names = [each.name for each in monitor.cohorts]
     earlier = monitor.cohorts[: names.index(cohort.name)] if cohort.name in names else ()
     for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
-        moved = [text for name in _COMPARED if (text := _change(name, other, cohort))]
+        moved = [text for name in _COMPARED if (text := change(name, other, cohort))]
         said = "; ".join(moved) or "no main figure is certain to differ much"
         about = ", ".join([counted(other.cases.all, "case"), *flags(other)])
         yield f"Against {other.name} ({about}): {said}."
@@ -211,7 +211,7 @@ def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[
         yield f"A maturing {monitor.cohort} has ended, and its labels may still come."
 
 
-def _change(name: str, before: Cohort, after: Cohort) -> str | None:
+def change(name: str, before: Cohort, after: Cohort) -> str | None:
     old, new = before.figures.get(name), after.figures.get(name)
     if old is None or new is None:
         return None

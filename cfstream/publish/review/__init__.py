@@ -1,0 +1,1 @@
+"""The review page's sections on cohorts, and its first screen."""

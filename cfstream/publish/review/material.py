@@ -1,0 +1,63 @@
+"""What the review shows of one monitor's cohorts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts
+from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.setup.settings import Settings
+from cfstream.publish.review.terms import Terms
+from cfstream.stream.formats import LabelValues
+
+_SPANS = (3, 12)
+
+
+@dataclass(frozen=True, slots=True)
+class CohortMaterial:
+    monitor: MonitorCohorts
+    spans: Mapping[str, Cohort]
+    """Several cohorts together, by the name that the page gives them."""
+    settings: Settings
+    terms: Terms
+
+    @classmethod
+    def gather(
+        cls,
+        reporter: CohortReporter,
+        source: CohortSource,
+        labels: LabelValues,
+        selection: Selection,
+        most_segments: int | None = None,
+    ) -> "CohortMaterial":
+        """Past `most_segments` in all cohorts together, only the latest cohorts get theirs."""
+
+        def report(
+            first: str | None, *, segments: bool, latest: int | None = None
+        ) -> MonitorCohorts:
+            asked = Selection(first, selection.last, latest, segments)
+            return reporter.report([source], asked).monitors[0]
+
+        monitor = report(selection.first, segments=False)
+        each, spans = len(source.segment_names), {}
+        finished = [cohort.name for cohort in monitor.cohorts if cohort.state == "final"]
+        for size in (size for size in _SPANS if size < len(finished)):
+            asked = Selection(finished[-size], finished[-1], segments=False)
+            if together := reporter.report([source], asked).monitors[0].overall:
+                name = f"{finished[-size]} to {finished[-1]}"
+                spans[name] = replace(together, name=name)
+        if each and most_segments is not None and each * len(monitor.cohorts) > most_segments:
+            latest = report(selection.first, segments=True, latest=max(most_segments // each, 2))
+            monitor = _with_segments(monitor, latest.cohorts)
+        elif each:
+            monitor = report(selection.first, segments=True)
+        return cls(monitor, spans, source.settings, Terms.of(source.settings, labels))
+
+
+def _with_segments(monitor: MonitorCohorts, latest: Sequence[Cohort]) -> MonitorCohorts:
+    known = {cohort.name: cohort for cohort in latest}
+    note = f"Only the latest {len(latest)} cohorts have segments here. Choose a span for others."
+    cohorts = tuple(known.get(cohort.name, cohort) for cohort in monitor.cohorts)
+    return replace(monitor, cohorts=cohorts, notes=(*monitor.notes, note))
