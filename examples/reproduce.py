@@ -1,4 +1,4 @@
-"""Redraw the figures and the table of both papers. docs/papers.md sets them beside the originals.
+"""Redraw the figures and the table of both papers, which docs/theory/papers.md describes.
 
     python examples/reproduce.py --out figures --adult FOLDER
 

@@ -84,5 +84,5 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_setting_is_documented():
-    text = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in text] == []

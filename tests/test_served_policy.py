@@ -108,7 +108,7 @@ def test_only_a_coin_without_a_salt_warns():
 
 
 def test_the_documented_vectors_are_the_coin():
-    page = (ROOT / "docs" / "serving.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/serving.md").read_text(encoding="utf-8")
     vectors = re.findall(r"\| `(.+)` \| `(.+)` \| (\d+) \|", page)
     assert len(vectors) == 6
     for salt, id, number in vectors:

@@ -1,4 +1,4 @@
-"""The mathematics: numbers in, numbers out. docs/papers.md maps each result to its function.
+"""The mathematics: numbers in, numbers out. docs/theory/papers.md maps each result to its function.
 
 The results come from "Generalization Error Bounds for Learning under Censored Feedback" (Yang,
 Payani and Naghizadeh) and "Risk Minimization Under Sampling Bias Arising from Customer

@@ -3,7 +3,7 @@
 The unknowns are q0 = P(f=0, Y=0), q1 = P(f=1, Y=0) and π = P(f=0), and the error rate is
 π − q0 + q1. Limits on each observable rate are linear constraints on them, so the possible truths
 form a polytope, and the extremes of any ratio of linear forms lie at its corners.
-docs/self-selected.md has the proof.
+docs/guides/self-selected.md has the proof.
 """
 
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 
 A move reverses the decision on the cases between the two thresholds, so the gain is the difference
 of the two labels' masses there. The limits on those masses hold for every threshold at once, which
-is why the same data may choose one. docs/papers.md has the proof.
+is why the same data may choose one. docs/theory/papers.md has the proof.
 """
 
 import math

@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} cannot be scraped"
           description: No bound or alert of its monitors is being updated.
-          runbook_url: docs/runbooks.md#cfstreamdown
+          runbook_url: docs/operations/runbooks.md#cfstreamdown
 
       - alert: CfstreamAbsent
         expr: absent(up{job=~".*cfstream.*"})
@@ -19,7 +19,7 @@ groups:
         annotations:
           summary: Prometheus knows of no cfstream
           description: No scrape job with cfstream in its name has a target.
-          runbook_url: docs/runbooks.md#cfstreamabsent
+          runbook_url: docs/operations/runbooks.md#cfstreamabsent
 
       - alert: CfstreamNotReady
         expr: cfstream_ready == 0
@@ -28,7 +28,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} is not ready"
           description: It has been restoring its state for 15 minutes, and publishes no bounds.
-          runbook_url: docs/runbooks.md#cfstreamnotready
+          runbook_url: docs/operations/runbooks.md#cfstreamnotready
 
       - alert: CfstreamStalled
         expr: time() - cfstream_heartbeat_timestamp_seconds > 120
@@ -37,7 +37,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} has stalled"
           description: It answers scrapes, but its figures are frozen.
-          runbook_url: docs/runbooks.md#cfstreamstalled
+          runbook_url: docs/operations/runbooks.md#cfstreamstalled
 
       - alert: CfstreamRestarting
         expr: changes(process_start_time_seconds{job=~".*cfstream.*"}[30m]) > 2
@@ -45,7 +45,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} keeps restarting"
           description: "It has restarted {{ $value }} times in 30 minutes."
-          runbook_url: docs/runbooks.md#cfstreamrestarting
+          runbook_url: docs/operations/runbooks.md#cfstreamrestarting
 
       - alert: CfstreamNoEvents
         expr: |
@@ -58,7 +58,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} receives no events"
           description: It has read nothing for six hours.
-          runbook_url: docs/runbooks.md#cfstreamnoevents
+          runbook_url: docs/operations/runbooks.md#cfstreamnoevents
 
       # Two days, because events that carry only a date move the clock once a day.
       - alert: CfstreamClockStuck
@@ -70,7 +70,7 @@ groups:
         annotations:
           summary: "Event time stands still on {{ $labels.instance }}"
           description: Events arrive, but for two days no case has matured and no window has moved.
-          runbook_url: docs/runbooks.md#cfstreamclockstuck
+          runbook_url: docs/operations/runbooks.md#cfstreamclockstuck
 
       - alert: CfstreamFallingBehind
         expr: |
@@ -81,7 +81,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} is falling behind {{ $labels.stream }}"
           description: The lag has been growing for 30 minutes.
-          runbook_url: docs/runbooks.md#cfstreamfallingbehind
+          runbook_url: docs/operations/runbooks.md#cfstreamfallingbehind
 
       - record: instance:cfstream_events_rejected:ratio_rate15m
         expr: rate(cfstream_events_rejected_total[15m]) / (rate(cfstream_events_read_total[15m]) > 0)
@@ -93,7 +93,7 @@ groups:
         annotations: &rejecting
           summary: "cfstream on {{ $labels.instance }} is rejecting events"
           description: "{{ $value | humanizePercentage }} of events are malformed and not counted."
-          runbook_url: docs/runbooks.md#cfstreamrejectingevents
+          runbook_url: docs/operations/runbooks.md#cfstreamrejectingevents
 
       - alert: CfstreamRejectingEvents
         expr: instance:cfstream_events_rejected:ratio_rate15m > 0.25
@@ -108,7 +108,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} is turning posts away"
           description: It answers 429 or 503, and senders that do not retry lose events.
-          runbook_url: docs/runbooks.md#cfstreamthrottling
+          runbook_url: docs/operations/runbooks.md#cfstreamthrottling
 
       - alert: CfstreamNotificationsFailing
         expr: increase(cfstream_notifications_failed_total[15m]) > 0
@@ -117,7 +117,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} cannot notify its {{ $labels.receiver }}"
           description: Changes of its alerts are not reaching that receiver.
-          runbook_url: docs/runbooks.md#cfstreamnotificationsfailing
+          runbook_url: docs/operations/runbooks.md#cfstreamnotificationsfailing
 
       - alert: SourceDown
         expr: cfstream_stream_connected == 0
@@ -126,7 +126,7 @@ groups:
         annotations: &source_down
           summary: "cfstream on {{ $labels.instance }} cannot read {{ $labels.stream }}"
           description: It keeps trying, and will resume where it stopped.
-          runbook_url: docs/runbooks.md#sourcedown
+          runbook_url: docs/operations/runbooks.md#sourcedown
 
       - alert: SourceDown
         expr: cfstream_stream_connected == 0
@@ -145,7 +145,7 @@ groups:
         annotations:
           summary: "Records of {{ $labels.stream }} were removed before cfstream read them"
           description: 'The figures leave out up to {{ printf "%.0f" $value }} records.'
-          runbook_url: docs/runbooks.md#recordslost
+          runbook_url: docs/operations/runbooks.md#recordslost
 
       - alert: CheckpointFailing
         expr: cfstream_daemon_alert{alert="CheckpointFailing"}
@@ -154,7 +154,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} cannot save its state"
           description: The last good checkpoint is intact. The usual cause is a full disk.
-          runbook_url: docs/runbooks.md#checkpointfailing
+          runbook_url: docs/operations/runbooks.md#checkpointfailing
 
       - alert: CfstreamCheckpointOld
         expr: time() - cfstream_checkpoint_last_success_timestamp_seconds > 3600
@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} has saved no state for an hour"
           description: A restart would have to read everything since the last checkpoint again.
-          runbook_url: docs/runbooks.md#cfstreamcheckpointold
+          runbook_url: docs/operations/runbooks.md#cfstreamcheckpointold
 
       - alert: ConfigReloadFailed
         expr: cfstream_config_last_reload_successful == 0
@@ -172,7 +172,7 @@ groups:
         annotations:
           summary: "cfstream on {{ $labels.instance }} refused its new config"
           description: The old config is still in force, and a restart with the new one may fail.
-          runbook_url: docs/runbooks.md#configreloadfailed
+          runbook_url: docs/operations/runbooks.md#configreloadfailed
 
   - name: cfstream-scale-out
     rules:
@@ -183,7 +183,7 @@ groups:
         annotations:
           summary: "The bounds of {{ $labels.job }} are waiting for a partition"
           description: A partition has no current summary, so the bounds and the clock stand still.
-          runbook_url: docs/runbooks.md#partitionsbehind
+          runbook_url: docs/operations/runbooks.md#partitionsbehind
 
       - alert: WorkersDisagree
         expr: max without (instance, pod) (cfstream_daemon_alert{alert="WorkersDisagree"})
@@ -192,7 +192,7 @@ groups:
         annotations:
           summary: "The workers of {{ $labels.job }} have different configs"
           description: Their summaries cannot be merged, so no bounds are published.
-          runbook_url: docs/runbooks.md#workersdisagree
+          runbook_url: docs/operations/runbooks.md#workersdisagree
 
       - alert: OutcomesUnmatched
         expr: max without (instance, pod) (cfstream_daemon_alert{alert="OutcomesUnmatched"})
@@ -201,4 +201,4 @@ groups:
         annotations:
           summary: "Many outcomes of {{ $labels.job }} find no decision"
           description: Decisions and outcomes may spell their ids differently, or be on different partitions.
-          runbook_url: docs/runbooks.md#outcomesunmatched
+          runbook_url: docs/operations/runbooks.md#outcomesunmatched

@@ -31,7 +31,7 @@ groups:
             The planner forecasts that epsilon = {{ first . | value }}
             {{- with print "cfstream_recommendation_explore_limit" $own | query }}
             with explore_limit = {{ first . | value }}{{ end }} is enough.{{ end }}
-          runbook_url: docs/runbooks.md#targetblocked
+          runbook_url: docs/operations/runbooks.md#targetblocked
 
       - alert: OutcomesMissing
         expr: monitor_alert:cfstream_alert:held{alert="OutcomesMissing"}
@@ -40,7 +40,7 @@ groups:
         annotations:
           summary: "Missing labels keep {{ $labels.monitor }} from its target"
           description: Accepted cases that never got a label widen the bounds by the worst case.
-          runbook_url: docs/runbooks.md#outcomesmissing
+          runbook_url: docs/operations/runbooks.md#outcomesmissing
 
       - alert: BaselineStale
         expr: monitor_alert:cfstream_alert:held{alert="BaselineStale"}
@@ -53,7 +53,7 @@ groups:
             {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
             {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
             The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
-          runbook_url: docs/runbooks.md#baselinestale
+          runbook_url: docs/operations/runbooks.md#baselinestale
 
       - alert: OutcomeDrift
         expr: monitor_alert:cfstream_alert:held{alert="OutcomeDrift"}
@@ -66,7 +66,7 @@ groups:
             {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
             {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
             The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
-          runbook_url: docs/runbooks.md#outcomedrift
+          runbook_url: docs/operations/runbooks.md#outcomedrift
 
       - alert: ExplorationRateMismatch
         expr: monitor_alert:cfstream_alert:held{alert="ExplorationRateMismatch"}
@@ -79,7 +79,7 @@ groups:
             {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
             {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
             The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
-          runbook_url: docs/runbooks.md#explorationratemismatch
+          runbook_url: docs/operations/runbooks.md#explorationratemismatch
 
       - alert: SelfSelectionMismatch
         expr: monitor_alert:cfstream_alert:held{alert="SelfSelectionMismatch"}
@@ -92,7 +92,7 @@ groups:
             {{- $own := printf "{job=%q,monitor=%q}" $labels.job $labels.monitor }}
             {{- with print "cfstream_void_since_timestamp_seconds" $own | query }}
             The bounds are void from {{ (first . | value | toTime).Format "2006-01-02" }}.{{ end }}
-          runbook_url: docs/runbooks.md#selfselectionmismatch
+          runbook_url: docs/operations/runbooks.md#selfselectionmismatch
 
       - alert: LimitsCross
         expr: monitor_alert:cfstream_alert:held{alert="LimitsCross"}
@@ -106,7 +106,7 @@ groups:
             {{- with print "cfstream_since_timestamp_seconds" $own | query }}
             since {{ (first . | value | toTime).Format "2006-01-02" }}{{ end }}
             do not overlap, so the bounds are widened to take in both.
-          runbook_url: docs/runbooks.md#limitscross
+          runbook_url: docs/operations/runbooks.md#limitscross
 
       - alert: CohortInvalid
         expr: monitor_alert:cfstream_alert:held{alert="CohortInvalid"}
@@ -119,7 +119,7 @@ groups:
             Cases were not explored with their stated chance, so only the labels that were seen count.
             {{- range print "cfstream_cohort_start_timestamp_seconds" $own " and cfstream_cohort_valid == 0" | query }}
             See the cohort from {{ (. | value | toTime).Format "2006-01-02 15:04 MST" }}.{{ end }}
-          runbook_url: docs/runbooks.md#cohortinvalid
+          runbook_url: docs/operations/runbooks.md#cohortinvalid
 
       - alert: FigureBreached
         expr: monitor_alert:cfstream_alert:held{alert="FigureBreached"}
@@ -136,7 +136,7 @@ groups:
             {{- with print "cfstream_cohort_target_lower" $one | query }}, where it is {{ first . | value | printf "%.6g" }}{{ end }}
             {{- with print "cfstream_cohort_target_upper" $one | query }} to {{ first . | value | printf "%.6g" }}{{ end }}.{{ end }}
             Find what moved with `cfstream cohorts`.
-          runbook_url: docs/runbooks.md#figurebreached
+          runbook_url: docs/operations/runbooks.md#figurebreached
 
       - alert: FigureBlocked
         expr: monitor_alert:cfstream_alert:held{alert="FigureBlocked"}
@@ -153,7 +153,7 @@ groups:
             {{- with print "cfstream_cohort_target_lower" $one | query }}, where it is {{ first . | value | printf "%.6g" }}{{ end }}
             {{- with print "cfstream_cohort_target_upper" $one | query }} to {{ first . | value | printf "%.6g" }}{{ end }}.{{ end }}
             The snapshot's alert says what would settle it.
-          runbook_url: docs/runbooks.md#figureblocked
+          runbook_url: docs/operations/runbooks.md#figureblocked
 
       - alert: ScoreDrift
         expr: monitor_alert:cfstream_alert:held{alert="ScoreDrift"}
@@ -162,7 +162,7 @@ groups:
         annotations:
           summary: "The scores of {{ $labels.monitor }} have shifted"
           description: This is an early warning, which does not void the bounds.
-          runbook_url: docs/runbooks.md#scoredrift
+          runbook_url: docs/operations/runbooks.md#scoredrift
 
       - alert: SegmentsAlerting
         expr: max without (instance, pod) (cfstream_alerting_segments) > 0
@@ -171,4 +171,4 @@ groups:
         annotations:
           summary: "Segments of {{ $labels.monitor }} have the alert {{ $labels.alert }}"
           description: "The review page names them. Segments affected: {{ $value }}."
-          runbook_url: docs/runbooks.md#segmentsalerting
+          runbook_url: docs/operations/runbooks.md#segmentsalerting

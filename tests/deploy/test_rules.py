@@ -31,7 +31,9 @@ def run(name, *arguments):
 
 
 def headings():
-    return re.findall(r"^### (\w+)$", (ROOT / "docs/runbooks.md").read_text("utf-8"), re.M)
+    return re.findall(
+        r"^### (\w+)$", (ROOT / "docs/operations/runbooks.md").read_text("utf-8"), re.M
+    )
 
 
 def test_promtool_accepts_the_config_and_its_rules():
@@ -52,7 +54,7 @@ def test_each_alert_has_a_unit_test_a_runbook_and_the_usual_fields():
         assert f'alertname="{name}"' in tested or f"alertname: {name}" in tested
         assert rule["labels"]["severity"] in ("info", "warning", "critical")
         assert set(rule["annotations"]) == {"summary", "description", "runbook_url"}
-        assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{name.lower()}"
+        assert rule["annotations"]["runbook_url"] == f"docs/operations/runbooks.md#{name.lower()}"
 
 
 def test_each_alert_that_cfstream_can_raise_has_a_rule():
@@ -63,7 +65,7 @@ def test_each_alert_that_cfstream_can_raise_has_a_rule():
 
 
 def test_the_rules_read_only_metrics_that_exist():
-    documented = (ROOT / "docs/metrics.md").read_text("utf-8")
+    documented = (ROOT / "docs/reference/metrics.md").read_text("utf-8")
     used = set(re.findall(r"(?<![:\w])cfstream_\w+", str(RULES)))
     assert len(used) > 10
     assert [name for name in used if f"| `{name}`" not in documented] == []

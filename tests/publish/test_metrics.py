@@ -128,7 +128,7 @@ def test_the_docs_list_exactly_the_metrics_that_exist():
     sources = (ROOT / "cfstream" / "daemon").rglob("*.py")
     daemon = "".join(source.read_text("utf-8") for source in sources)
     listed = re.findall(
-        r"^\| `cfstream_(\w+)`", (ROOT / "docs/metrics.md").read_text("utf-8"), re.M
+        r"^\| `cfstream_(\w+)`", (ROOT / "docs/reference/metrics.md").read_text("utf-8"), re.M
     )
     ours = {family.name for family in (*series.PROCESS, *series.WHOLE)}
     ours |= {f"cohort_{family.name}" for family in series.COHORT}

@@ -1,4 +1,4 @@
-"""Bounds that need no unknown input. docs/proofs.md proves each of them."""
+"""Bounds that need no unknown input. docs/theory/proofs.md proves each of them."""
 
 from cfstream.bounds.certified.binomial import clopper_pearson, rate_limits, rate_log_evalue
 from cfstream.bounds.certified.cdf import certified_eta, certify_cdf, forecast_eta

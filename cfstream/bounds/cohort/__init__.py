@@ -1,4 +1,4 @@
 """Bounds on a given set of cases, whose only randomness is the exploration coin.
 
-docs/cohort-proofs.md proves each of them.
+docs/theory/cohort-proofs.md proves each of them.
 """

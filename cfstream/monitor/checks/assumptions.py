@@ -1,4 +1,4 @@
-"""Checks of the assumptions that the guarantee rests on. docs/method.md gives their error rates."""
+"""Checks of the assumptions behind the guarantee. docs/theory/method.md gives their error rates."""
 
 import math
 from collections.abc import Mapping

@@ -219,7 +219,7 @@ class MonitorCohorts(_Record, frozen=True, kw_only=True):
 
 
 class CohortReport(_Record, frozen=True, kw_only=True):
-    """Certified figures about the cases of each calendar period. See docs/cohorts.md."""
+    """Certified figures about the cases of each calendar period. See docs/guides/cohorts.md."""
 
     schema: int = 1
     as_of: str | None

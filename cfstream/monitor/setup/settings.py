@@ -59,7 +59,7 @@ class DatedPolicy(NamedTuple):
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """See docs/settings.md for what each one means."""
+    """See docs/reference/settings.md for what each one means."""
 
     name: str = UNNAMED
     threshold: float

@@ -67,7 +67,7 @@ _SHARES: Final = (*RATES, *RATES_BY_AMOUNT, "auc", "ks", "auc_accepted", "ks_acc
 class Target(
     msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
 ):
-    """See docs/targets.md."""
+    """See docs/guides/targets.md."""
 
     figure: str
     at_most: float | None = None

@@ -1,4 +1,4 @@
-"""A cohort report as one long table, with a row for each figure. See docs/cohorts.md."""
+"""A cohort report as one long table, with a row for each figure. See docs/guides/cohorts.md."""
 
 import csv
 import io

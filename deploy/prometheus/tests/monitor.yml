@@ -31,7 +31,7 @@ tests:
                 Cases that never get a label keep eta above the target of 0.08.
                 More exploration or a larger baseline would help.
                 The planner forecasts that epsilon = 0.2 with explore_limit = 0.05 is enough.
-              runbook_url: docs/runbooks.md#targetblocked
+              runbook_url: docs/operations/runbooks.md#targetblocked
       - {alertname: TargetBlocked, eval_time: 21m, exp_alerts: []}
 
   - name: an alert outlasts a restart and a change of worker, but not a monitor that is gone
@@ -54,7 +54,7 @@ tests:
               description: >-
                 Cases that never get a label keep eta above the target.
                 More exploration or a larger baseline would help.
-              runbook_url: docs/runbooks.md#targetblocked
+              runbook_url: docs/operations/runbooks.md#targetblocked
       - {alertname: TargetBlocked, eval_time: 31m, exp_alerts: *still_blocked}
       - {alertname: TargetBlocked, eval_time: 95m, exp_alerts: *still_blocked}
       - {alertname: TargetBlocked, eval_time: 105m, exp_alerts: []}
@@ -123,7 +123,7 @@ tests:
               description: >-
                 Limits from the baseline and from the cases since 2008-05-05 do not overlap, so the
                 bounds are widened to take in both.
-              runbook_url: docs/runbooks.md#limitscross
+              runbook_url: docs/operations/runbooks.md#limitscross
 
   - name: alerts give the dates of the figures and of a failure
     interval: 1m
@@ -149,7 +149,7 @@ tests:
               summary: "The bounds of loans are void: its outcomes have drifted"
               description: >-
                 Labels no longer depend on scores as they did. The bounds are void from 2008-10-28.
-              runbook_url: docs/runbooks.md#outcomedrift
+              runbook_url: docs/operations/runbooks.md#outcomedrift
       - alertname: TargetBlocked
         eval_time: 16m
         exp_alerts:
@@ -159,7 +159,7 @@ tests:
               description: >-
                 Cases that never get a label keep eta above the target for the cases since 2008-05-05.
                 More exploration or a larger baseline would help.
-              runbook_url: docs/runbooks.md#targetblocked
+              runbook_url: docs/operations/runbooks.md#targetblocked
 
   - name: a target that is breached is named with its cohort and its interval
     interval: 1m
@@ -193,7 +193,7 @@ tests:
                 A figure's whole interval is on the wrong side of its target.
                 For "recall at least 40%" see the cohort from 2025-01-01 00:00 UTC, where it is 0.125 to 0.25.
                 Find what moved with `cfstream cohorts`.
-              runbook_url: docs/runbooks.md#figurebreached
+              runbook_url: docs/operations/runbooks.md#figurebreached
       - {alertname: FigureBreached, eval_time: 12m, exp_alerts: []}
 
   - name: a target that is blocked is named with its cohort and its interval
@@ -228,7 +228,7 @@ tests:
                 What is never learned about some cases keeps a target undecided.
                 For "recall at least 40%" see the cohort from 2025-01-01 00:00 UTC, where it is 0.125 to 0.75.
                 The snapshot's alert says what would settle it.
-              runbook_url: docs/runbooks.md#figureblocked
+              runbook_url: docs/operations/runbooks.md#figureblocked
       - {alertname: FigureBlocked, eval_time: 12m, exp_alerts: []}
 
   - name: a cohort whose coin fails is named by its start
@@ -260,5 +260,5 @@ tests:
               description: >-
                 Cases were not explored with their stated chance, so only the labels that were seen count.
                 See the cohort from 2025-01-01 00:00 UTC.
-              runbook_url: docs/runbooks.md#cohortinvalid
+              runbook_url: docs/operations/runbooks.md#cohortinvalid
       - {alertname: CohortInvalid, eval_time: 12m, exp_alerts: []}

@@ -1,1 +1,1 @@
-"""Targets on a cohort's figures: their statuses and their alerts. See docs/targets.md."""
+"""Targets on a cohort's figures: their statuses and their alerts. See docs/guides/targets.md."""
