@@ -97,11 +97,12 @@ def test_closed_cases_leave_the_topic_when_many_or_old(count, days_of_uptime, mo
     decide(engine, range(count), day=0)
     log = save(writer, engine)
     assert max(len(record.value or b"") for record in log) < 1_000_000
-    decide(engine, ["late"], day=10)
+    late = [f"late {number}" for number in range(5)]  # Fewer would not move the clock so far.
+    decide(engine, late, day=10)
     later = checkpoint.time.time() + days_of_uptime * DAY
     monkeypatch.setattr(checkpoint.time, "time", lambda: later)
     [segment] = entries(compacted(log + save(writer, engine)), PLACES.cases)
-    assert segment.unpack()["digest"] == digest_ids(["late"])
+    assert set(segment.unpack()["digest"]) == set(digest_ids(late))
 
 
 def test_a_blob_that_shrinks_leaves_no_pieces_and_one_that_stays_is_not_written_again():
