@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz lint clean
+.PHONY: demo test fuzz soak lint clean
 
 demo: .venv/installed
 	$(BIN)/cfstream demo
@@ -11,6 +11,9 @@ test: .venv/installed-dev
 
 fuzz: .venv/installed-dev
 	$(BIN)/python scripts/fuzz.py
+
+soak: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.soak
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
