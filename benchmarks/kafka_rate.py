@@ -21,7 +21,7 @@ import confluent_kafka
 import kafka
 from daemon_setup import cpu_seconds, daemon_in, event_blocks
 
-from cfstream.stream.kafka import confluent_fetcher, python_fetcher
+from cfstream.stream.kafka.fetching import confluent_fetcher, python_fetcher
 from cfstream.stream.kafka.records import FETCH_RECORDS
 from scripts.kafka.broker import Broker
 from tests.support.kafka import CLIENTS, Kafka, unique

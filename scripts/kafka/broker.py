@@ -8,6 +8,7 @@ import argparse
 import base64
 import contextlib
 import hashlib
+import itertools
 import shutil
 import signal
 import socket
@@ -16,7 +17,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 POM = Path(__file__).resolve().with_name("pom.xml")
@@ -37,8 +38,6 @@ JAVA = (
 READY = "Kafka Server started"
 
 ONE_SMALL_NODE = {
-    "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "auto.create.topics.enable": "false",
@@ -99,7 +98,8 @@ def free_ports(count: int) -> list[int]:
 class Broker:
     """A KRaft node that keeps its data in `folder`, and can be stopped and started again.
 
-    `secure` names further listeners by their protocol; `properties` must then set them up.
+    `secure` names further listeners by their protocol; `properties` must then set them up. With
+    `joins`, it is a further broker in that node's cluster.
     """
 
     def __init__(
@@ -108,6 +108,7 @@ class Broker:
         port: int = 0,
         secure: Sequence[str] = (),
         properties: Mapping[str, object] | None = None,
+        joins: "Broker | None" = None,
     ) -> None:
         self._java = [*JAVA, "-cp", f"{fetch_jars()}/*"]
         self._config, self._log = folder / "server.properties", folder / "broker.log"
@@ -116,20 +117,26 @@ class Broker:
         self.ports = dict(zip(names, free_ports(len(names)), strict=True))
         if port:
             self.ports["PLAINTEXT"] = port
-        listeners = [f"{name}://{self.address(name)}" for name in names]
+        self.node: int = next(joins._further_nodes) if joins else 1
+        self._further_nodes = itertools.count(2)
+        served = names[1:] if joins else names
+        listeners = [f"{name}://{self.address(name)}" for name in served]
         protocols = ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in names[1:])]
         settings = {
             **ONE_SMALL_NODE,
+            "node.id": self.node,
+            "process.roles": "broker" if joins else "broker,controller",
             "log.dirs": folder / "data",
             "listeners": ",".join(listeners),
             "advertised.listeners": ",".join(listeners),
             "listener.security.protocol.map": ",".join(protocols),
-            "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
+            "controller.quorum.voters": f"1@{(joins or self).address('CONTROLLER')}",
             **(properties or {}),
         }
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+        fresh = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self._cluster: str = joins._cluster if joins else fresh
+        storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={self._cluster}"]
         subprocess.run(
             [*self._java, *storage, f"--config={self._config}"],
             check=True,
@@ -155,6 +162,16 @@ class Broker:
         if self._process is not None:
             self._process.kill()
             self._process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its ports take connections meanwhile, and nothing answers."""
+        assert self._process is not None
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def __enter__(self) -> "Broker":
         self.start()

@@ -112,9 +112,9 @@ class Kafka:
         wait_for(lambda: consumer.poll(0) or consumer.assignment(), "an assignment")
         return consumer
 
-    def send(self, topic, values, partition=0, key=None, producer=None):
+    def send(self, topic, values, partition=0, key=None, producer=None, headers=None):
         """Values are events, bytes, or None for a tombstone."""
-        self._send(producer, [(topic, value, key, partition) for value in values])
+        self._send(producer, [(topic, value, key, partition) for value in values], headers)
 
     def send_by_id(self, topic, events, partitions):
         records = [(topic, event, None, partition_of(event, partitions)) for event in events]
@@ -123,12 +123,19 @@ class Kafka:
     def _forget_topics(self):
         self._producer = self.producer()
 
-    def _send(self, producer, records):
+    def _send(self, producer, records, headers=None):
         producer = self._producer if producer is None else producer
         faults = []
         for topic, value, key, partition in records:
             encoded = json.dumps(value) if isinstance(value, dict) else value
-            producer.produce(topic, encoded, key, partition, lambda fault, _: faults.append(fault))
+            producer.produce(
+                topic,
+                encoded,
+                key,
+                partition,
+                lambda fault, _: faults.append(fault),
+                headers=headers,
+            )
         assert producer.flush(PATIENCE) == 0
         assert not any(faults)
 
@@ -183,14 +190,17 @@ def _security(folder):
         "ssl.truststore.location": folder / "ca.pem",
         "listener.name.ssl.ssl.client.auth": "required",
         "ssl.principal.mapping.rules": "RULE:^.*CN=([a-z]+).*$/$1/,DEFAULT",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
     }
     plain = f'plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
     scram = "scram.ScramLoginModule required;"
+    # It takes unsigned tokens, and checks their subject and times.
+    oauth = 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
+    logins = {"plain": plain, "scram-sha-256": scram, "scram-sha-512": scram, "oauthbearer": oauth}
     for listener in ("sasl_plaintext", "sasl_ssl"):
-        for name, login in {"plain": plain, "scram-sha-256": scram, "scram-sha-512": scram}.items():
+        for name, login in logins.items():
             key = f"listener.name.{listener}.{name}.sasl.jaas.config"
             properties[key] = f"org.apache.kafka.common.security.{login}"
     return properties

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fastavro
 
+NOT_FOUND = {"schemas": 40403, "subjects": 40401}
+
 
 class MockRegistry:
     def __init__(self, tls=None):
@@ -32,7 +34,7 @@ class MockRegistry:
             return 401, json.dumps({"error_code": 401, "message": "Unauthorized"})
         if document := self.documents.get(path.partition("?")[0]):
             return 200, json.dumps(document)
-        return 404, json.dumps({"error_code": 40403 if path.startswith("/schemas/") else 404})
+        return 404, json.dumps({"error_code": NOT_FOUND.get(path.split("/")[1], 404)})
 
     def close(self):
         self._server.shutdown()

@@ -46,6 +46,8 @@ def prepare_topics(settings: KafkaSourceSettings) -> int:
 
 
 def entries_of(records: Records) -> Iterator[wire.Entry]:
+    for offset, cause in records.unreadable.items():
+        raise wire.DamagedError(f"{records.partition} offset {offset}: {cause}")
     for offset, value in zip(records.offsets, records.values, strict=True):
         yield wire.decode(value, f"{records.partition} offset {offset}")
 

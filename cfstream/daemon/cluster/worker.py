@@ -54,6 +54,8 @@ class Worker:
         self._save_due = self._take_over_due = 0.0
         self._reloads: SimpleQueue[tuple[Group, Future[None]]] = SimpleQueue()
         self._has_ended = False
+        self._unsaved: dict[int, UnavailableError] = {}
+        """Why a shard's last save failed, until it is saved or the group gives it to another."""
 
     def run(self) -> None:
         try:
@@ -66,6 +68,8 @@ class Worker:
                 if not self._shards:
                     self._services.stopping.wait(POLL_SECONDS)
             self._save(self._shards)
+            for number, fault in self._unsaved.items():
+                raise CfstreamError(_not_saved(number, fault))
         finally:
             self._has_ended = True
             self._drop(list(self._shards))
@@ -98,6 +102,7 @@ class Worker:
     def _step(self) -> None:
         if (numbers := self._membership.numbers) is not None:
             self._drop(self._shards.keys() - numbers)
+            self._unsaved = {n: fault for n, fault in self._unsaved.items() if n in numbers}
             if time.monotonic() >= self._take_over_due and self.retry.wait(0):
                 self._take_over(numbers - self._shards.keys())
             if not numbers:
@@ -161,16 +166,15 @@ class Worker:
         saving = {number: self._shards[number] for number in numbers}
         blobs = {0: self._publisher.blobs}
         faults = _for_each(saving, lambda number: saving[number].save(blobs.get(number, {})))
+        self._unsaved = {n: fault for n, fault in self._unsaved.items() if n not in saving}
         for number, fault in faults.items():
             if isinstance(fault, FencedError):
                 logs.warning("shard_fenced", f"Partition {number}: {fault}", shard=number)
                 # The group's word on who owns it may be as old as we are late.
                 self._take_over_due = time.monotonic() + 2 * self._membership.heartbeat
             else:
-                health.checkpoint_failed(
-                    f"Partition {number} could not be saved ({fault}). It resumes from its "
-                    "last checkpoint, and nothing is lost"
-                )
+                self._unsaved[number] = fault
+                health.checkpoint_failed(_not_saved(number, fault))
         self._drop(faults)
         if not faults:
             health.checkpoint_seconds = time.monotonic() - start
@@ -195,6 +199,13 @@ class Worker:
         source, self._source = self._source, None
         if source is not None:
             source.close()
+
+
+def _not_saved(number: int, fault: UnavailableError) -> str:
+    return (
+        f"Partition {number} could not be saved ({fault}). It resumes from its last checkpoint, "
+        "and nothing is lost"
+    )
 
 
 def _number(stream: str) -> int:

@@ -1,11 +1,12 @@
 """Questions to the brokers about topics and offsets."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
-from kafka.protocol.consumer import OffsetSpec
+from kafka.protocol.consumer import OffsetForLeaderEpochRequest, OffsetSpec
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from cfstream.stream.kafka.connection import connect, plain_errors
@@ -14,10 +15,18 @@ from cfstream.stream.kafka.settings import Brokers
 
 
 @dataclass(frozen=True, slots=True)
+class Leader:
+    node: int
+    epoch: int
+    """Rises with each election. −1 where the brokers do not say."""
+
+
+@dataclass(frozen=True, slots=True)
 class Topic:
     id: str
     """Changes when the topic is deleted and created again. Empty before Kafka 2.8."""
     partitions: int
+    leaders: Mapping[int, Leader] = field(default_factory=dict, compare=False)
 
 
 class MissingTopicError(UnavailableError):
@@ -40,7 +49,11 @@ class Admin:
                 raise KafkaRefusedError(f"the brokers' ACLs do not let us describe topic {name}")
             if fault is not errors.NoError:
                 raise UnavailableError(f"topic {name}: {fault.message}")
-            topics[name] = Topic(str(answer.get("topic_id") or ""), len(answer["partitions"]))
+            leaders = {
+                one["partition_index"]: Leader(one["leader_id"], one.get("leader_epoch", -1))
+                for one in answer["partitions"]
+            }
+            topics[name] = Topic(str(answer.get("topic_id") or ""), len(leaders), leaders)
         return topics
 
     def first_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -52,6 +65,24 @@ class Admin:
         """Where reading stops for now, or with `open_transactions`, where writing goes on."""
         isolation = "read_uncommitted" if open_transactions else "read_committed"
         return self._offsets(partitions, OffsetSpec.LATEST, isolation)
+
+    def end_of_epoch(self, partition: Partition, leader: Leader, epoch: int) -> int | None:
+        """Up to where this leader's log agrees with that of an earlier epoch (KIP-320)."""
+        asked = OffsetForLeaderEpochRequest.OffsetForLeaderTopic.OffsetForLeaderPartition(
+            partition=partition.number, current_leader_epoch=leader.epoch, leader_epoch=epoch
+        )
+        request = OffsetForLeaderEpochRequest(replica_id=-1, topics=[(partition.topic, [asked])])
+        # The client has no public way to ask this.
+        manager = self._client._manager
+
+        async def ask() -> Any:
+            return await manager.send(request, node_id=leader.node)
+
+        with plain_errors():
+            answer = manager.run(ask).topics[0].partitions[0]
+            if answer.error_code:
+                raise errors.for_code(answer.error_code)(str(partition))
+        return int(answer.end_offset) if answer.end_offset >= 0 else None
 
     def commit(self, group_id: str, offsets: Mapping[Partition, int]) -> None:
         """As no member of the group, which the brokers allow only while it has none."""

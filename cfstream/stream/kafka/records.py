@@ -1,7 +1,8 @@
 """What passes between cfstream and a Kafka client, whichever client it is."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Final, NamedTuple, Protocol
 
 from xxhash import xxh3_64_intdigest
@@ -13,6 +14,11 @@ FETCH_RECORDS: Final = 20_000
 FETCH_WAIT_MS: Final = 100
 FETCH_MIN_BYTES: Final = 1 << 16
 """The broker gathers a trickle of records for up to FETCH_WAIT_MS, so they come in batches."""
+FETCH_BYTES: Final = 32 << 20
+"""About the most that kafka-python's fetch returns, once unpacked."""
+LARGEST_RECORD: Final = 16 << 20
+TOO_LARGE: Final = f"the record is larger than {LARGEST_RECORD >> 20} MiB"
+SCHEMA_HEADER: Final = "__value_schema_id"
 
 
 class Partition(NamedTuple):
@@ -32,15 +38,29 @@ class Records:
     values: Sequence[bytes]
     next_offset: int
     """Past these, and past the tombstones, markers and aborted records read along with them."""
+    epoch: int = -1
+    """The leader epoch in which the last of them was written."""
+    unreadable: Mapping[int, str] = field(default_factory=dict)
+    """By offset, why a record is not among these."""
+    schema_headers: Mapping[int, bytes] = field(default_factory=dict)
 
     @classmethod
     def without_tombstones(
-        cls, partition: Partition, offsets: Ints, values: list[Any], next_offset: int
+        cls, partition: Partition, offsets: Ints, values: list[Any], next_offset: int, **more: Any
     ) -> "Records":
         if not all(values):
             offsets = offsets[[value is not None for value in values]]
             values = [value for value in values if value is not None]
-        return cls(partition, offsets, values, next_offset)
+        return cls(partition, offsets, values, next_offset, **more)
+
+    def without(self, offsets: range) -> "Records":
+        kept = (self.offsets < offsets.start) | (self.offsets >= offsets.stop)
+        return replace(
+            self,
+            offsets=self.offsets[kept],
+            values=list(compress(self.values, kept)),
+            unreadable={at: why for at, why in self.unreadable.items() if at not in offsets},
+        )
 
 
 def seed_of(stream: str) -> int:
@@ -58,6 +78,10 @@ class KafkaRefusedError(UnavailableError):
 
 class OutOfRangeError(UnavailableError):
     """A partition no longer holds the offset that was asked for."""
+
+
+class CannotUnpackError(UnavailableError):
+    """confluent-kafka cannot get past a record, and does not say which."""
 
 
 class Fetcher(Protocol):

@@ -1,4 +1,4 @@
-"""A client for the two routes of a Confluent-style schema registry that reading needs."""
+"""A client for the routes of a Confluent-style schema registry that reading needs."""
 
 import base64
 import http.client
@@ -6,6 +6,7 @@ import urllib.error
 import urllib.request
 from typing import Final
 from urllib.parse import quote
+from uuid import UUID
 
 import msgspec
 
@@ -16,7 +17,8 @@ from cfstream.stream.kafka.tls import tls_context
 TIMEOUT_SECONDS: Final = 5
 MAX_ANSWER_BYTES: Final = 8 << 20
 MAX_REFERENCES: Final = 200
-SCHEMA_NOT_FOUND: Final = 40403
+NOT_FOUND: Final = (40401, 40402, 40403)
+"""The registry's codes for a subject, a version and a schema."""
 LARGEST_ID: Final = 2**31 - 1
 
 
@@ -27,8 +29,8 @@ class Reference(msgspec.Struct, frozen=True):
 
 class RegisteredSchema(msgspec.Struct, frozen=True, rename="camel"):
     schema: str
-    schema_type: str = "AVRO"
-    references: tuple[Reference, ...] = ()
+    schema_type: str | None = "AVRO"
+    references: tuple[Reference, ...] | None = None
 
 
 class _Refusal(msgspec.Struct):
@@ -47,25 +49,30 @@ class Registry:
         if settings.tls:
             tls_context(settings.tls)
 
-    def schema(self, schema_id: int) -> list[RegisteredSchema] | None:
+    def schema(self, schema_id: int | UUID) -> list[RegisteredSchema] | str:
         """The schemas that this one refers to, in the order to parse them, and then itself.
 
-        None only when the registry says that it has no such schema. A 404 from anything else,
+        Or what is missing, only when the registry itself says so. A 404 from anything else,
         such as a wrong path or a proxy, must not condemn a record.
         """
-        if schema_id > LARGEST_ID:
-            return None
+        missing = f"the schema registry has no schema {schema_id}"
+        if isinstance(schema_id, int) and schema_id > LARGEST_ID:
+            return missing
         try:
-            found = self._get(f"schemas/ids/{schema_id}")
+            route = "ids" if isinstance(schema_id, int) else "guids"
+            found = self._get(f"schemas/{route}/{schema_id}")
         except _NoSuchSchemaError:
-            return None
-        return self._with_references(found, set())
+            return missing
+        try:
+            return self._with_references(found, set())
+        except _NoSuchSchemaError as error:
+            return f"schema {schema_id} refers to one that is missing: {error}"
 
     def _with_references(
         self, schema: RegisteredSchema, seen: set[Reference]
     ) -> list[RegisteredSchema]:
         parts = []
-        for reference in schema.references:
+        for reference in schema.references or ():
             if reference not in seen and len(seen) < MAX_REFERENCES:
                 seen.add(reference)
                 subject = quote(reference.subject, safe="")
@@ -88,7 +95,7 @@ class Registry:
                     return msgspec.json.decode(got.read(MAX_ANSWER_BYTES), type=RegisteredSchema)
             except urllib.error.HTTPError as error:
                 with error:
-                    missing = _error_code(error.read(MAX_ANSWER_BYTES)) == SCHEMA_NOT_FOUND
+                    missing = _error_code(error.read(MAX_ANSWER_BYTES)) in NOT_FOUND
                 kind = _NoSuchSchemaError if missing else UnavailableError
                 raise kind(f"{place} answered {error.code} for /{path}") from None
         except (OSError, http.client.HTTPException) as error:

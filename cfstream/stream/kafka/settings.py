@@ -53,13 +53,27 @@ class TlsSettings(_WithPassword, frozen=True, kw_only=True):
 
 
 class SaslSettings(_WithPassword, frozen=True, kw_only=True):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-    username: str
+    """With OAUTHBEARER the password is the client's secret, or without `token_url` the token."""
+
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+    username: str = ""
+    token_url: str | None = None
+    scope: str | None = None
+    extensions: dict[str, str] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        is_oauth = self.mechanism == "OAUTHBEARER"
         if not self.has_password:
             raise CfstreamError("sasl needs password_env or password_file")
+        if not self.username and (self.token_url is not None or not is_oauth):
+            raise CfstreamError("sasl needs a username")
+        if not is_oauth and (self.token_url is not None or self.extensions):
+            raise CfstreamError('token_url and extensions need mechanism = "OAUTHBEARER"')
+        if self.token_url is not None:
+            _check_url("token_url", self.token_url, "https://host/oauth2/token")
+        elif self.scope is not None:
+            raise CfstreamError("scope needs token_url")
 
 
 class RegistrySettings(_WithPassword, frozen=True, kw_only=True):
@@ -69,18 +83,7 @@ class RegistrySettings(_WithPassword, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        try:
-            parts = urlsplit(self.url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise CfstreamError("the schema registry's url must be like https://host:8081")
-        if "@" in parts.netloc:
-            raise CfstreamError(
-                "the schema registry's url must not hold a password: "
-                "give username, and password_env or password_file"
-            )
+        _check_url("the schema registry's url", self.url, "https://host:8081")
         if (self.username is not None) != self.has_password:
             raise CfstreamError("username and a password (password_env, password_file) go together")
 
@@ -111,6 +114,19 @@ class Brokers(_Table, frozen=True, kw_only=True):
         return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
 
 
+class SkippedOffsets(_Table, frozen=True, kw_only=True):
+    """Offsets that the operator gives up, from `first` to `last`, both included."""
+
+    topic: str
+    partition: int
+    first: int
+    last: int
+
+    def __post_init__(self) -> None:
+        if self.partition < 0 or not 0 <= self.first <= self.last:
+            raise CfstreamError("skip needs a partition of 0 or more, and 0 <= first <= last")
+
+
 class KafkaSourceSettings(SourceSettings, tag="kafka", frozen=True, kw_only=True):
     bootstrap_servers: str | tuple[str, ...]
     topics: tuple[str, ...]
@@ -119,6 +135,7 @@ class KafkaSourceSettings(SourceSettings, tag="kafka", frozen=True, kw_only=True
     tls: TlsSettings | None = None
     sasl: SaslSettings | None = None
     schema_registry: RegistrySettings | None = None
+    skip: tuple[SkippedOffsets, ...] = ()
     scale_out: bool = False
     session_timeout: str = "30s"
     """With `scale_out`, how long a silent worker keeps its partitions."""
@@ -131,6 +148,9 @@ class KafkaSourceSettings(SourceSettings, tag="kafka", frozen=True, kw_only=True
             _check_topic(topic)
             if self.topics.count(topic) > 1:
                 raise CfstreamError(f'topics lists "{topic}" twice')
+        for skipped in self.skip:
+            if skipped.topic not in self.topics:
+                raise CfstreamError(f'skip names "{skipped.topic}", which is not among the topics')
         if not self.group_id:
             raise CfstreamError("group_id is empty")
         if self.scale_out and not _TOPIC_NAME.fullmatch(self.summary_topic):
@@ -174,6 +194,20 @@ class KafkaSinkSettings(Brokers, frozen=True, kw_only=True):
     def topics(self) -> list[str]:
         topics = self.snapshot_topic, self.alert_topic, self.cohort_topic
         return [topic for topic in topics if topic is not None]
+
+
+def _check_url(name: str, url: str, example: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise CfstreamError(f"{name} must be like {example}")
+    if "@" in parts.netloc:
+        raise CfstreamError(
+            f"{name} must not hold a password: give username, and password_env or password_file"
+        )
 
 
 def _address(server: str) -> tuple[str, int]:

@@ -6,8 +6,10 @@ resume. The group only receives a copy of those offsets, for the tools that watc
 """
 
 import importlib.util
+import logging
 import time
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Final
 
 import numpy as np
@@ -17,9 +19,10 @@ from cfstream.events.batch import Batch
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.admin import Admin, Topic
 from cfstream.stream.kafka.cursor import Cursor, Extent
+from cfstream.stream.kafka.fetching.python_fetcher import PythonFetcher
 from cfstream.stream.kafka.group_offsets import GroupOffsets
-from cfstream.stream.kafka.python_fetcher import PythonFetcher
 from cfstream.stream.kafka.records import (
+    CannotUnpackError,
     Fetcher,
     KafkaRefusedError,
     OutOfRangeError,
@@ -33,7 +36,11 @@ from cfstream.stream.kafka.shares import PartitionCountError, Share, common_part
 from cfstream.stream.kafka.values import ValueDecoder
 from cfstream.stream.source import Delivery, Position, StreamStatus
 
+log = logging.getLogger(__name__)
+
 QUIET_SURVEY_SECONDS: Final = 1.0
+STAND_IN_SECONDS: Final = 60.0
+"""How long kafka-python fetches, after confluent-kafka has met a record that it cannot pass."""
 
 
 class KafkaSource:
@@ -51,6 +58,9 @@ class KafkaSource:
         self._decoder = ValueDecoder(settings.schema_registry, input_format, attributes)
         self._retry = Retry(f"source {settings.name}")
         self._cursors: dict[Partition, Cursor] = {}
+        self._gone: dict[Partition, Cursor] = {}
+        """Partitions that a recreated topic lacks, which keep their losses."""
+        self._stand_in_until: float | None = None
         self._topics: dict[str, Topic] = {}
         self._admin: Admin | None = None
         self._fetcher: Fetcher | None = None
@@ -97,6 +107,10 @@ class KafkaSource:
                 problem=problem,
             )
             for partition, cursor in self._cursors.items()
+        ] + [
+            StreamStatus(stream_name(self._settings, partition), True, True, 0, True, cursor.lost)
+            for partition, cursor in self._gone.items()
+            if cursor.lost
         ]
 
     def commit(self, positions: Mapping[str, Position]) -> None:
@@ -131,26 +145,51 @@ class KafkaSource:
         first = admin.first_offsets(partitions)
         end = admin.end_offsets(partitions, open_transactions=True)
         known_topics = set() if self._share else {partition.topic for partition in self._cursors}
-        cursors = {}
+        before, cursors = self._gone | self._cursors, {}
         for partition in partitions:
-            extent = Extent(topics[partition.topic].id, first[partition], end[partition])
+            topic = topics[partition.topic]
             # What a topic had shed before we first saw it is no loss.
-            start = 0 if partition.topic in known_topics else extent.first
-            cursor = self._cursors.get(partition) or Cursor(partition, start, extent.topic_id)
-            cursors[partition] = cursor.reconciled(extent)
+            start = 0 if partition.topic in known_topics else first[partition]
+            cursor = before.get(partition) or Cursor(partition, start, topic.id)
+            leader, agreed = topic.leaders[partition.number], None
+            if cursor.topic_id == topic.id and 0 <= cursor.epoch < leader.epoch:
+                agreed = admin.end_of_epoch(partition, leader, cursor.epoch)
+            extent = Extent(topic.id, first[partition], end[partition], leader.epoch, agreed)
+            cursor = cursors[partition] = cursor.reconciled(extent)
+            for skipped in self._skipped(partition):
+                if cursor.offset in skipped:
+                    until = min(skipped.stop, extent.end)
+                    cursor.give_up(skipped, until)
+                    cursor.offset = until
+        gone = {
+            partition: cursor.reconciled(Extent(topic.id, 0, 0))
+            for partition, cursor in before.items()
+            if partition not in cursors and cursor.topic_id != (topic := topics[partition.topic]).id
+        }
         offsets = {partition: cursor.offset for partition, cursor in cursors.items()}
-        self._fetcher = new_fetcher(self._settings, offsets)
-        before, self._cursors, self._topics = self._cursors, cursors, topics
+        if self._stand_in_until is None:
+            self._fetcher = new_fetcher(self._settings, offsets)
+        else:
+            self._fetcher = PythonFetcher(self._settings.brokers, offsets)
+        self._gone = {key: cursor for key, cursor in (before | gone).items() if key not in cursors}
+        self._cursors, self._topics = cursors, topics
         self._surveyed_at = 0.0
         return [
             self._delivery(cursor, Batch.of(np.empty(0)))
-            for partition, cursor in cursors.items()
+            for partition, cursor in (cursors | gone).items()
             if partition not in before or before[partition].position != cursor.position
         ]
 
     def _read(self, admin: Admin, fetcher: Fetcher, timeout: float) -> list[Delivery]:
+        if self._stand_in_until is not None and time.monotonic() > self._stand_in_until:
+            self._stand_in_until = None
+            return self._start_over(fetcher)
         try:
             fetched = fetcher.fetch(timeout)
+        except CannotUnpackError as error:
+            log.warning("confluent-kafka is stuck (%s); kafka-python fetches for a while", error)
+            self._stand_in_until = time.monotonic() + STAND_IN_SECONDS
+            return self._start_over(fetcher)
         except OutOfRangeError:
             return self._start_over(fetcher)
         now = time.monotonic()
@@ -158,8 +197,15 @@ class KafkaSource:
             return []
         # Asked after the fetch, the topics' ids vouch for the records, and the ends show every
         # partition that has something older to say before these records can move the clock.
-        if admin.topics(self._settings.topics) != self._topics:
+        topics = admin.topics(self._settings.topics)
+        if topics != self._topics or any(
+            topics[name].leaders[number].epoch > cursor.epoch
+            for (name, number), cursor in self._cursors.items()
+        ):
             return self._start_over(fetcher)
+        for records in fetched:
+            if 0 <= self._cursors[records.partition].epoch < records.epoch:
+                raise UnavailableError(f"{records.partition} is changing its leader")
         for partition, end in admin.end_offsets(self._cursors).items():
             self._cursors[partition].saw_end(end, now)
         self._surveyed_at = now
@@ -177,14 +223,28 @@ class KafkaSource:
 
     def _deliveries(self, fetched: Sequence[Records], now: float) -> list[Delivery]:
         # Decoding can fail on the schema registry, so it is all done before any cursor moves.
-        decoded = [(records, self._decoder.decode(records)) for records in fetched]
+        decoded = [
+            (
+                records,
+                self._decoder.decode(
+                    reduce(Records.without, self._skipped(records.partition), records)
+                ),
+            )
+            for records in fetched
+        ]
         deliveries = []
         for records, pieces in decoded:
             cursor = self._cursors[records.partition]
             for batch, next_offset in pieces:
+                for skipped in self._skipped(records.partition):
+                    cursor.give_up(skipped, next_offset)
                 cursor.move_to(next_offset, now)
                 deliveries.append(self._delivery(cursor, batch))
         return deliveries
+
+    def _skipped(self, partition: Partition) -> list[range]:
+        own = (one for one in self._settings.skip if (one.topic, one.partition) == partition)
+        return [range(*ends) for ends in sorted((one.first, one.last + 1) for one in own)]
 
     def _delivery(self, cursor: Cursor, batch: Batch) -> Delivery:
         return Delivery(stream_name(self._settings, cursor.partition), batch, cursor.position)
@@ -195,9 +255,10 @@ def new_fetcher(settings: KafkaSourceSettings, offsets: Mapping[Partition, int])
         return PythonFetcher(settings.brokers, offsets)
     if not importlib.util.find_spec("confluent_kafka"):
         raise CfstreamError('client = "confluent-kafka" needs: pip install "cfstream[confluent]"')
-    from cfstream.stream.kafka.confluent_fetcher import ConfluentFetcher
+    from cfstream.stream.kafka.fetching.confluent_fetcher import ConfluentFetcher
 
-    return ConfluentFetcher(settings.brokers, settings.group_id, offsets)
+    reads_headers = settings.schema_registry is not None
+    return ConfluentFetcher(settings.brokers, settings.group_id, offsets, reads_headers)
 
 
 def stream_name(settings: KafkaSourceSettings, partition: Partition) -> str:

@@ -38,6 +38,21 @@ class ValueDecoder:
     def decode(self, records: Records) -> list[tuple[Batch, int]]:
         """Batches in order, each with the offset at which to resume after it."""
         origin = f"{records.partition} offset"
+        *pieces, (last, next_offset) = self._pieces(self._framed(records), origin)
+        unread = [Rejection(f"{origin} {at}", why) for at, why in records.unreadable.items()]
+        return [*pieces, (replace(last, rejections=[*last.rejections, *unread]), next_offset)]
+
+    def _framed(self, records: Records) -> Records:
+        """With each schema id that came in a header put before its value."""
+        if self._avro is None or not (headers := records.schema_headers):
+            return records
+        values = [
+            self._avro.framed(value, headers[offset]) if offset in headers else value
+            for offset, value in zip(records.offsets.tolist(), records.values, strict=True)
+        ]
+        return replace(records, values=values)
+
+    def _pieces(self, records: Records, origin: str) -> list[tuple[Batch, int]]:
         if not records.values:
             return [(Batch.of(np.empty(0)), records.next_offset)]
         if self._avro is None:
@@ -69,5 +84,5 @@ class ValueDecoder:
 
 
 def _is_avro(value: bytes) -> bool:
-    """The registry's framing starts with a zero byte, which JSON never does."""
-    return value.startswith(b"\0")
+    """The registry's framing starts with a byte of 0 or 1, which JSON never does."""
+    return value.startswith((b"\0", b"\1"))

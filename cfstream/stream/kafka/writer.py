@@ -61,6 +61,11 @@ class Writer:
         _await(unanswered)
 
     def close(self) -> None:
+        """What has not been sent by now never is."""
+        # The client's own `close` gives up if it cannot flush, and leaves its sender retrying.
+        sender = self._producer._sender
+        sender.force_close()
+        sender.join(CONNECT_SECONDS)
         with contextlib.suppress(errors.KafkaError):
             self._producer.close(timeout=0)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from cfstream.config import load_config
 from cfstream.daemon import Daemon
@@ -317,6 +318,19 @@ def test_on_the_releases_topics_a_worker_says_from_when_cohorts_are_whole(kafka,
     assert report["whole_since"] == "2024-03" and "from 2024-03 on" in report["notes"][0]
     found = [(one["name"], one["partial"], one["cases"]["all"]) for one in report["cohorts"]]
     assert found == [("2024-02", True, 14), ("2024-03", False, 31)]
+
+
+def test_a_worker_whose_last_save_fails_exits_with_1(kafka, process):
+    topic, group = kafka.topic(), unique("group")
+    kafka.send(topic, decisions(100))
+    worker = process("worker", worker_source(kafka, topic, group_id=group)).start()
+    worker.wait_until_read(100)
+    limit = ConfigEntry("max.message.bytes", "100", incremental_operation=AlterConfigOpType.SET)
+    change = ConfigResource("topic", f"{group}.summaries", incremental_configs=[limit])
+    kafka.admin.incremental_alter_configs([change])[change].result()
+    worker.wait_for_log("shard_dropped")
+    assert worker.stop() == 1
+    assert "Partition 0 could not be saved" in worker.stderr.splitlines()[-1]
 
 
 def failure_of(config, meanwhile=lambda daemon: None, **options):

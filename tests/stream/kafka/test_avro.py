@@ -19,6 +19,7 @@ from cfstream.stream.kafka import avro
 from cfstream.stream.kafka.records import Partition, Records, UnavailableError
 from cfstream.stream.kafka.settings import RegistrySettings, TlsSettings
 from cfstream.stream.kafka.values import ValueDecoder
+from tests.support.cases import engine_of, feed
 from tests.support.kafka import ONE_BROKER
 from tests.support.schema_registry import MockRegistry, framed
 
@@ -102,6 +103,57 @@ def test_a_schema_may_refer_to_another(registry):
     assert batch.score.tolist() == [0.5]
 
 
+def test_a_topic_may_hold_a_union_of_references(registry):
+    outcome = record_type("Outcome", id="string", label="int") | {"namespace": "loans"}
+    references = []
+    for schema in (DECISION, outcome):
+        name = schema["name"]
+        registry.documents[f"/subjects/{name}/versions/1"] = {"schema": json.dumps(schema)}
+        references.append({"name": name, "subject": name, "version": 1})
+    registry.register(3, ["Decision", "loans.Outcome"], references=references)
+    events = [{"id": "a", "score": 0.5, "label": None}, {"id": "a", "label": 1}]
+    values = [framed(3, [DECISION, outcome], event) for event in events]
+    [(batch, _)] = decode(decoder(registry.url), values)
+    assert (batch.score[0], batch.label.tolist(), batch.rejections) == (0.5, [-1, 1], [])
+
+
+@pytest.mark.parametrize(
+    ("field", "written_as", "value"),
+    [
+        ({"type": "string", "default": None}, "string", "a"),
+        ({"type": ["null", "int"], "default": "none"}, ["null", "int"], 1),
+        ({"type": {"type": "long", "logicalType": "timestamp-millis"}}, "long", 2**63 - 1),
+        ({"type": ["null", {"type": "int", "logicalType": "date"}]}, ["null", "int"], -(2**31)),
+        ({"type": {"type": "int", "logicalType": "time-millis"}}, "int", -1),
+        ({"type": {"type": "string", "logicalType": "uuid"}}, "string", ""),
+        ({"type": {"type": "bytes", "logicalType": "decimal"}}, "bytes", b"\1"),
+    ],
+)
+def test_a_field_that_is_not_read_cannot_cost_the_record(registry, field, written_as, value):
+    schema = record_type("D", score="double")
+    schema["fields"].append({"name": "other"} | field)
+    registry.register(3, schema, references=None)
+    written = framed(3, record_type("D", a="double", b=written_as), {"a": 0.5, "b": value})
+    [(batch, _)] = decode(decoder(registry.url), [written])
+    assert (batch.score.tolist(), batch.rejections) == ([0.5], [])
+
+
+def test_a_time_out_of_range_is_rejected_and_not_taken_in_another_unit(registry):
+    date_type = {"type": "int", "logicalType": "date"}
+    registry.register(3, record_type("D", score="double", time=date_type))
+    value = framed(3, record_type("D", a="double", b="int"), {"a": 0.5, "b": 1_700_000_000})
+    [(batch, _)] = decode(decoder(registry.url), [value])
+    assert len(batch) == 0
+    assert "1700000000 as a date" in batch.rejections[0].cause
+
+
+def test_a_float_of_0_7_meets_a_threshold_of_0_7(registry):
+    value = framed(2, LATER, LATE_RECORD | {"score": 0.7})
+    [(batch, _)] = decode(decoder(registry.url), [value])
+    assert float(np.float32(0.7)) < 0.7
+    assert feed(engine_of(threshold=0.7), batch).arrivals.above == 1
+
+
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
@@ -121,6 +173,15 @@ def test_a_bad_value_is_rejected_alone(registry, value, cause):
     [(batch, _)] = decode(decoder(registry.url), [decision(1), value, decision(2)])
     assert (batch.score.tolist(), batch.place.tolist()) == ([1, 2], [0, 2])
     assert [str(r) for r in batch.rejections] == [f"topic t partition 0 offset 1: {cause}"]
+
+
+def test_a_missing_reference_rejects_its_records_alone(registry):
+    reference = {"name": "Gone", "subject": "gone", "version": 1}
+    registry.register(3, record_type("D", who="Gone"), references=[reference])
+    [(batch, _)] = decode(decoder(registry.url), [b"\0\0\0\0\3", decision(1)])
+    assert batch.score.tolist() == [1]
+    assert "refers to one that is missing" in batch.rejections[0].cause
+    assert "/subjects/gone/versions/1" in batch.rejections[0].cause
 
 
 def test_a_schema_that_the_registry_lacked_is_asked_for_again(registry, monkeypatch):
@@ -197,3 +258,21 @@ def test_records_wait_for_the_registry_and_none_is_dropped(kafka, read, registry
     assert not status.caught_up
     registry.outage = None
     assert (reading.caught_up(3).scores, reading.rejections) == ([0, 1, 2], [])
+
+
+@ONE_BROKER
+@pytest.mark.slow
+def test_the_schema_id_may_come_in_a_header(kafka, read, registry):
+    topic, guid = kafka.topic(), UUID(int=7)
+    registry.documents[f"/schemas/guids/{guid}"] = {"schema": json.dumps(DECISION)}
+    registry.register(3, {"type": "object"}, schemaType="JSON")
+    for value, schema_id, name in [
+        (decision(1)[5:], b"\1" + guid.bytes, "trace"),
+        (b'{"score": 2}', b"\0\0\0\0\3", "trace"),
+        (decision(3)[5:], b"\0\0\0\0\1", "trace"),
+    ]:
+        kafka.send(topic, [value], headers=[(name, None), ("__value_schema_id", schema_id)])
+    reading = read(topic, schema_registry=RegistrySettings(url=registry.url)).caught_up(3)
+    headers = [(b"\xff", b"x"), ("__value_schema_id", b"\0\0\0\0\1")]
+    kafka.send(topic, [decision(4)[5:]], headers=headers)
+    assert (reading.caught_up(4).scores, reading.rejections) == ([1, 2, 3, 4], [])

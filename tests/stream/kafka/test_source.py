@@ -180,6 +180,20 @@ def test_a_recreated_topic_is_read_once_from_its_start(kafka, read, running):
         assert read(topic, positions=reading.positions).caught_up(3).scores == [3, 4, 5]
 
 
+def test_a_topic_recreated_with_fewer_partitions_keeps_its_loss(kafka, read):
+    topic = kafka.topic(2)
+    before = read(topic).caught_up()
+    before.source.close()
+    kafka.send(topic, decisions(range(5)), partition=1)
+    kafka.remove_before(topic, 3, partition=1)
+    reading = read(topic, positions=before.positions).caught_up(2)
+    kafka.delete_topic(topic)
+    kafka.topic(1, name=topic)
+    kafka.send(topic, decisions([5]))
+    assert (reading.caught_up(3).scores, reading.lost) == ([3, 4, 5], 3)
+    assert read(topic, positions=reading.positions).caught_up().lost == 3
+
+
 def test_a_new_partition_is_picked_up(kafka, read):
     topic = kafka.topic()
     reading = read(topic).caught_up()

@@ -10,10 +10,14 @@ from typing import Any
 import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from cfstream.stream.kafka.connection import answering_server
+from cfstream.stream.kafka.oauth import Tokens
 from cfstream.stream.kafka.records import (
     FETCH_MIN_BYTES,
     FETCH_RECORDS,
     FETCH_WAIT_MS,
+    SCHEMA_HEADER,
+    CannotUnpackError,
     KafkaRefusedError,
     OutOfRangeError,
     Partition,
@@ -47,11 +51,14 @@ _REFUSALS = (
 
 
 class ConfluentFetcher:
-    def __init__(self, brokers: Brokers, group_id: str, offsets: Mapping[Partition, int]) -> None:
+    def __init__(
+        self, brokers: Brokers, group_id: str, offsets: Mapping[Partition, int], reads_headers: bool
+    ) -> None:
+        self._reads_headers = reads_headers
         self._faults: list[KafkaError] = []
         self._reached = dict(offsets)
         options = OPTIONS | _security(brokers)
-        options |= {"bootstrap.servers": brokers.servers, "group.id": group_id}
+        options |= {"bootstrap.servers": answering_server(brokers), "group.id": group_id}
         options |= {"error_cb": self._faults.append, "logger": logging.getLogger("kafka")}
         try:
             self._consumer = Consumer(options)
@@ -87,14 +94,14 @@ class ConfluentFetcher:
                 runs[Partition(topic or "", number or 0)].extend(run)
         fetched = []
         for partition, read in runs.items():
-            records = _records(partition, read)
+            records = _records(partition, read, self._reads_headers)
             if records.next_offset > self._reached[partition]:
                 self._reached[partition] = records.next_offset
                 fetched.append(records)
         return fetched
 
 
-def _records(partition: Partition, messages: list[Message]) -> Records:
+def _records(partition: Partition, messages: list[Message], reads_headers: bool) -> Records:
     last = messages[-1]
     next_offset = (last.offset() or 0) + (last.error() is None)
     if faults := list(filter(None, map(Message.error, messages))):
@@ -104,12 +111,33 @@ def _records(partition: Partition, messages: list[Message]) -> Records:
         messages = [message for message in messages if message.error() is None]
     offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
     values = list(map(Message.value, messages))
-    return Records.without_tombstones(partition, offsets, values, next_offset)
+    epoch = messages[-1].leader_epoch() if messages else None
+    return Records.without_tombstones(
+        partition,
+        offsets,
+        values,
+        next_offset,
+        epoch=-1 if epoch is None else epoch,
+        schema_headers=_schema_headers(messages) if reads_headers else {},
+    )
+
+
+def _schema_headers(messages: list[Message]) -> dict[int, bytes]:
+    found: dict[Any, Any] = {}
+    try:
+        for message in messages:
+            if (headers := message.headers()) and (header := dict(headers).get(SCHEMA_HEADER)):
+                found[message.offset()] = header
+    except (UnicodeDecodeError, SystemError):
+        raise CannotUnpackError("a header's name is not UTF-8") from None
+    return found
 
 
 def _plain(fault: KafkaError) -> UnavailableError:
     if fault.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
         return OutOfRangeError(fault.str())
+    if fault.code() in (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG):
+        return CannotUnpackError(fault.str())
     return (KafkaRefusedError if fault.code() in _REFUSALS else UnavailableError)(fault.str())
 
 
@@ -122,6 +150,11 @@ def _security(brokers: Brokers) -> dict[str, Any]:
         options["ssl.key.password"] = tls.password()
     if sasl := brokers.sasl:
         options["sasl.mechanism"] = sasl.mechanism
+    if sasl and sasl.mechanism != "OAUTHBEARER":
         options["sasl.username"] = sasl.username
         options["sasl.password"] = sasl.password()
-    return {key: str(value) for key, value in options.items() if value is not None}
+    options = {key: str(value) for key, value in options.items() if value is not None}
+    if sasl and sasl.mechanism == "OAUTHBEARER":
+        tokens = Tokens(sasl)
+        options["oauth_cb"] = lambda _: (*tokens.current(), "cfstream", tokens.extensions())
+    return options

@@ -1,0 +1,1 @@
+"""Getting records from the brokers, with either client."""
