@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV_INSTALL := $(BIN)/uv pip install --quiet --native-tls --python .cache/lowest/bin/python
+SMOKE := tests/test_river.py tests/stream/test_files.py tests/stream/kafka/test_avro.py
 
-.PHONY: demo test fuzz soak lint clean
+.PHONY: demo test lowest fuzz soak lint clean
 
 demo: .venv/installed
 	$(BIN)/cfstream demo
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadgroup
+
+lowest: .cache/lowest/installed
+	OPENBLAS_NUM_THREADS=1 .cache/lowest/bin/pytest -q -m "not slow" $(SMOKE)
 
 fuzz: .venv/installed-dev
 	$(BIN)/python scripts/fuzz.py
@@ -35,3 +40,10 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/installed
+
+.cache/lowest/installed: pyproject.toml | .venv/installed-dev
+	rm -rf $(@D)
+	$(BIN)/python -m venv --without-pip $(@D)
+	$(UV_INSTALL) --resolution lowest-direct -r pyproject.toml --extra avro --extra confluent --extra parquet
+	$(UV_INSTALL) hypothesis pytest pytest-timeout pytest-xdist scikit-learn trustme
+	@touch $@

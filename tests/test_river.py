@@ -1,3 +1,4 @@
+import inspect
 import itertools
 
 import numpy as np
@@ -153,7 +154,10 @@ def test_revert_undoes_update_in_any_order(policy, cases, random):
 
 
 def test_a_rolling_metric_forgets_the_past():
-    rolling = utils.Rolling(ErrorBound, window_size=500, policy=EXPLORING)
+    if "kwargs" in inspect.signature(utils.Rolling).parameters:
+        rolling = utils.Rolling(ErrorBound, window_size=500, policy=EXPLORING)
+    else:
+        rolling = utils.Rolling(ErrorBound(EXPLORING), window_size=500)
     learner = preprocessing.StandardScaler() | linear_model.LogisticRegression()
     assert rolling.works_with(learner)
     for y, score in itertools.chain([(0, 0.9)] * 500, [(1, 0.9)] * 500):

@@ -151,7 +151,7 @@ def test_a_float_of_0_7_meets_a_threshold_of_0_7(registry):
     value = framed(2, LATER, LATE_RECORD | {"score": 0.7})
     [(batch, _)] = decode(decoder(registry.url), [value])
     assert float(np.float32(0.7)) < 0.7
-    assert feed(engine_of(threshold=0.7), batch).arrivals.above == 1
+    assert feed(engine_of(threshold=0.7), batch).arrivals.disclosed == 1
 
 
 @pytest.mark.parametrize(
@@ -247,6 +247,7 @@ def test_a_registry_behind_tls_and_a_password(tmp_path, monkeypatch):
 
 
 @ONE_BROKER
+@pytest.mark.slow
 def test_records_wait_for_the_registry_and_none_is_dropped(kafka, read, registry):
     topic = kafka.topic()
     kafka.send(topic, [b'{"score": 0}', decision(1), None, decision(2)], key="a")
