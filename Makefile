@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV_INSTALL := $(BIN)/uv pip install --quiet --native-tls --python .cache/lowest/bin/python
+EXTRAS := avro confluent excel parquet sql
 SMOKE := tests/test_river.py tests/stream/test_files.py tests/stream/kafka/test_avro.py
 
 .PHONY: demo test lowest fuzz soak lint clean
@@ -44,6 +45,6 @@ $(BIN)/pip:
 .cache/lowest/installed: pyproject.toml | .venv/installed-dev
 	rm -rf $(@D)
 	$(BIN)/python -m venv --without-pip $(@D)
-	$(UV_INSTALL) --resolution lowest-direct -r pyproject.toml --extra avro --extra confluent --extra parquet
+	$(UV_INSTALL) --resolution lowest-direct -r pyproject.toml $(EXTRAS:%=--extra %)
 	$(UV_INSTALL) hypothesis pytest pytest-timeout pytest-xdist scikit-learn trustme
 	@touch $@

@@ -6,6 +6,7 @@ import gzip
 import http.client
 import io
 import os
+import sqlite3
 from collections import deque
 from functools import partial
 
@@ -139,6 +140,30 @@ class Topic(Feed):
         self._kafka.send(self._topic, [one for one in events if "id" not in one])
 
 
+class Table(Feed):
+    """In SQLite, with several rows to each value of the rising column."""
+
+    def __init__(self, folder, rng, tally, _):
+        super().__init__(folder, rng, tally)
+        self.source = (
+            'kind = "sql"\nurl = "sqlite:///events.db"\nquery = "SELECT * FROM events"\n'
+            'rising = "written"\npoll_every = "0.1s"'
+        )
+        self._write(f"CREATE TABLE events (written, {', '.join(COLUMNS)})", [()])
+
+    def send(self, events):
+        rows = [
+            (number // 7, *map(event.get, COLUMNS))
+            for number, event in enumerate(events, self.surely_sent)
+        ]
+        self._write(f"INSERT INTO events VALUES (?{', ?' * len(COLUMNS)})", rows)
+
+    def _write(self, statement, rows):
+        with contextlib.closing(sqlite3.connect(self.folder / "events.db", 60)) as base, base:
+            for row in rows:
+                base.execute(statement, row)
+
+
 def _pieces(events):
     size = len(events) // STEPS + 1
     return deque(events[at : at + size] for at in range(0, len(events), size))
@@ -154,6 +179,7 @@ FEEDS = {
     "json-lines": Log,
     "http": Posts,
     "kafka-python": Topic,
+    "sql": Table,
     "csv": partial(Log, suffix="csv"),
     "confluent-kafka": partial(Topic, client="confluent-kafka"),
     "backfill": Backfill,

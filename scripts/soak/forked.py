@@ -12,7 +12,13 @@ from tests.support.daemon import RunningDaemon, wait_for
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["cfstream.cli.run", "cfstream.daemon.service", "scripts.soak.rounds"]
+    [
+        "cfstream.cli.run",
+        "cfstream.daemon.service",
+        "cfstream.stream.sql.source",
+        "cfstream.stream.kafka.source",
+        "scripts.soak.rounds",
+    ]
 )
 _CHILDREN = threading.Lock()
 """Starting one child polls the others, and an exit status can be read only once."""
