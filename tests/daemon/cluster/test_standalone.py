@@ -72,12 +72,14 @@ def test_a_lagging_partition_holds_the_clock(kafka, serve, client):
     outcomes = [{"id": case["id"], "label": 1, "time": START + DAY} for case in cases]
     topic = kafka.topic(2)
     kafka.send(topic, cases + outcomes, partition=0)
-    kafka.send(topic, [{"id": "new", "score": 0.9, "time": START + 300 * DAY}], partition=1)
+    # Five, since fewer would be taken for strays.
+    new = [{"id": f"new-{n}", "score": 0.9, "time": START + 300 * DAY} for n in range(5)]
+    kafka.send(topic, new, partition=1)
     monitor = 'threshold = 0.5\nmaturity = "7d"\nretention = "10d"'
     daemon = serve(monitor, kafka_source(kafka, topic, client=client, idle_after="0.01s"))
-    [report] = settled([daemon], 50_001, format_moment(START + 300 * DAY))["monitors"]
+    [report] = settled([daemon], 50_005, format_moment(START + 300 * DAY))["monitors"]
     assert report["outcomes"] | {"labelled": 25_000, "missing": 0} == report["outcomes"]
-    assert report["open_cases"] == 1
+    assert report["open_cases"] == 5
 
 
 def events_some_without_ids(count):
