@@ -219,6 +219,8 @@ _OPTIONS = (
         default=None,
         help="What gain and loss are for.  [default: each unit of amount, where there are amounts]",
     ),
+    click.option("--audit-price", type=float, help="What a label costs if nothing is lent for it."),
+    click.option("--cohort-budget", type=float, help="The most that exploring a cohort may cost."),
     click.option(
         "--challenger-threshold",
         metavar="SCORE|same-rate",

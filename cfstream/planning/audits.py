@@ -12,6 +12,7 @@ from cfstream.planning.results import Forecast, Plan, Remedy
 from cfstream.planning.search.schedule import milestone, stated_arrivals, usual_arrivals
 from cfstream.planning.settings import MAX_ARRIVALS, PlanSettings
 from cfstream.planning.start import PlanStart
+from cfstream.policy import PolicyRecord
 
 _TARGETS = ladder(1e-4, 0.5)
 _FRONTIER = (2, 1.5, 1.2, 0.8, 0.6)
@@ -40,6 +41,7 @@ class _Auditor:
             expected_cost=audits * (1.0 if self.settings.loss is None else self.settings.loss),
             expected_explored=audits,
             expected_bad=None,
+            policy=PolicyRecord.of(replace(self.origin.policy, epsilon=epsilon)),
         )
 
     def within(self, target: float, budget: float | None) -> Forecast | None:

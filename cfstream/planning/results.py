@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from cfstream.policy import PolicyRecord
 from cfstream.snapshot import Recommendation, TierReport
 
 
@@ -27,6 +28,8 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True):
     expected_explored: float
     """The cases that are accepted only because of exploration, or the audits."""
     expected_bad: float | None
+    policy: PolicyRecord | None = None
+    """For `Policy.from_json`."""
 
 
 class Milestone(msgspec.Struct, frozen=True, kw_only=True):

@@ -30,13 +30,19 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     furthest_limit: float | None = None
     """The score beyond which no case may be accepted."""
     allow_tiers: bool = False
+    max_amount: float | None = None
+    """No case that asks for more may be explored. This and the next two are for cohorts."""
+    safe_budget: bool = False
+    """The budget must hold in nine cohorts out of ten, and not only on average."""
+    exposure_budget: float | None = None
+    """What may be lent to one cohort's explored cases, nine times in ten."""
 
     def __post_init__(self) -> None:
-        for key in ("days", "arrivals_per_day", "loss_scale"):
+        for key in ("days", "arrivals_per_day", "loss_scale", "max_amount"):
             value = getattr(self, key)
             if value is not None and not _LEAST <= value <= _MOST:
                 raise CfstreamError(f"{key} must lie between {_LEAST} and {_MOST:g}, not {value}")
-        for key in ("loss", "gain"):
+        for key in ("loss", "gain", "exposure_budget"):
             value = getattr(self, key)
             if value is not None and not 0 <= value <= _MOST:
                 raise CfstreamError(f"{key} must lie between 0 and {_MOST:g}, not {value}")

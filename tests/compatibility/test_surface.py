@@ -25,6 +25,7 @@ from cfstream.monitor.cohorts.targets.standing import CohortResult, Standing
 from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.setup.target import Target
 from cfstream.planning import Plan
+from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.publish.metrics import CohortCollector, render_metrics
 from cfstream.publish.webhook import Message
 from cfstream.simulation.runs import Simulation
@@ -37,7 +38,6 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 MODULES = ["cfstream", "cfstream.bounds", "cfstream.planning", "cfstream.river"]
 RECORDS = [
     ("snapshot", Snapshot),
-    ("plan", Plan),
     ("config monitor", Settings),
     ("config monitor", load._BesideSettings),
     ("config input", InputFormat),
@@ -49,6 +49,8 @@ RECORDS = [
     ("webhook", Message),
     ("cohorts", CohortReport),
     ("simulation", Simulation),
+    ("plan", Plan),
+    ("cohort plan", CohortPlan),
 ]
 
 

@@ -62,6 +62,8 @@ class CohortCases:
     score_sums: Floats
     """By cell."""
     policy_edges: tuple[float, ...]
+    doublings: Floats
+    """In a family of amounts, where each group's doubling starts."""
     by_champion: Cases | None = None
     """In the challenger's family, whose cells are the challenger's: the same groups by score."""
 
@@ -79,13 +81,14 @@ class _Groups(NamedTuple):
     light: Floats
     """In whole UNITs, unless the cases have been split by amount."""
     value: Floats
+    doubling: Floats
     score_sums: Floats
     keys: Ints
     meaning: NDArray[np.void]
     trusted: Bools
 
 
-_NO_GROUPS = _Groups._make(np.empty(0, kind) for kind in (*["f8"] * 8, "i8", MEANING, np.bool_))
+_NO_GROUPS = _Groups._make(np.empty(0, kind) for kind in (*["f8"] * 9, "i8", MEANING, np.bool_))
 _OF_AMOUNTS = tables.AMOUNTS, tables.CHALLENGER_AMOUNTS
 
 
@@ -121,7 +124,7 @@ def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases
         by_champion = replace(cases, first=first, last=last, cell=cell)
     edges = {edge for part in parts for name in part.tables.by_name for edge in name.cuts.policy}
     sums = cases.by_cell(groups.score_sums / axes.UNIT)
-    return CohortCases(cases, meaning, sums, tuple(sorted(edges)), by_champion)
+    return CohortCases(cases, meaning, sums, tuple(sorted(edges)), groups.doubling, by_champion)
 
 
 def sum_of(parts: Sequence[TablesToRead], purpose: str, family: str = tables.ALL) -> int:
@@ -178,6 +181,7 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
         count.astype(np.float64),
         beside(tables.LIGHT_SHARES),
         np.ones(len(keys)),
+        np.ones(len(keys)),
         beside(tables.SCORES),
         keys,
         meaning_of(part, keys),
@@ -193,6 +197,7 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
         cases=cases,
         light=np.clip(np.r_[groups.light - light_above, light_above], 0, cases * axes.UNIT),
         value=np.r_[start, 2 * start] / tables.MILLIONTHS,
+        doubling=np.r_[start, start] / tables.MILLIONTHS,
     )
     return _Groups._make(column[cases > 0] for column in split)
 

@@ -102,6 +102,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     gain: float | None = None
     loss: float | None = None
     per_amount: bool | None = None
+    audit_price: float | None = None
+    cohort_budget: float | None = None
     challenger_threshold: float | Literal["same-rate"] | None = None
     review_band: tuple[float, float] | None = None
     verdict_labels: Literal["none", "sent", "declines"] = "none"
@@ -247,7 +249,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError(f"a monitor can have at most {MOST_POLICIES:,} dated policies")
         if len(self.target) > MOST_TARGETS:
             raise CfstreamError(f"a monitor can have at most {MOST_TARGETS} targets")
-        for name in ("gain", "loss"):
+        for name in ("gain", "loss", "audit_price", "cohort_budget"):
             if not 0 <= (value := getattr(self, name) or 0) < 1e15:
                 raise CfstreamError(f"{name} must be a sum of money of 0 or more, not {value}")
         if self.gain is not None and self.loss is None:
@@ -282,6 +284,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         policies = [dated.policy for dated in self.timeline()]
         if self.cohort == "none" and any(t.by_amount for p in policies for t in p.tiers):
             raise CfstreamError('by_amount needs cohorts: with cohort = "none" no amount is kept')
+        if self.cohort == "none" and self.cohort_budget is not None:
+            raise CfstreamError('cohort_budget needs cohorts, but cohort is "none"')
         if any(policy.max_exposure is not None for policy in policies):
             # One case's coin uses up what another could have been lent.
             msgspec.structs.force_setattr(self, "reactive", True)

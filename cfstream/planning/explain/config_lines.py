@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
+from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.start import PlanStart
-from cfstream.policy import Policy
+from cfstream.policy import Policy, Tier
 from cfstream.times import format_moment
 
 
@@ -21,9 +22,13 @@ def config_lines(origin: PlanStart, policy: Policy) -> str | None:
         return _joined([*lines, *_exploration(policy), *switches])
     if origin.start is None:
         return None
-    start = format_moment(origin.start).removesuffix("T00:00:00Z")
+    return dated_lines(settings, policy, origin.start, switches)
+
+
+def dated_lines(settings: Settings, policy: Policy, moment: float, switches: Sequence[str]) -> str:
+    start = format_moment(moment).removesuffix("T00:00:00Z")
     place = "after the monitor's keys and its earlier policies"
-    if settings.timeline()[-1].start >= origin.start:
+    if settings.timeline()[-1].start >= moment:
         place += f", in place of those from {start} on"
     lines = ["# Change in the [[monitor]] table:", *switches] if switches else []
     lines += [f"# Add {place}. Serving must change at the same moment (UTC)."]
@@ -31,10 +36,20 @@ def config_lines(origin: PlanStart, policy: Policy) -> str | None:
 
 
 def _exploration(policy: Policy) -> list[str]:
-    if policy.tiers:
-        tables = (_pairs(limit=tier.limit, epsilon=tier.epsilon) for tier in policy.tiers)
-        return ["tiers = [" + ", ".join(f"{{ {', '.join(pairs)} }}" for pairs in tables) + "]"]
-    return _pairs(epsilon=policy.epsilon, explore_limit=policy.explore_limit)
+    cap = _pairs(max_exposure=policy.max_exposure)
+    if not policy.tiers:
+        return _pairs(epsilon=policy.epsilon, explore_limit=policy.explore_limit) + cap
+    tables = [_inline(tier) for tier in policy.tiers]
+    if any(tier.by_amount for tier in policy.tiers):
+        return ["tiers = [", *(f"  {table}," for table in tables), "]", *cap]
+    return [f"tiers = [{', '.join(tables)}]", *cap]
+
+
+def _inline(tier: Tier) -> str:
+    pairs = _pairs(limit=tier.limit, epsilon=tier.epsilon)
+    if tier.by_amount:
+        pairs.append(f"by_amount = {[list(step) for step in tier.by_amount]}")
+    return f"{{ {', '.join(pairs)} }}"
 
 
 def _pairs(**values: float | None) -> list[str]:

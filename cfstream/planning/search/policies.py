@@ -18,7 +18,7 @@ from cfstream.planning.forecast.score_bins import Reach
 from cfstream.planning.numbers import ladder
 from cfstream.planning.results import Forecast
 from cfstream.planning.settings import PlanSettings
-from cfstream.policy import Policy, Tier, all_tiers
+from cfstream.policy import Policy, PolicyRecord, Tier, all_tiers
 from cfstream.snapshot import TierReport
 
 _LEAST_EPSILON = 1e-9
@@ -171,6 +171,7 @@ class Search:
         return Forecast(
             explore_limit=tiers[-1].limit if tiers else None,
             epsilon=rule.epsilon,
+            policy=PolicyRecord.of(policy),
             tiers=tuple(TierReport(tier.limit, tier.epsilon) for tier in policy.tiers),
             expected_eta=float(np.median(list(etas.values()))),
             cautious_eta=quantile.level(etas.__getitem__),
