@@ -31,7 +31,7 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 from cryptography.hazmat.primitives import serialization
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaProducer
 
 from scripts.kafka.broker import Broker, BrokerUnavailableError
 from tests.support.daemon import wait_for
@@ -115,6 +115,14 @@ class Kafka:
     def send(self, topic, values, partition=0, key=None, producer=None, headers=None):
         """Values are events, bytes, or None for a tombstone."""
         self._send(producer, [(topic, value, key, partition) for value in values], headers)
+
+    def send_with_a_header_not_in_utf_8(self, topic, value, *headers):
+        class Name(str):
+            def encode(self, *_):
+                return b"\xff\xfe"
+
+        with contextlib.closing(KafkaProducer(bootstrap_servers=self.address)) as producer:
+            producer.send(topic, value, headers=[(Name("xx"), b"x"), *headers]).get(PATIENCE)
 
     def send_by_id(self, topic, events, partitions):
         records = [(topic, event, None, partition_of(event, partitions)) for event in events]

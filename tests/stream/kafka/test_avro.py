@@ -274,6 +274,6 @@ def test_the_schema_id_may_come_in_a_header(kafka, read, registry):
     ]:
         kafka.send(topic, [value], headers=[(name, None), ("__value_schema_id", schema_id)])
     reading = read(topic, schema_registry=RegistrySettings(url=registry.url)).caught_up(3)
-    headers = [(b"\xff", b"x"), ("__value_schema_id", b"\0\0\0\0\1")]
-    kafka.send(topic, [decision(4)[5:]], headers=headers)
+    header = ("__value_schema_id", b"\0\0\0\0\1")
+    kafka.send_with_a_header_not_in_utf_8(topic, decision(4)[5:], header)
     assert (reading.caught_up(4).scores, reading.rejections) == ([1, 2, 3, 4], [])

@@ -59,7 +59,9 @@ def test_a_batch_of_many_large_values_is_read_in_parts(kafka, read, monkeypatch)
 
 def test_a_header_whose_name_is_not_utf_8_does_no_harm(kafka, read):
     topic = kafka.topic()
-    kafka.send(topic, decisions([1, 2]), headers=[(b"\xff\xfe", b"x")])
+    kafka.send_with_a_header_not_in_utf_8(topic, b'{"score": 1}')
+    kafka.send(topic, decisions([2]))
+    assert b"\xff\xfe\x02x" in segments(kafka, topic)[0].read_bytes()
     reading = read(topic)
     reading.until(lambda: len(reading.scores) == 2 or reading.source.status()[0].problem)
     assert reading.scores == [1, 2]
