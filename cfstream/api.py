@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
+from cfstream.events.batch import Admission
 from cfstream.events.packing import rows_from_bytes, rows_to_bytes
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.targets.standing import require_amounts
@@ -58,6 +59,8 @@ class Monitor:
     ('pending', 1)
     """
 
+    _admission: Admission | None
+
     def __init__(
         self,
         policy: Policy | None = None,
@@ -72,13 +75,15 @@ class Monitor:
         baseline_format = input_format.merged(_input_format(own, "baseline_input"))
         with _advising_python():
             spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
-        self._engine = Engine([spec])
-        self._feed = Feed(input_format, self._engine.attributes)
-        self._cohorts = CohortReporter()
+        engine = Engine([spec])
+        self._start(engine, Feed(input_format, engine.attributes))
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
-        if problems := self._take([fields if event is None else _record(event, fields)]):
+        record = fields if event is None else _record(event, fields)
+        if self._admission is None or self._feed.is_full:
+            self._admission = self._engine.admission()
+        if not self._feed.hold(record, self._admission) and (problems := self._take([record])):
             raise CfstreamError(problems[0])
 
     def update_many(self, events: Events) -> list[str]:
@@ -100,7 +105,8 @@ class Monitor:
 
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole."""
-        return self.snapshot(as_of).monitors[0]
+        self._advance(as_of)
+        return self._engine.with_target_alerts(self._engine.snapshot(parts=False)).monitors[0]
 
     def cohorts(
         self,
@@ -145,9 +151,20 @@ class Monitor:
         (settings,) = (monitor.saved_settings() for monitor in counts.monitors.values())
         baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
         cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
-        self._engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
-        self._feed = Feed.from_builtins(state, self._engine.attributes)
-        self._cohorts = CohortReporter()
+        engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
+        self._start(engine, Feed.from_builtins(state, engine.attributes))
+
+    def _start(self, engine: Engine, feed: Feed) -> None:
+        self._behind, self._feed, self._cohorts = engine, feed, CohortReporter()
+        self._admission = None
+
+    @property
+    def _engine(self) -> Engine:
+        """With every event that `update` has held back."""
+        self._admission = None
+        if (batch := self._feed.release()) is not None:
+            _warn_of([str(each) for each in self._behind.ingest(batch).rejections])
+        return self._behind
 
     def _advance(self, as_of: datetime | date | str | None) -> None:
         if as_of is None:
@@ -158,9 +175,10 @@ class Monitor:
 
     def _take(self, events: Events, name: str | None = None) -> list[str]:
         problems: list[str] = []
+        engine = self._engine
         with _advising_python():
             for batch in self._feed.batches(events, name):
-                problems += map(str, self._engine.ingest(batch).rejections)
+                problems += map(str, engine.ingest(batch).rejections)
         return list(map(in_python, problems))
 
 

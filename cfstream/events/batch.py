@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Digests, Floats, Ints, Ternary
 from cfstream.events.fields import ABSENT, FIELDS, NO_ID
 
-__all__ = ["ABSENT", "NO_ID", "Batch", "Categories", "Rejection"]
+__all__ = ["ABSENT", "NO_ID", "Admission", "Batch", "Categories", "Rejection"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,16 @@ class Rejection:
 
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}"
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    """What a lone monitor asks of a well-formed event, until its clock next moves."""
+
+    monitors: Sequence[str]
+    needs_time: bool
+    after: float
+    """A decision's time must be later."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError, UndatedChangeError
-from cfstream.events.batch import NO_ID, Batch
+from cfstream.events.batch import NO_ID, Admission, Batch
 from cfstream.events.fields import FIELDS
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
@@ -96,6 +96,11 @@ class Engine:
     def open_cases(self) -> int:
         return sum(map(self._open_cases, self._states))
 
+    def admission(self) -> Admission:
+        (state,) = self._live
+        needs_time = state.spec.settings.needs_time_for is not None
+        return Admission(self._addresses.known, needs_time, state.marks.closed_until)
+
     def ingest(self, batch: Batch, stream: str = "", seed: int = 0) -> IngestResult:
         """`seed` sets the coins of the stream's cases without an id."""
         ingested = IngestResult(rejections=list(batch.rejections))
@@ -145,7 +150,8 @@ class Engine:
         for reporter in self._reporters.values():
             reporter.checker.look()
 
-    def snapshot(self, detail: ReportDetail = ReportDetail.FULL) -> Snapshot:
+    def snapshot(self, detail: ReportDetail = ReportDetail.FULL, parts: bool = True) -> Snapshot:
+        """Without `parts`, it has no entries for segments and windows."""
         deadline = (
             time.monotonic() + _SEGMENT_SECONDS if detail == ReportDetail.METRICS else math.inf
         )
@@ -155,7 +161,9 @@ class Engine:
                 reporter.whole(detail, self._advice.get(name)), open_cases=self._open_cases(name)
             )
             whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
-            reports += [whole, *reporter.segments(detail, deadline), *reporter.window(detail)]
+            reports.append(whole)
+            if parts:
+                reports += [*reporter.segments(detail, deadline), *reporter.window(detail)]
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
 

@@ -11,16 +11,19 @@ import msgspec
 import numpy as np
 
 from cfstream.errors import CfstreamError
-from cfstream.events.batch import Batch
+from cfstream.events.batch import Admission, Batch
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
 from cfstream.stream.decoding.columnar.frames import is_frame, read_frame
+from cfstream.stream.decoding.held_records import HeldRecords
 from cfstream.stream.decoding.small_times import SmallTimes
 from cfstream.stream.decoding.times import NO_ZONE
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import InputFormat
 
 _BATCH = 8192
+_MOST_HELD = 960
+"""Too few for the decoder to take a field that they all lack for a misspelt one."""
 _FLAGS = re.compile(r" \(--[a-z][^()]*\)")
 _IN_PYTHON = {
     NO_ZONE: (
@@ -47,6 +50,22 @@ class Feed:
         self._small_times = small_times or SmallTimes(has_passed=bool(seen))
         self._records = JsonDecoder(input_format, attributes, self._small_times)
         self._columns = ColumnDecoder(input_format, attributes, self._small_times)
+        self._held = HeldRecords(input_format, attributes, self._small_times)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._held) >= _MOST_HELD
+
+    def hold(self, record: Mapping[str, Any], admission: Admission) -> bool:
+        """Keep an event that is sure to be taken. `release` must come before any other."""
+        return self._held.hold(record, admission)
+
+    def release(self) -> Batch | None:
+        if not (count := len(self._held)):
+            return None
+        places = np.arange(self._seen + 1, self._seen + count + 1)
+        self._seen += count
+        return self._records.columns(self._held.release(), "event", places)
 
     def batches(self, events: Any, name: str | None = None) -> Iterator[Batch]:
         """With a `name`, the places in messages start with it and count from 1."""

@@ -60,6 +60,13 @@ class Addresses:
         self.alias = alias
         """What events call a lone monitor that was given no name."""
 
+    @property
+    def known(self) -> list[str]:
+        """The names that events may give without changing anything."""
+        if self.names == [UNNAMED]:
+            return [self.alias] if self.alias else []
+        return self.names
+
     def screen(self, batch: Batch, ingested: IngestResult) -> Batch:
         """Without the events that belong to no monitor."""
         if batch.monitor is not None:

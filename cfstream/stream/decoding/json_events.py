@@ -69,6 +69,10 @@ class JsonDecoder:
         }
         return self._assembler.batch(RawTable(columns, place, unreadable), origin, whole=whole)
 
+    def columns(self, columns: Mapping[str, list[Any]], origin: str, places: Ints) -> Batch:
+        """Cells that are under their fields' own names already."""
+        return self._assembler.batch(RawTable(columns, places), origin)
+
 
 def _column(records: Sequence[Mapping[str, Any]], outer: str, rest: tuple[str, ...]) -> list[Any]:
     cells = plain_cells([record.get(outer) for record in records])

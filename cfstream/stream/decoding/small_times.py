@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 SERIAL_DAY: Final = "a spreadsheet's day number"
 
 _SMALL = 1e8
-_YEAR_1990 = 631_152_000
+YEAR_1990 = 631_152_000
 _REMEDY = 'set time_format (--time-format) to "seconds", "excel" or a pattern such as "%Y%m"'
 
 
@@ -35,7 +35,7 @@ class SmallTimes:
             return {}
         least = np.fmin.reduce(seconds, initial=np.inf)
         if least >= _SMALL:
-            self.has_dates |= bool(_YEAR_1990 <= least < np.inf)
+            self.has_dates |= bool(YEAR_1990 <= least < np.inf)
             return {}
         numbers = read_numbers(cells, None)[0]
         small = ~np.isnan(numbers) & (np.abs(seconds) < _SMALL)
@@ -43,7 +43,7 @@ class SmallTimes:
         if not small.any():
             self.has_dates |= bool(dates)
             return {}
-        epochs = np.count_nonzero(seconds >= _YEAR_1990)
+        epochs = np.count_nonzero(seconds >= YEAR_1990)
         unread = (cells[row] for row in rows_of(np.isnan(numbers) & np.isnan(seconds)))
         if dates or sum(not is_blank(cell) for cell in unread) * 2 > np.count_nonzero(small):
             self.has_dates = True

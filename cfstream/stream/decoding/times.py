@@ -25,7 +25,7 @@ _EPOCH = datetime(1970, 1, 1)
 _EXCEL_EPOCH_DAYS = 25569
 EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
 LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
-_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
 _LONGEST_TEXT = 80
 _YEAR_DIRECTIVE = re.compile("%[YyGcx]")
@@ -160,7 +160,7 @@ class TimeReader:
                     faults |= dict.fromkeys(rows_of(days % 1 > 0), NO_ZONE)
                 seconds = self._from_local(seconds)
             else:
-                seconds = numbers / _PER_SECOND[unit]
+                seconds = numbers / PER_SECOND[unit]
         valid = np.isnan(numbers) | ((seconds >= EARLIEST) & (seconds <= LATEST))
         seconds, out_of_range = _only(seconds, valid, complaint)
         return Times.of(seconds, out_of_range | faults, written)
