@@ -1,4 +1,4 @@
-"""The open cases: one fixed-size row for each id that may still be repeated or labelled."""
+"""The open cases: one row for each id that may still be repeated or labelled."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Digests, Floats, Ints
 from cfstream.errors import CfstreamError
 from cfstream.events.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Field, Kept, kept_as
+from cfstream.monitor.joining.row_store import RowStore
 
 Rows: TypeAlias = NDArray[np.void]
 Layout: TypeAlias = np.dtype[np.void]
@@ -199,7 +200,7 @@ class CaseTable:
     """
 
     def __init__(self) -> None:
-        self._rows = np.zeros(0, ROW)
+        self._rows = RowStore(ROW, {name: field.absent for name, field in FIELDS.items()})
         self._changed = np.zeros(0, np.bool_)
         self._size = 0
         self._open = 0
@@ -214,20 +215,22 @@ class CaseTable:
 
     @property
     def layout(self) -> Layout:
-        return self._rows.dtype
+        return self._rows.layout
+
+    @property
+    def nbytes(self) -> int:
+        return self._rows.nbytes + self._changed.nbytes + self._slots.nbytes
 
     def widen(self, names: Iterable[str]) -> None:
         """Make room for the optional fields among these, absent in the cases so far."""
-        layout = layout_with([*names_of(self.layout), *names])
-        if layout != self.layout:
-            self._rows = converted(self._rows, layout)
+        self._rows.widen(layout_with([*names_of(self.layout), *names]))
 
     def find(self, digests: Digests) -> Ints:
         """Each digest's place, or −1."""
         places = np.full(len(digests), _EMPTY, np.int64)
         if self._size == 0:
             return places
-        stored = self._rows["digest"]
+        stored = self._rows.head["digest"]
         asking = np.arange(len(digests))
         slot, step = self._probe(digests)
         while len(asking):
@@ -256,20 +259,20 @@ class CaseTable:
         return places
 
     def read(self, places: Ints) -> Rows:
-        return pick(self._rows, places)
+        return self._rows.read(places)
 
     def write(self, places: Ints, rows: Rows, *, changed: bool = True) -> None:
         """Replace the rows at distinct places."""
-        self._open -= int(np.count_nonzero(self._rows["flags"][places]))
+        self._open -= int(np.count_nonzero(self._rows.flags[places]))
         self._open += int(np.count_nonzero(rows["flags"]))
-        put(self._rows, places, rows)
+        self._rows.write(places, rows)
         if changed:
             self._changed[places] = True
         self._note_times(places, rows)
 
     def close(self, places: Ints) -> None:
         """Forget cases by a rule that `load` applies again, so that it need not be saved."""
-        self._rows["flags"][places] = 0
+        self._rows.flags[places] = 0
         self._open -= len(places)
 
     def between(self, after: float, until: float) -> Iterator[Ints]:
@@ -277,8 +280,8 @@ class CaseTable:
         for zone in np.flatnonzero((self._latest > after) & (self._earliest <= until)):
             start = int(zone) << _ZONE_BITS
             stretch = slice(start, min(start + (1 << _ZONE_BITS), self._size))
-            time = self._rows["time"][stretch]
-            inside = (time > after) & (time <= until) & (self._rows["flags"][stretch] != 0)
+            time = self._rows.head["time"][stretch]
+            inside = (time > after) & (time <= until) & (self._rows.flags[stretch] != 0)
             del time
             if inside.any():
                 yield start + np.flatnonzero(inside)
@@ -286,13 +289,13 @@ class CaseTable:
     def everywhere(self) -> Iterator[Ints]:
         """The places of all cases, a chunk at a time."""
         for start in range(0, self._size, CHUNK):
-            yield start + np.flatnonzero(self._rows["flags"][start : start + CHUNK])
+            yield start + np.flatnonzero(self._rows.flags[start : start + CHUNK])
 
     def export(self, *, changed_only: bool) -> Iterator[Rows]:
         self._saved_before = True
         for start in range(0, self._size, CHUNK):
             chunk = slice(start, start + CHUNK)
-            wanted = self._changed[chunk] if changed_only else self._rows["flags"][chunk]
+            wanted = self._changed[chunk] if changed_only else self._rows.flags[chunk]
             places = start + np.flatnonzero(wanted)
             if len(places):
                 yield self.read(places)
@@ -319,7 +322,7 @@ class CaseTable:
             return
         # A closed row with an unsaved change must outlive the sweep, or its saved self returns.
         unsaved = self._changed[: self._size] & self._saved_before
-        kept = (self._rows["flags"][: self._size] != 0) | unsaved
+        kept = (self._rows.flags[: self._size] != 0) | unsaved
         if self._size - np.count_nonzero(kept) < max(CHUNK, self._open // 3):
             return
         self._earliest[:], self._latest[:] = np.inf, -np.inf
@@ -327,11 +330,11 @@ class CaseTable:
         for start in range(0, self._size, CHUNK):
             places = start + np.flatnonzero(kept[start : start + CHUNK])
             rows, moved = self.read(places), np.arange(size, size + len(places))
-            put(self._rows, moved, rows)
+            self._rows.write(moved, rows)
             self._changed[moved] = self._changed[places]
             self._note_times(moved, rows)
             size += len(places)
-        self._rows[size : self._size].view(np.uint8)[:] = 0
+        self._rows.clear(slice(size, self._size))
         self._changed[size:] = False
         self._size = size
         self._reindex()
@@ -339,27 +342,27 @@ class CaseTable:
     def _append(self, digests: Digests) -> None:
         first, self._size = self._size, self._size + len(digests)
         if self._size > len(self._rows):
-            capacity = self._size + self._size // 16
-            self._rows.resize(capacity, refcheck=False)
+            capacity = self._size + self._size // 64
+            self._rows.resize(capacity)
             self._changed.resize(capacity, refcheck=False)
             new_zones = (capacity >> _ZONE_BITS) + 1 - len(self._earliest)
             self._earliest = np.append(self._earliest, np.full(new_zones, np.inf))
             self._latest = np.append(self._latest, np.full(new_zones, -np.inf))
-        self._rows["digest"][first : self._size] = digests
-        if 3 * self._size > 2 * len(self._slots):
+        self._rows.head["digest"][first : self._size] = digests
+        if 4 * self._size > 3 * len(self._slots):
             self._reindex()
         else:
             self._index(first, self._size)
 
     def _reindex(self) -> None:
         del self._slots
-        self._slots = np.full(1 << max(10, (3 * self._size // 2).bit_length()), _EMPTY, np.int32)
+        self._slots = np.full(1 << max(10, (4 * self._size // 3).bit_length()), _EMPTY, np.int32)
         for start in range(0, self._size, CHUNK):
             self._index(start, min(start + CHUNK, self._size))
 
     def _index(self, start: int, stop: int) -> None:
         places = np.arange(start, stop, dtype=np.int32)
-        slot, step = self._probe(self._rows["digest"][start:stop])
+        slot, step = self._probe(self._rows.head["digest"][start:stop])
         while len(places):
             free = np.flatnonzero(self._slots.take(slot) == _EMPTY)
             # Of several claims to one slot the last stays, and reading back tells who lost.
