@@ -60,7 +60,7 @@ class Counted:
 class Accumulator(Protocol[_Saved]):
     """Whole-number sums over cases, so that order, batching and sharding cannot change a bit.
 
-    tests/monitor/test_accumulators.py holds every one to that.
+    tests/monitor/counting/test_accumulators.py holds every one to that.
     """
 
     def add(self, cases: Counted, sign: int) -> None:
