@@ -1,4 +1,4 @@
-"""Monitoring for river's online classifiers. docs/guides/river.md says what is guaranteed.
+"""Monitoring for river's online classifiers. docs/guides/python.md says what is guaranteed.
 
 A model that keeps learning has no one score distribution. What is certified is then the error rate
 averaged over the models that made the decisions so far: not the error rate of the latest one.

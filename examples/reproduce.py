@@ -1,4 +1,4 @@
-"""Redraw the figures and the table of both papers, which docs/theory/papers.md describes.
+"""Redraw the figures and the table of both papers, which reproduce.md sets beside the originals.
 
     python examples/reproduce.py --out figures --adult FOLDER
 

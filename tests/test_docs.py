@@ -17,7 +17,7 @@ from cfstream.config import load_config
 from cfstream.monitor.setup.settings import Settings
 from tests.support.needs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -86,3 +86,12 @@ def test_the_readme_lists_every_page():
 def test_every_setting_is_documented():
     text = (ROOT / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert [name for name in Settings.__struct_fields__ if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", ["development", "theory/proofs", "theory/cohort-proofs"])
+def test_the_files_that_a_page_names_exist(page):
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    names = re.findall(r"`(\w[\w/-]*(?:\.py|\.md|/))`", text)
+    folders = [ROOT, *(init.parent for init in (ROOT / "cfstream").rglob("__init__.py"))]
+    assert names
+    assert [name for name in names if not any((at / name).exists() for at in folders)] == []
