@@ -7,7 +7,7 @@ from rich.console import Console
 
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options, require_a_target
-from cfstream.cli.replaying import advise_monitors, as_of_option, replay_files
+from cfstream.cli.replaying import advise_monitors, advise_targets, as_of_option, replay_files
 from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
 from cfstream.monitor.engine import ReportDetail
 from cfstream.publish.terminal import print_report
@@ -50,7 +50,7 @@ def command(
     engine = replay_files(setup, files, as_of)
     advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
-    snapshot = engine.with_target_alerts(snapshot)
+    snapshot = advise_targets(engine, setup, engine.with_target_alerts(snapshot))
     wholes = list(filter(is_whole, snapshot.monitors))
     if as_json:
         click.echo(snapshot.to_json().encode())

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import TypeAlias
 
 import click
+import msgspec
 import numpy as np
 from rich.console import Console
 
@@ -18,8 +19,9 @@ from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Rejection
 from cfstream.monitor.engine import Engine
+from cfstream.planning.cohorts.advice import blocked_targets, with_plans
 from cfstream.planning.results import Advice
-from cfstream.snapshot import Status
+from cfstream.snapshot import MonitorReport, Snapshot, Status
 from cfstream.storage import read_engine
 from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
@@ -149,6 +151,25 @@ def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engin
     if config.state is None:
         raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
     return read_engine(config.state.directory, config.specs())
+
+
+def advise_targets(engine: Engine, setup: Setup, snapshot: Snapshot) -> Snapshot:
+    """Give each FigureBlocked alert its plan."""
+    plan_settings = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
+    sources = {source.settings.name: source for source in engine.cohort_sources()}
+
+    def advised(report: MonitorReport) -> MonitorReport:
+        source, plans = sources[report.name], {}
+        for target in blocked_targets(report.alerts, source.settings):
+            from cfstream.planning.cohorts.planner import plan_or_reason
+
+            budget = source.settings.cohort_budget
+            plan = plan_or_reason(source, target, plan_settings[report.name], budget)
+            if not isinstance(plan, str):
+                plans[target] = plan
+        return with_plans(report, plans)
+
+    return msgspec.structs.replace(snapshot, monitors=tuple(map(advised, snapshot.monitors)))
 
 
 def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:

@@ -17,6 +17,7 @@ from cfstream.monitor.cohorts.latest import Latest, latest_cohorts
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.spend import budget_alerts
 from cfstream.monitor.cohorts.targets.standing import Standing, with_alerts
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.snapshot import Alert, MonitorReport, is_whole
@@ -144,6 +145,7 @@ class Cohorts:
         """As of the last renewal, so that it costs a snapshot nothing."""
         report = with_alerts(report, self._standings.get(report.name, ()))
         latest = self._latest.get(report.name, {}) if is_whole(report) else {}
+        report = replace(report, alerts=(*report.alerts, *budget_alerts(latest)))
         failed = [one for role, one in latest.items() if role != "final" and not one.valid]
         if not failed:
             return report

@@ -11,9 +11,11 @@ from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.events.batch import NO_ID, Admission, Batch
 from cfstream.events.fields import FIELDS
+from cfstream.monitor.cohorts.latest import latest_cohorts
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.spend import budget_alerts
 from cfstream.monitor.cohorts.targets.standing import require_amounts, with_alerts
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_table import Rows
@@ -26,7 +28,14 @@ from cfstream.monitor.state import history, merging, reconfiguring, saved
 from cfstream.monitor.state.addressing import Addresses, IngestResult, within_limits
 from cfstream.monitor.state.clock import LEAP, Clock
 from cfstream.monitor.state.monitor_state import MonitorState
-from cfstream.snapshot import EventCounts, HistoryPoint, MonitorReport, Recommendation, Snapshot
+from cfstream.snapshot import (
+    EventCounts,
+    HistoryPoint,
+    MonitorReport,
+    Recommendation,
+    Snapshot,
+    is_whole,
+)
 from cfstream.times import format_moment
 
 __all__ = ["Engine", "IngestResult", "MonitorSpec", "ReportDetail"]
@@ -169,11 +178,19 @@ class Engine:
 
     def with_target_alerts(self, snapshot: Snapshot) -> Snapshot:
         """Apart from `snapshot`, since a daemon judges its targets without holding the engine."""
-        if not any(spec.settings.target for spec in self.specs):
+        if not any(s.settings.target or s.settings.cohort_budget is not None for s in self.specs):
             return snapshot
         require_amounts(sources := self.cohort_sources())
         standings = {one.settings.name: self.cohort_reporter.standings(one) for one in sources}
-        reports = (with_alerts(one, standings.get(one.name, ())) for one in snapshot.monitors)
+        overspent = {
+            one.settings.name: tuple(budget_alerts(latest_cohorts(self.cohort_reporter, one)))
+            for one in sources
+            if one.settings.cohort_budget is not None
+        }
+        reports = [with_alerts(one, standings.get(one.name, ())) for one in snapshot.monitors]
+        for at, one in enumerate(reports):
+            if is_whole(one) and (more := overspent.get(one.name)):
+                reports[at] = msgspec.structs.replace(one, alerts=one.alerts + more)
         return msgspec.structs.replace(snapshot, monitors=tuple(reports))
 
     def report(self, name: str) -> MonitorReport:

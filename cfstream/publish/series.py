@@ -351,6 +351,21 @@ COHORT: tuple[Family[Cohort], ...] = (
             )
         ],
     ),
+    Family(
+        "exploration",
+        "The cohort's exploration in money. The expected and the projected cost are forecasts.",
+        lambda cohort: [
+            ({"kind": kind}, _at(cohort.exploration, kind))
+            for kind in (
+                "realised_cost",
+                "expected_cost",
+                "projected_cost",
+                "budget",
+                "exposure",
+                "pending_exposure",
+            )
+        ],
+    ),
     Family("cdf_error_bound", "Eta of a label's scores in the cohort.", _by_distribution("eta")),
     Family(
         "cdf_error_floor",

@@ -108,6 +108,17 @@ groups:
             do not overlap, so the bounds are widened to take in both.
           runbook_url: docs/operations/runbooks.md#limitscross
 
+      - alert: BudgetExceeded
+        expr: monitor_alert:cfstream_alert:held{alert="BudgetExceeded"}
+        for: 5m
+        labels: {service: cfstream, subject: model, severity: warning}
+        annotations:
+          summary: "Exploration in {{ $labels.monitor }} is set to cost more than its budget"
+          description: >-
+            The latest cohort's explored cases are expected to cost more than cohort_budget, or will at this pace.
+            The snapshot's alert has the sums.
+          runbook_url: docs/operations/runbooks.md#budgetexceeded
+
       - alert: CohortInvalid
         expr: monitor_alert:cfstream_alert:held{alert="CohortInvalid"}
         for: 5m

@@ -1,4 +1,4 @@
-"""Keeps a recommendation ready for each monitor whose target is blocked."""
+"""Keeps a recommendation ready for each monitor whose target is blocked, or that has a budget."""
 
 import pickle
 import subprocess
@@ -7,9 +7,10 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 from cfstream.config import Config
+from cfstream.daemon.advice.steering import Steering
 from cfstream.daemon.backend import Backend
 from cfstream.daemon.runtime import logs
 from cfstream.planning.results import Advice
@@ -44,6 +45,7 @@ class Adviser:
     def __init__(self, backend: Backend, config: Config) -> None:
         self.reports: Sequence[MonitorReport] = ()
         """Set by whoever takes snapshots anyway."""
+        self.steering = Steering(lambda question: self._ask(pickle.dumps(question)))
         self._backend = backend
         self._config = config
         self._consulted: dict[str, _Consultation] = {}
@@ -55,7 +57,14 @@ class Adviser:
         return {name: one.advice for name, one in self._consulted.copy().items() if one.advice}
 
     def has_considered(self, monitor: str) -> bool:
-        return monitor in self._consulted
+        """Whether all the advice that its alerts will carry is there."""
+        reports = [one for one in self.reports if one.name == monitor and is_whole(one)]
+        alerts = [alert for report in reports for alert in report.alerts]
+        own = [one.settings for one in self._config.monitors if one.settings.name == monitor]
+        needs_eta = not reports or reports[0].status == "blocked"
+        return (monitor in self._consulted or not needs_eta) and all(
+            self.steering.has_considered(settings, alerts) for settings in own
+        )
 
     def reload(self, config: Config) -> None:
         with self._backend.engine():
@@ -75,12 +84,25 @@ class Adviser:
             last = self._consulted.get(name)
             if last is None or last.is_stale(report):
                 self._consult(name, report)
+        self._steer()
 
     def stop(self) -> None:
         with self._mutex:
             self._stopped = True
             if self._child is not None:
                 self._child.kill()
+
+    def _steer(self) -> None:
+        alerts = {report.name: report.alerts for report in self.reports if is_whole(report)}
+        steered = [m for m in self._config.monitors if m.settings.name in alerts]
+        steered = [m for m in steered if m.settings.target or m.settings.cohort_budget is not None]
+        if not steered or self._backend.backfilling:
+            return
+        with self._backend.engine() as engine:
+            sources = {one.settings.name: one for one in engine.cohort_sources()} if engine else {}
+        for monitor in steered:
+            if (name := monitor.settings.name) in sources and not self._stopped:
+                self.steering.review(sources[name], monitor.plan, alerts[name])
 
     def _consult(self, name: str, report: MonitorReport) -> None:
         with self._backend.engine() as engine:
@@ -104,8 +126,8 @@ class Adviser:
                 self._consulted[name] = _Consultation(answer, report, time.monotonic())
                 logs.info("advice", answer.sentence, monitor=name)
 
-    def _ask(self, question: bytes) -> Advice | str:
-        """The advice, or why there is none."""
+    def _ask(self, question: bytes) -> Any:
+        """The advice or the plan, or why there is none."""
         with self._mutex:
             if self._stopped:
                 return "stopped"
@@ -128,5 +150,4 @@ class Adviser:
         if child.returncode:
             last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
             return last_line or f"the planner ended with status {child.returncode}"
-        advice: Advice = pickle.loads(output)
-        return advice
+        return pickle.loads(output)

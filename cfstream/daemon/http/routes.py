@@ -58,6 +58,7 @@ class Routes:
                 web.get("/api/v1/snapshot", self._snapshot),
                 web.get("/api/v1/cohorts", self._cohorts),
                 web.get("/api/v1/policy", self._policy),
+                web.get("/api/v1/proposal", self._proposal),
                 web.post("/api/v1/events", self._events),
                 web.get("/-/healthy", self._healthy),
                 web.get("/-/ready", self._ready),
@@ -151,12 +152,23 @@ class Routes:
             return await _send(request, render, "application/json")
 
     async def _policy(self, request: web.Request) -> web.Response:
+        return await self._of_one_monitor(
+            request, lambda n: self._views.policy(n).to_json().encode()
+        )
+
+    async def _proposal(self, request: web.Request) -> web.Response:
+        return await self._of_one_monitor(
+            request, lambda n: msgspec.json.encode(self._views.proposal(n))
+        )
+
+    async def _of_one_monitor(
+        self, request: web.Request, render: Callable[[str | None], bytes]
+    ) -> web.Response:
         self._require_ready()
         if set(request.query) - {"monitor"}:
             raise PostRefusedError(HTTPStatus.BAD_REQUEST, "the one parameter is monitor")
-        name = request.query.get("monitor")
         return await _send(
-            request, lambda: self._views.policy(name).to_json().encode(), "application/json"
+            request, lambda: render(request.query.get("monitor")), "application/json"
         )
 
     async def _page(self, request: web.Request) -> web.Response:

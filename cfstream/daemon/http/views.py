@@ -13,10 +13,13 @@ from cfstream.daemon.ingest.post_queue import PostRefusedError
 from cfstream.daemon.runtime.health import Health
 from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.engine import ReportDetail
+from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.setup.timeline import Timeline
+from cfstream.planning.cohorts.advice import with_plans
+from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.policy import Policy
 from cfstream.publish.metrics import CohortCollector, render_metrics
-from cfstream.snapshot import Snapshot
+from cfstream.snapshot import MonitorReport, Snapshot
 
 
 class Views:
@@ -31,7 +34,7 @@ class Views:
         snapshot = self._backend.snapshot(detail)
         return msgspec.structs.replace(
             snapshot,
-            monitors=tuple(map(self.cohorts.with_alerts, snapshot.monitors)),
+            monitors=tuple(map(self._with_alerts, snapshot.monitors)),
             alerts=(*snapshot.alerts, *self._health.alerts()),
         )
 
@@ -43,17 +46,21 @@ class Views:
 
     def policy(self, monitor: str | None) -> Policy:
         """For a case that is decided at this moment, however far the sources lag."""
-        settings = {one.settings.name: one.settings for one in self.config.monitors}
-        if monitor is None and len(settings) == 1:
-            (monitor,) = settings
-        if monitor not in settings:
-            raise PostRefusedError(
-                HTTPStatus.BAD_REQUEST, f"monitor must be one of: {', '.join(settings)}"
-            )
         with self._backend.engine() as engine:
             clocks = [source.as_of for source in engine.cohort_sources()] if engine else []
-        timeline = Timeline(settings[monitor].timeline())
+        timeline = Timeline(self._settings(monitor).timeline())
         return timeline.periods[timeline.period_at(max([time.time(), *clocks]))].policy
+
+    def proposal(self, monitor: str | None) -> CohortPlan:
+        settings = self._settings(monitor)
+        if settings.cohort_budget is None:
+            raise PostRefusedError(HTTPStatus.NOT_FOUND, "set cohort_budget to get proposals")
+        if not isinstance(plan := self._adviser.steering.proposal(settings), CohortPlan):
+            reason = plan or "none has been worked out yet"
+            raise PostRefusedError(
+                HTTPStatus.SERVICE_UNAVAILABLE, f"there is no proposal: {reason}"
+            )
+        return plan
 
     def page(self, selection: Selection) -> tuple[str, str]:
         """The review page, and the Content-Security-Policy to send with it."""
@@ -70,3 +77,17 @@ class Views:
         provenance = Provenance(list(dict.fromkeys(s.source for s in snapshot.streams)), live=True)
         page = render_page(snapshot, history, self._adviser.advice(), cohorts, provenance)
         return page, content_security_policy()
+
+    def _with_alerts(self, report: MonitorReport) -> MonitorReport:
+        plans = self._adviser.steering.plans(report.name)
+        return with_plans(self.cohorts.with_alerts(report), plans)
+
+    def _settings(self, monitor: str | None) -> Settings:
+        settings = {one.settings.name: one.settings for one in self.config.monitors}
+        if monitor is None and len(settings) == 1:
+            (monitor,) = settings
+        if monitor not in settings:
+            raise PostRefusedError(
+                HTTPStatus.BAD_REQUEST, f"monitor must be one of: {', '.join(settings)}"
+            )
+        return settings[monitor]

@@ -10,10 +10,12 @@ import msgspec
 
 from cfstream.daemon.runtime import logs
 from cfstream.daemon.runtime.health import Health
+from cfstream.monitor.cohorts.targets.standing import BLOCKED
 from cfstream.publish.webhook import (
     DeliveryError,
     Message,
     MessageSubject,
+    Observation,
     State,
     Webhook,
     changes,
@@ -65,9 +67,7 @@ class Notifier:
                 outbox=(),
             )
         before, now = dict(self._memory.states), observe(snapshot)
-        waiting = self._awaiting_advice(
-            {one for one, seen in now.items() if seen.status == "blocked"}
-        )
+        waiting = self._awaiting_advice({one for one, seen in now.items() if _is_blocked(seen)})
         is_blind = not snapshot.monitors or self._is_catching_up(snapshot)
         held = {one for one in {*before, *now} if one in waiting or (one.monitor and is_blind)}
         kept = {subject: before.pop(subject) for subject in held & before.keys()}
@@ -167,3 +167,7 @@ def _log(message: Message) -> None:
         status=message.status,
         alerts=[alert.name for alert in message.alerts],
     )
+
+
+def _is_blocked(seen: Observation) -> bool:
+    return seen.status == "blocked" or any(alert.name == BLOCKED for alert in seen.alerts)

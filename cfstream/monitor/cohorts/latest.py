@@ -1,13 +1,12 @@
 """The few cohorts of a monitor that are worth watching."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
-from cfstream.monitor.cohorts.records import Cohort
+from cfstream.monitor.cohorts.records import Cohort, Role
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.calendar import UNDATED
 
-Role: TypeAlias = Literal["open", "ended", "final"]
 Latest: TypeAlias = dict[Role, Cohort]
 
 

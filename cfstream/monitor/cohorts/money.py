@@ -156,8 +156,19 @@ class Money:
                 self.priced, everyone, bad, prices, self.losses, explored_only=True
             )
         explored = int(everyone.cases.count[everyone.cases.explored].sum())
+        cost, exposure, pending = None if profit is None else profit.mapped(0, -1), None, None
+        if self.amounts is not None:
+            cases, meaning = self.amounts.cohort.cases, self.amounts.cohort.meaning
+            lent = cases.size * (
+                cases.explored & ~cases.accepted & (meaning["booked"] == Answer.YES)
+            )
+            exposure, pending = (round(float(x.sum()), 6) for x in (lent, lent[meaning["pending"]]))
         return ExplorationSpend(
-            cases=explored, cost=None if profit is None else profit.mapped(0, -1)
+            cases=explored,
+            cost=cost,
+            realised_cost=None if cost is None else cost.labelled_only,
+            exposure=exposure,
+            pending_exposure=pending,
         )
 
 

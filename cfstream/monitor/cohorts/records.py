@@ -11,6 +11,8 @@ from cfstream.bounds.cohort.distributions import Distribution
 from cfstream.bounds.cohort.figure import Figure
 
 CohortState: TypeAlias = Literal["open", "maturing", "final"]
+Role: TypeAlias = Literal["open", "ended", "final"]
+"""Of one of a monitor's latest cohorts."""
 Verdict: TypeAlias = Literal["better", "worse", "unknown"]
 TargetStatus: TypeAlias = Literal["met", "breached", "blocked", "undecided"]
 Figures: TypeAlias = dict[str, Figure | None]
@@ -103,6 +105,17 @@ class ExplorationSpend(_Record, frozen=True, kw_only=True):
     cases: int
     cost: Figure | None
     """The losses less the gains on the explored cases that were really accepted."""
+    realised_cost: float | None = None
+    """The same, of those whose outcomes are in."""
+    exposure: float | None = None
+    pending_exposure: float | None = None
+    """The amount lent to them, and the part of it that has no outcome yet."""
+    budget: float | None = None
+    expected_cost: float | None = None
+    """With any audits, and a forecast for the pending cases. It needs a budget, as the rest do."""
+    budget_share: float | None = None
+    projected_cost: float | None = None
+    """By the cohort's end, at its pace so far."""
 
 
 class TargetResult(_Record, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from cfstream.monitor.cohorts import bands, notes
+from cfstream.monitor.cohorts import bands, notes, spend
 from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.money import has_amounts
@@ -22,6 +22,7 @@ from cfstream.monitor.cohorts.records import (
     CohortReport,
     CohortSegment,
     CohortState,
+    ExplorationSpend,
     MonitorCohorts,
     Vintage,
 )
@@ -180,8 +181,28 @@ class _Builder:
             state=state,
             partial=bool(remarks),
             vintage=self._vintage([self._part(number)]),
+            exploration=self._spend(number, cohort.exploration),
             notes=(*remarks, *cohort.notes),
         )
+
+    def _spend(self, number: int, so_far: ExplorationSpend | None) -> ExplorationSpend | None:
+        source, settings, (start, end) = self._source, self._settings, self._times(number)
+        if so_far is None or settings.cohort_budget is None:
+            return so_far
+        wait = settings.maturity_seconds
+        known = [n for n in self._dated if not wait or self._times(n)[1] + wait <= source.as_of]
+        part = self._part(number)
+        mature = [self._part(n) for n in known if n <= number][-spend.PRIOR_COHORTS :]
+
+        def compute() -> tuple[ExplorationSpend, float]:
+            wholes = [one._replace(tables=one.tables.whole()) for one in mature]
+            rates = spend.bad_rates_of(source.spec, wholes)
+            return spend.against_budget(so_far, part, source.spec, self.prices, rates)
+
+        content = tuple((one.tables.digest, one.declared) for one in (part, *mature))
+        version = content, so_far, settings, source.spec.fingerprint
+        found = self._reporter.keep((settings.name, number, "spend"), version, compute)
+        return spend.projected(*found, (source.as_of - start) / (end - start))
 
     def overall(self, numbers: list[int], cohorts: list[Cohort]) -> Cohort | None:
         """All those shown, together, and any cases without a time."""

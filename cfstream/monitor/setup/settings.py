@@ -286,6 +286,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             raise CfstreamError('by_amount needs cohorts: with cohort = "none" no amount is kept')
         if self.cohort == "none" and self.cohort_budget is not None:
             raise CfstreamError('cohort_budget needs cohorts, but cohort is "none"')
+        if self.cohort_budget is not None and self.loss is None and self.audit_price is None:
+            raise CfstreamError("cohort_budget needs loss or audit_price, to say what a case costs")
         if any(policy.max_exposure is not None for policy in policies):
             # One case's coin uses up what another could have been lent.
             msgspec.structs.force_setattr(self, "reactive", True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cfstream.arrays import Floats, Ints
-from cfstream.bounds.cohort.cases import UNKNOWN, Cases
+from cfstream.bounds.cohort.cases import UNKNOWN
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.money import Valued
 from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, sum_of
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.spend import middles
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.setup.calendar import UNDATED, Calendar
@@ -23,7 +24,6 @@ from cfstream.times import UNITS
 _FEWEST_COHORTS, _MOST_COHORTS, _ENOUGH_CASES = 6, 36, 10_000
 _RECENT_SIZES = 3
 _FALSE_ALARM = 1e-6
-_LARGEST_SCORE = 1e13
 _FAR = 1e-9
 
 
@@ -227,8 +227,8 @@ class History:
             label = np.where(cohort.meaning["pending"], silent, label)
         none = np.full(len(label), np.nan)
         return Groups(
-            _scores(cohort.by_champion or cases),
-            np.zeros(len(label)) if cohort.by_champion is None else _scores(cases),
+            middles(cohort.by_champion or cases),
+            np.zeros(len(label)) if cohort.by_champion is None else middles(cases),
             none if cases.value is None else cohort.doublings,
             none if cases.value is None else cases.value,
             cases.count,
@@ -271,9 +271,3 @@ def _size(source: CohortSource, number: int) -> float:
     assert source.counts is not None
     whole = source.counts.tables[number].whole()
     return float(sum(whole.by_name[name][1].sum() for name in whole.names(tables.CASES)))
-
-
-def _scores(cases: Cases) -> Floats:
-    first, last = (end.clip(-_LARGEST_SCORE, _LARGEST_SCORE) for end in (cases.first, cases.last))
-    scores: Floats = ((first + last) / 2)[cases.cell]
-    return scores

@@ -5,8 +5,10 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
+from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.oriented_policy import facing_cut
+from cfstream.monitor.setup.target import Target
 from cfstream.planning.cohorts import obstacles, wording
 from cfstream.planning.cohorts.costs import at_share
 from cfstream.planning.cohorts.history import History
@@ -14,6 +16,7 @@ from cfstream.planning.cohorts.question import CohortQuestion, Situation
 from cfstream.planning.cohorts.results import CohortForecast, CohortPlan, CostAndWidth, Obstacle
 from cfstream.planning.cohorts.search import ChanceSearch, Rung
 from cfstream.planning.explain.config_lines import dated_lines
+from cfstream.planning.settings import PlanSettings
 from cfstream.policy import Policy, PolicyRecord, all_tiers
 from cfstream.times import format_moment
 
@@ -60,6 +63,16 @@ def plan_cohorts(source: CohortSource, question: CohortQuestion) -> CohortPlan:
         notes=tuple(wording.notes(situation, recommended)),
     )
     return replace(plan, summary=wording.summary(plan).replace(",,", ","))
+
+
+def plan_or_reason(
+    source: CohortSource, target: Target, settings: PlanSettings, budget: float | None
+) -> CohortPlan | str:
+    """For advice, which must not fail whatever it accompanies."""
+    try:
+        return plan_cohorts(source, CohortQuestion(target, settings, budget))
+    except CfstreamError as error:
+        return str(error)
 
 
 def _answer(situation: Situation, search: ChanceSearch) -> tuple[Rung | None, list[Obstacle]]:

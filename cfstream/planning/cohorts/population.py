@@ -7,9 +7,9 @@ from typing import Final
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
+from cfstream.monitor.cohorts.bad_rates import BadRates, Tallies, quantiles
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_cut, facing_scores
 from cfstream.planning.cohorts.history import Groups
-from cfstream.planning.forecast.bad_rates import BadRates, Tallies, quantiles
 from cfstream.planning.numbers import roundest
 from cfstream.policy import Direction, Policy
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace as changed
 from cfstream.arrays import Floats
 from cfstream.bounds.cohort.cases import Method
 from cfstream.errors import CfstreamError
+from cfstream.monitor.cohorts.bad_rates import quantiles
 from cfstream.monitor.cohorts.figure_settings import prices_of
 from cfstream.monitor.cohorts.money import Prices
 from cfstream.monitor.counting.cohorts import tables
@@ -23,7 +24,6 @@ from cfstream.planning.cohorts.history import Groups, History
 from cfstream.planning.cohorts.population import DRAWS, Grid, Population
 from cfstream.planning.cohorts.search import ChanceSearch, Limits
 from cfstream.planning.cohorts.shapes import Shapes
-from cfstream.planning.forecast.bad_rates import quantiles
 from cfstream.planning.settings import PlanSettings
 from cfstream.planning.start import DAY
 from cfstream.policy import Policy

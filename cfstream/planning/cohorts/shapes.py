@@ -12,10 +12,10 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
+from cfstream.monitor.cohorts.bad_rates import quantiles
 from cfstream.monitor.counting.cohorts.axes import LEAST_CHANCES
 from cfstream.planning.cohorts.costs import CostModel
 from cfstream.planning.cohorts.population import Grid, Population
-from cfstream.planning.forecast.bad_rates import quantiles
 from cfstream.planning.numbers import ladder
 from cfstream.policy import Policy, Tier
 

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
 from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, vintage, wording
+from cfstream.publish.cohorts.spend import spend_table
 from cfstream.publish.cohorts.targets import print_targets
 from cfstream.publish.printer import Printer
 from cfstream.times import describe_moment
@@ -47,6 +48,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     _print_finding(out, monitor, featured)
     out.table(tables.cohorts(f"Each {monitor.cohort}", every, out.width))
     print_targets(out, every)
+    out.table(spend_table(every))
     out.table(vintage.side_by_side(monitor.cohorts, out.width))
     _print_alternatives(out, monitor, monitor.overall or featured)
     out.table(tables.bands(featured))
@@ -62,6 +64,7 @@ def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     out.table(tables.figures(cohort))
     _print_alternatives(out, monitor, cohort)
     out.table(tables.cases(cohort))
+    out.table(spend_table([cohort]))
     out.table(tables.bands(cohort))
     out.table(vintage.of_one(cohort))
     out.table(tables.distributions(cohort))

@@ -231,6 +231,31 @@ tests:
               runbook_url: docs/operations/runbooks.md#figureblocked
       - {alertname: FigureBlocked, eval_time: 12m, exp_alerts: []}
 
+  - name: an exceeded budget warns after five minutes
+    interval: 1m
+    input_series:
+      - {series: 'cfstream_valid{job="cfstream", monitor="loans"}', values: 1x20}
+      - series: 'cfstream_alert{job="cfstream", monitor="loans", alert="BudgetExceeded"}'
+        values: 1x10 stale
+    alert_rule_test:
+      - {alertname: BudgetExceeded, eval_time: 3m}
+      - alertname: BudgetExceeded
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels:
+              alert: BudgetExceeded
+              job: cfstream
+              monitor: loans
+              service: cfstream
+              severity: warning
+              subject: model
+            exp_annotations:
+              summary: Exploration in loans is set to cost more than its budget
+              description: >-
+                The latest cohort's explored cases are expected to cost more than cohort_budget, or will at this pace.
+                The snapshot's alert has the sums.
+              runbook_url: docs/operations/runbooks.md#budgetexceeded
+
   - name: a cohort whose coin fails is named by its start
     interval: 1m
     input_series:

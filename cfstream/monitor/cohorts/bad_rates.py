@@ -82,8 +82,10 @@ def _fit(
     """Laplace's approximation, with its log evidence."""
     scaled = scale(seen.score)
     centre = np.average(scaled, weights=seen.cases)
-    spread = np.sqrt(np.average((scaled - centre) ** 2, weights=seen.cases)) or 1.0
     cut = scale(np.array([threshold]))[0]
+    # Scores that are all alike have no spread but that of rounding.
+    spread = np.sqrt(np.average((scaled - centre) ** 2, weights=seen.cases))
+    spread = max(spread, abs(centre - cut) / 10) if np.ptp(scaled) else 1.0 + abs(centre - cut)
     x, declined = (scaled - cut) / spread, seen.score < threshold
     sides = (declined, _KNOTS_DECLINED), (~declined, _KNOTS_ACCEPTED)
     found = [quantiles(x[side], seen.cases[side], at) for side, at in sides if side.any()]
