@@ -125,6 +125,9 @@ def _tell(findings: Findings, folder: Path) -> None:
         for title, key, finding in entries:
             click.echo(f"  {title} {toml_key(key)} = {toml_value(finding.value, folder)}", err=True)
             click.echo(_wrapped(finding.reason, "      "), err=True)
+    for key, proposal in findings.proposals.items():
+        text = f"Proposed, as a comment: {key} = {toml_value(proposal.value, folder)}."
+        click.echo(_wrapped(f"{text} {proposal.reason}", ""), err=True)
     for note in findings.notes:
         click.echo(_wrapped(f"Note: {note}", ""), err=True)
 

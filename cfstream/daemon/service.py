@@ -19,6 +19,7 @@ from cfstream.daemon.runtime import logs
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.runtime.health import Health
 from cfstream.daemon.runtime.periodic_task import PeriodicTask, forgiving
+from cfstream.daemon.runtime.room import RoomWatch
 from cfstream.daemon.standalone.backend import StandaloneBackend
 from cfstream.daemon.startup import Startup, refuse_what_needs_a_restart
 from cfstream.errors import CfstreamError
@@ -131,6 +132,7 @@ class Daemon:
             state.directory if state else None, self._health, self._adviser.has_considered
         )
         self._notifier.webhook = prepared.webhook
+        repeat("room", RoomWatch(self._health, state.directory if state else None).look)
         repeat("notifier", self._announce)
         if (output := prepared.config.kafka_output) is not None:
             for name, work in self._kafka_outputs(output, stack).items():

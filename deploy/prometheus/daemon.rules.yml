@@ -147,6 +147,15 @@ groups:
           description: 'The figures leave out up to {{ printf "%.0f" $value }} records.'
           runbook_url: docs/operations/runbooks.md#recordslost
 
+      - alert: RunningOutOfRoom
+        expr: cfstream_daemon_alert{alert="RunningOutOfRoom"}
+        for: 15m
+        labels: {service: cfstream, subject: daemon, severity: warning}
+        annotations:
+          summary: "cfstream on {{ $labels.instance }} is running out of memory or disk"
+          description: Give it more, or set or shorten the retention of its monitors.
+          runbook_url: docs/operations/runbooks.md#runningoutofroom
+
       - alert: CheckpointFailing
         expr: cfstream_daemon_alert{alert="CheckpointFailing"}
         for: 5m

@@ -23,6 +23,7 @@ class Health:
     checkpoint_failures: int = 0
     checkpoint_problem: str | None = None
     state_bytes: int | None = None
+    room_problem: str | None = None
     last_reload: float = field(default_factory=time.time)
     reload_problem: str | None = None
     queued_bytes: int | None = None
@@ -51,6 +52,8 @@ class Health:
     def alerts(self) -> Iterator[Alert]:
         if problem := self.checkpoint_problem:
             yield Alert("CheckpointFailing", problem)
+        if problem := self.room_problem:
+            yield Alert("RunningOutOfRoom", problem)
         if problem := self.reload_problem:
             yield Alert("ConfigReloadFailed", f"The old config is still in force: {problem}")
 

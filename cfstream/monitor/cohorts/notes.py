@@ -28,6 +28,7 @@ CHALLENGER_NOT_CUT = (
 )
 SAME_RESULT = "Nothing: on these cases the two do exactly as well."
 _MOST_TIMES = 1000
+_MOST_SEGMENT_COHORTS = 20_000
 _WHICH = {
     "all": "cases that could be explored",
     "stratum": "cases with a like chance of exploration",
@@ -150,6 +151,13 @@ def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str
         if number != UNDATED
     ):
         yield "A source is behind, so intervals are wider until it has caught up."
+    segments = sum(map(len, source.segment_names.values()))
+    if counts is not None and len(counts.tables) * segments > _MOST_SEGMENT_COHORTS:
+        yield (
+            f"{len(counts.tables):,} cohorts of {segments:,} segments are more than the "
+            f"{_MOST_SEGMENT_COHORTS:,} pairs that cfstream is sized for. Every figure is still "
+            "right, but memory and reports keep growing. Lower max_segments, or use longer cohorts."
+        )
 
 
 def _counts(mismatch: Mismatch) -> str:

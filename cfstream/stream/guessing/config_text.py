@@ -27,6 +27,7 @@ _MONITOR: dict[str, tuple[str, Any]] = {
     "epsilon": ("The chance that a case on the declined side is let through at random.", 0.05),
     "explore_limit": ("How far from the threshold that goes. Unset, it goes all the way.", None),
     "maturity": ("How long after a decision its outcome is due. Younger cases wait.", "90d"),
+    "retention": ("How long a case stays open for its outcome and its repeats.", None),
     "missing_label": ("The label of a mature, accepted case of which nothing is heard.", 0),
     "gain": ("What accepting a good case earns, for each unit of its amount.", 0.08),
     "loss": ("What accepting a bad case costs. With gain, it gives profit.", 0.6),
@@ -49,6 +50,9 @@ def config_text(findings: Findings, samples: Sequence[FileSample], folder: Path)
     for key, (meaning, example) in _MONITOR.items():
         if key in findings.monitor:
             lines += [*_comment(meaning), *_entry(key, findings.monitor[key], folder), ""]
+        elif proposal := findings.proposals.get(key):
+            lines += _comment(f"{meaning} {proposal.reason}")
+            lines += [f"# {key} = {toml_value(proposal.value, folder)}", ""]
         elif example is not None:
             lines += [*_comment(meaning), f"# {key} = {toml_value(example, folder)}", ""]
     for title, table in findings.tables().items():

@@ -17,7 +17,7 @@ from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, RawTable, is_blank, shown
-from cfstream.stream.decoding.times import with_dates
+from cfstream.stream.decoding.times import TimeReader, with_dates
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
 from cfstream.stream.guessing.columns import flag_meaning, guess_fields, missing_time, words_in
 from cfstream.stream.guessing.findings import Finding, Findings
@@ -28,6 +28,7 @@ from cfstream.stream.guessing.outcomes import (
     doubt_about_silence,
 )
 from cfstream.stream.guessing.policy import guess_policy
+from cfstream.stream.guessing.retention import proposed_retention
 from cfstream.stream.guessing.sample import FileSample
 from cfstream.stream.guessing.spelling import decimal_setting, time_settings
 
@@ -62,6 +63,11 @@ def draft(
     _labels(rows, _Rows([baseline], rows.format) if baseline else None, findings)
     findings.notes += _notes(decisions, rows, findings)
     _lists(samples, findings)
+    if any(digest != NO_ID for digest in rows.digests()):
+        times = rows.times(findings.input)
+        findings.proposals["retention"] = proposed_retention(
+            rows.decision_times(times), times, settings.get("maturity")
+        )
     return findings
 
 
@@ -128,6 +134,19 @@ class _Rows:
 
     def case_scores(self) -> Floats:
         return self._of_case(self.numbers("score"))
+
+    def times(self, found: Mapping[str, Finding]) -> Floats:
+        """Close enough to measure delays: a zone that is still in question is taken for UTC."""
+        known = {
+            key: found[key].value
+            for key in ("time_format", "date_order", "time_zone")
+            if key in found and not found[key].is_question
+        }
+        reader = TimeReader(InputFormat(**{"time_zone": "UTC", **known}))
+        return reader.read(with_dates(self.cells("time"), self.cells("date")))[0]
+
+    def decision_times(self, times: Floats) -> Floats:
+        return self._of_case(np.where(np.isnan(self.numbers("score")), np.nan, times))
 
     def case_accepted(self) -> Ternary:
         """Whether each row's case was let through, as far as that is logged."""

@@ -27,6 +27,8 @@ class Findings:
     fields: dict[str, Finding] = field(default_factory=dict)
     labels: dict[str, Finding] = field(default_factory=dict)
     baseline_labels: dict[str, Finding] = field(default_factory=dict)
+    proposals: dict[str, Finding] = field(default_factory=dict)
+    """Keys of [[monitor]] that are written as comments, since a wrong value would lose events."""
     source_decimals: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

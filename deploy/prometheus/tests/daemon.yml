@@ -206,6 +206,7 @@ tests:
       - {series: 'cfstream_daemon_alert{job="a", instance="2", alert="PartitionsBehind"}', values: _x9 1x10}
       - {series: 'cfstream_daemon_alert{job="b", alert="WorkersDisagree"}', values: 1x20}
       - {series: 'cfstream_daemon_alert{job="c", alert="OutcomesUnmatched"}', values: 1x20}
+      - {series: 'cfstream_daemon_alert{job="e", alert="RunningOutOfRoom"}', values: 1x20}
       - {series: 'cfstream_daemon_alert{job="d", alert="PartitionsBehind"}', values: _x13 1x5}
     promql_expr_test:
       - expr: &group sum by (alertname, job, severity) (ALERTS{alertstate="firing", job!=""})
@@ -217,3 +218,4 @@ tests:
           - {labels: '{alertname="PartitionsBehind", job="a", severity="critical"}', value: 1}
           - {labels: '{alertname="WorkersDisagree", job="b", severity="critical"}', value: 1}
           - {labels: '{alertname="OutcomesUnmatched", job="c", severity="warning"}', value: 1}
+          - {labels: '{alertname="RunningOutOfRoom", job="e", severity="warning"}', value: 1}
