@@ -41,8 +41,5 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     for target in (*tmp_path.glob("*.whl"), f"git+{source.as_uri()}"):
         run(pip, "install", "--quiet", "--no-compile", target, folder=tmp_path)
         story = run(cfstream, "demo", folder=tmp_path)
-        rows = [line.split()[-1] for line in story.splitlines() if line.startswith("    ")]
-        assert list(dict.fromkeys(rows)) == ["blocked", "pending", "met"]
-        assert "ordinary monitor would report" in story and "TargetBlocked" in story
-        assert re.search(r"^\d{4}-\d\d .*% .* open$", story, re.M)
+        assert re.findall(r"^The target is (\w+)", story, re.M) == ["blocked", "met"]
         run(pip, "uninstall", "--yes", "cfstream", folder=tmp_path)

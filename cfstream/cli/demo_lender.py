@@ -2,64 +2,64 @@
 
 import time
 import urllib.request
-from pathlib import Path
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from scipy.special import expit, ndtr
 
-from cfstream.arrays import Floats, Ints
 from cfstream.policy import Policy
-from cfstream.times import UNITS, format_moment
 
-_SHARE_GOOD = 0.24
-_SEPARATION = 1.85
-"""Between the two labels' normal distributions, in standard deviations: an AUC of 0.9."""
-_PRIOR = float(np.log(_SHARE_GOOD / (1 - _SHARE_GOOD)))
-_SECONDS_APART = 60
-_DAYS_AGO = 200
+THRESHOLD = 0.7
+GAIN, LOSS = 200, 500
+"""For each loan. At these prices the threshold is about right for the first applicants."""
+LOOSER = 0.55
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What only a simulation knows about the cases that were sent."""
+
+    error_rate: float
+    good_turned_away: float
+    looser_gain: float
 
 
 class Lender:
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+    def __init__(self) -> None:
+        self.policy = Policy(THRESHOLD)
+        self.newcomers = 0.0
+        """The share of applicants who score just under the threshold, yet mostly repay."""
         self._random = np.random.default_rng(0)
         self._sent = 0
-        self._start = (time.time() // UNITS["d"] - _DAYS_AGO) * UNITS["d"]
 
-    @property
-    def now(self) -> str:
-        """When the next applicant arrives."""
-        return format_moment(self._time(self._sent))
-
-    def true_error_rate(self) -> float:
-        threshold = self.policy.threshold
-        cut = (np.log(threshold / (1 - threshold)) - _PRIOR) / _SEPARATION
-        turned_away, let_in = ndtr(cut - _SEPARATION / 2), ndtr(-cut - _SEPARATION / 2)
-        return float(_SHARE_GOOD * turned_away + (1 - _SHARE_GOOD) * let_in)
-
-    def write_baseline(self, path: Path, count: int) -> None:
-        rows = np.column_stack(self._applicants(count))
-        np.savetxt(path, rows, ("%.6f", "%d"), ",", header="score,label", comments="")
-
-    def send(self, url: str, count: int) -> None:
+    def send(self, url: str, count: int, start: float, end: float) -> Truth:
+        """The applicants arrive evenly between those times."""
+        is_new = self._random.random(count) < self.newcomers
+        usual = self._random.beta(3, 1.4, count)
+        scores = np.where(is_new, self._random.uniform(LOOSER, THRESHOLD, count), usual).round(4)
+        repays = self._random.random(count) < np.where(is_new, 0.96, scores)
+        moments = np.linspace(start, end, count, endpoint=False)
         events = []
-        for score, label in zip(*(each.tolist() for each in self._applicants(count)), strict=True):
+        for score, label, moment in np.column_stack((scores, repays, moments)).tolist():
             case = f"application-{self._sent}"
             decision = self.policy.decide(case, score)
-            events.append({"id": case, "time": self._time(self._sent), "score": score, **decision})
+            events.append({"id": case, "time": moment, "score": score, **decision})
             if decision.accepted:
-                events.append({"id": case, "label": label})
+                events.append({"id": case, "label": int(label)})
             self._sent += 1
         body = msgspec.json.Encoder().encode_lines(events)
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         without_proxy.open(f"{url}/api/v1/events", body, timeout=60).close()
+        declined = scores < THRESHOLD
+        return Truth(
+            error_rate=float(np.mean(declined == repays)),
+            good_turned_away=float((declined & repays).sum() / max(repays.sum(), 1)),
+            looser_gain=float(np.where(repays, GAIN, -LOSS)[declined & (scores >= LOOSER)].sum()),
+        )
 
-    def _time(self, applicant: int) -> float:
-        return min(self._start + applicant * _SECONDS_APART, time.time())
 
-    def _applicants(self, count: int) -> tuple[Floats, Ints]:
-        """Calibrated scores, and whether each would repay."""
-        labels = (self._random.random(count) < _SHARE_GOOD).astype(np.int64)
-        feature = self._random.normal(_SEPARATION * (labels - 0.5))
-        return expit(_SEPARATION * feature + _PRIOR).round(6), labels
+def month_starts(past: int) -> list[float]:
+    """Of that many whole months in UTC, and of the present one."""
+    present = np.datetime64(int(time.time()), "s").astype("datetime64[M]")
+    starts = (present + np.arange(-past, 1)).astype("datetime64[s]")
+    return [float(start) for start in starts.astype(np.int64)]

@@ -25,6 +25,7 @@ from cfstream.daemon.startup import Startup, refuse_what_needs_a_restart
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import Selection
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.engine import ReportDetail
 from cfstream.snapshot import Snapshot
 from cfstream.stream.kafka.settings import KafkaSinkSettings
@@ -83,6 +84,11 @@ class Daemon:
 
     def cohorts(self) -> CohortReport:
         return self._views.cohorts.report(Selection())
+
+    def cohort_sources(self) -> list[CohortSource]:
+        """Each monitor's counts, to plan from."""
+        with self._backend.engine() as engine:
+            return list(engine.cohort_sources()) if engine else []
 
     def reload(self) -> bool:
         """Read the config file again. False if it was refused, which leaves the old in force."""
