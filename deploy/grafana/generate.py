@@ -3,13 +3,13 @@
 import sys
 from pathlib import Path
 
+import cohort_panels
 from grafana_foundation_sdk.builders import dashboard as build
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard
 from panels import DATASOURCE, About, Column, figure, graph, listing, timeline
+from queries import DATE, FLEET, ONE, VALID, moment, worst
 
-FLEET = 'job=~"$job", instance=~"$instance"'
-ONE = f'{FLEET}, monitor="$monitor"'
 CERTIFIED = 'method="certified"'
 STATUS = {
     1: ("met", "green"),
@@ -20,17 +20,10 @@ STATUS = {
 }
 FAILED = {0: ("passing", "green"), 1: ("failed", "red")}
 ACTIVE = {1: ("active", "red")}
-DATE = "time:YYYY-MM-DD"
-VALID = {0: ("void", "purple"), 1: ("holds", "green")}
 TO_MONITOR = (
     "/d/cfstream-monitor?${datasource:queryparam}&var-job=${__data.fields.job:percentencode}"
     "&var-monitor=${__data.fields.monitor:percentencode}&${__url_time_range}"
 )
-
-
-def worst(metric: str, where: str, by: str = "") -> str:
-    """Bounds cannot be added or averaged. One worker publishes each, so max only drops labels."""
-    return f"max{f' by ({by}) ' if by else ''}(cfstream_{metric}{{{where}}})"
 
 
 def deciding(figure: str, where: str, by: str = "") -> str:
@@ -48,11 +41,6 @@ def status(where: str, by: str) -> str:
         for code, (word, _) in STATUS.items()
     )
     return f"max by ({by}) ({coded})"
-
-
-def moment(metric: str, where: str, by: str = "") -> str:
-    """Grafana reads dates as milliseconds."""
-    return f"1000 * {worst(f'{metric}_timestamp_seconds', where, by)}"
 
 
 def per_second(counter: str, where: str, by: str) -> str:
@@ -159,7 +147,7 @@ def monitor() -> build.Dashboard:
     for panel in _monitor_bounds():
         board.with_panel(panel)
     for title, panels in {
-        "Cohorts": _monitor_cohorts(),
+        "Cohorts": cohort_panels.summary(),
         "Cases": _monitor_cases(),
         "Segments and window": _monitor_slices(),
         "Forecasts, with no guarantee": _monitor_forecasts(),
@@ -242,34 +230,6 @@ def _error_rate(title: str, interval: str, metric: str):
     )
 
 
-def _monitor_cohorts():
-    yield listing(
-        About("Latest cohorts", "The open one, the latest ended and the latest final."),
-        [
-            Column("Start", moment("cohort_start", ONE, "cohort"), DATE),
-            Column("Guarantee", worst("cohort_valid", ONE, "cohort"), words=VALID),
-            *(
-                Column(name, worst("cohort_cases", f'{ONE}, kind="{kind}"', "cohort"), "short")
-                for name, kind in {"Cases": "all", "Awaiting a label": "pending"}.items()
-            ),
-        ],
-    )
-    yield listing(
-        About("The latest final cohort", "Certified intervals, which drift does not void."),
-        [
-            Column(name, worst(f"cohort_{end}", f'{ONE}, cohort="final"', "figure"))
-            for name, end in {"From": "lower", "To": "upper", "Floor": "floor"}.items()
-        ],
-    )
-    for role, title in {"open": "the open cohort", "final": "the latest final cohort"}.items():
-        where = f'{ONE}, cohort="{role}", figure="error_rate"'
-        yield graph(
-            About(f"Error rate of {title}", "Certified, for its own cases.", "percentunit"),
-            {f"{end} limit": worst(f"cohort_{end}", where) for end in ("upper", "lower")},
-            band=("upper limit", "lower limit"),
-        )
-
-
 def _monitor_cases():
     yield graph(
         About("Arrivals", "Decisions a second. Censored ones never get a label.", "cps", 8),
@@ -329,6 +289,21 @@ def _monitor_forecasts():
         yield figure(About(title, description, unit, 6), worst(metric, ONE), absent="none")
 
 
+def cohorts() -> build.Dashboard:
+    board = _board("cfstream-cohorts", "cfstream / Cohorts", "now-1y")
+    board.with_variable(_variable("monitor", f"cfstream_valid{{{FLEET}}}"))
+    for title, panels in {
+        "Targets": cohort_panels.targets(),
+        "Figures of the latest final cohort": cohort_panels.figures(),
+        "Profit and exploration's cost": cohort_panels.spend(),
+        "Drift": cohort_panels.drift(),
+    }.items():
+        board.with_row(build.Row(title))
+        for panel in panels:
+            board.with_panel(panel)
+    return board
+
+
 def _board(uid: str, title: str, since: str) -> build.Dashboard:
     others = build.DashboardLink("cfstream").type(dashboard.DashboardLinkType.DASHBOARDS)
     return (
@@ -359,7 +334,7 @@ def _variable(label: str, series: str) -> build.QueryVariable:
 
 
 def main(folder: Path) -> None:
-    for make in (fleet, monitor):
+    for make in (fleet, monitor, cohorts):
         board = make().build()
         for number, panel in enumerate(board.panels, 1):
             panel.id_val = number

@@ -38,16 +38,23 @@ def figure(about: About, query: str, words: Words | None = None, absent: str = "
     return panel.mappings(_mappings(words)) if words else panel
 
 
-def graph(about: About, queries: Mapping[str, str], dashed: str = "", band: tuple[str, ...] = ()):
+def graph(
+    about: About,
+    queries: Mapping[str, str],
+    dashed: str = "",
+    band: tuple[str, ...] = (),
+    signed: bool = False,
+):
     """Queries by their legend. `dashed` matches legends, and `band` names an upper and a lower."""
     panel = (
         _common(timeseries.Panel(), about, height=8)
         .targets(_ranges(queries))
-        .min(0)
         .line_width(2)
         .legend(options.VizLegendOptions().show_legend(True))
         .tooltip(options.VizTooltipOptions().mode(common.TooltipDisplayMode.MULTI))
     )
+    if not signed:
+        panel.min(0)
     if dashed:
         style = {"fill": "dash", "dash": [8, 6]}
         panel.override_by_regexp(dashed, _set({"custom.lineStyle": style}))

@@ -18,7 +18,7 @@ def test_the_committed_dashboards_are_what_the_generator_writes(tmp_path):
     assert contents(tmp_path) == contents(GRAFANA / "dashboards"), "run deploy/grafana/generate.py"
 
 
-@pytest.fixture(params=["fleet", "monitor"])
+@pytest.fixture(params=["fleet", "monitor", "cohorts"])
 def feed(request):
     return json.loads((GRAFANA / "dashboards" / f"{request.param}.json").read_text("utf-8"))
 

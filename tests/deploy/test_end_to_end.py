@@ -19,6 +19,13 @@ segment_by = "region"
 window = "30d"
 """
 EXPLORING = """
+gain = 1
+loss = 2
+
+[[monitor.target]]
+figure = "bad_rate_accepted"
+at_most = 0.9
+
 [[monitor.policy]]
 from = "2025-02-01"
 epsilon = 0.5
@@ -83,6 +90,7 @@ def test_an_alert_fires_reaches_its_receiver_and_resolves_once_exploration_is_on
         assert daemon.post(lender.events(2000, days=(90, 95), epsilon=0.1)).status == 200
         scraped("cfstream_void_since_timestamp_seconds")
         scraped('cfstream_cohort_valid{cohort="final"} == 1')
+        scraped('cfstream_cohort_target_status{status="met"} == 1')
         assert unanswered_dashboard_queries(prometheus, started) == []
 
         heard.clear()
