@@ -1,4 +1,4 @@
-"""Made-up baseline.csv and events.csv for the README: `python examples/first_data.py`."""
+"""Made-up baseline.csv and events.csv for the planning guide: `python examples/first_data.py`."""
 
 from pathlib import Path
 
