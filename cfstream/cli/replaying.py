@@ -19,9 +19,11 @@ from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Rejection
 from cfstream.monitor.engine import Engine
+from cfstream.monitor.setup.target import Target
 from cfstream.planning.cohorts.advice import blocked_targets, with_plans
+from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.planning.results import Advice
-from cfstream.snapshot import MonitorReport, Snapshot, Status
+from cfstream.snapshot import Snapshot, Status, is_whole
 from cfstream.storage import read_engine
 from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
@@ -155,21 +157,28 @@ def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engin
 
 def advise_targets(engine: Engine, setup: Setup, snapshot: Snapshot) -> Snapshot:
     """Give each FigureBlocked alert its plan."""
-    plan_settings = {monitor.settings.name: monitor.plan for monitor in setup.monitors}
-    sources = {source.settings.name: source for source in engine.cohort_sources()}
+    plans = plan_for_targets(engine, setup, snapshot)
+    advised = (with_plans(report, plans.get(report.name, {})) for report in snapshot.monitors)
+    return msgspec.structs.replace(snapshot, monitors=tuple(advised))
 
-    def advised(report: MonitorReport) -> MonitorReport:
-        source, plans = sources[report.name], {}
-        for target in blocked_targets(report.alerts, source.settings):
+
+def plan_for_targets(
+    engine: Engine, setup: Setup, snapshot: Snapshot
+) -> dict[str, dict[Target, CohortPlan]]:
+    """For the blocked ones, by monitor."""
+    sources = {source.settings.name: source for source in engine.cohort_sources()}
+    wholes = {report.name: report for report in filter(is_whole, snapshot.monitors)}
+    plans: dict[str, dict[Target, CohortPlan]] = {}
+    for monitor in setup.monitors:
+        name, budget = monitor.settings.name, monitor.settings.cohort_budget
+        for target in blocked_targets(wholes[name].alerts, monitor.settings):
             from cfstream.planning.cohorts.planner import plan_or_reason
 
-            budget = source.settings.cohort_budget
-            plan = plan_or_reason(source, target, plan_settings[report.name], budget)
-            if not isinstance(plan, str):
-                plans[target] = plan
-        return with_plans(report, plans)
-
-    return msgspec.structs.replace(snapshot, monitors=tuple(map(advised, snapshot.monitors)))
+            if not isinstance(
+                plan := plan_or_reason(sources[name], target, monitor.plan, budget), str
+            ):
+                plans.setdefault(name, {})[target] = plan
+    return plans
 
 
 def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:

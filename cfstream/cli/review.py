@@ -11,6 +11,7 @@ from cfstream.cli.options import Setup, monitor_options
 from cfstream.cli.replaying import (
     advise_monitors,
     as_of_option,
+    plan_for_targets,
     replay_files,
     require_files_for_limits,
     saved_engine,
@@ -75,8 +76,11 @@ def _page(engine: Engine, setup: Setup, files: Inputs) -> str:
     snapshot = engine.with_target_alerts(engine.snapshot(ReportDetail.FULL))
     chosen = tuple(report for report in snapshot.monitors if report.name in wanted)
     reporter, selection = CohortReporter(), Selection(*setup.limits)
+    for_targets = plan_for_targets(engine, setup, snapshot)
     cohorts = [
-        CohortMaterial.gather(reporter, source, setup.input_format.labels, selection)
+        CohortMaterial.gather(reporter, source, setup.input_format.labels, selection).with_plans(
+            for_targets.get(source.settings.name, {}).values()
+        )
         for source in engine.cohort_sources()
         if source.settings.name in wanted
     ]

@@ -118,3 +118,19 @@ def test_a_plan_from_old_files_starts_in_the_future(two_files):
 def test_the_page_gives_the_inputs_own_words_for_the_labels():
     page = review(*EVENTS, "--label-value", "1=Paid", "--label-value", "0=<b>Lost").stdout
     assert "Bad means “&lt;b&gt;Lost”, and good means “Paid”." in page
+
+
+@pytest.mark.slow
+def test_a_blocked_target_leads_with_its_plan_and_what_that_costs(tmp_path):
+    rows = (
+        f"2024-0{1 + n % 3}-09,{n % 97 / 97},{int(n % 5 > 0) if n % 97 > 48 else ''}"
+        for n in range(6000)
+    )
+    (events := tmp_path / "dated.csv").write_text("\n".join(["time,score,label", *rows]))
+    flags = ["--threshold", "0.5", "--gain", "1", "--loss", "3", "--currency", "EUR"]
+    page = review(events, *flags, "--target", "figure=bad_rate,within=0.05").stdout
+    assert found("h2", page)[0].startswith("Waiting will not pin down the bad rate")
+    assert re.search(
+        r"cases a month should meet the target\. They are forecast .* EUR if all", page
+    )
+    assert "A plan" in page and re.search(r"<pre [^>]*>[^<]*epsilon", page)

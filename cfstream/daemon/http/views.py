@@ -73,7 +73,10 @@ class Views:
                     HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
                 )
             history = engine.history()
-        cohorts = self.cohorts.for_review(selection, self.config.input.labels)
+        cohorts = [
+            each.with_plans(self._adviser.steering.plans(each.monitor.name).values())
+            for each in self.cohorts.for_review(selection, self.config.input.labels)
+        ]
         provenance = Provenance(list(dict.fromkeys(s.source for s in snapshot.streams)), live=True)
         page = render_page(snapshot, history, self._adviser.advice(), cohorts, provenance)
         return page, content_security_policy()

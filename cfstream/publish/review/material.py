@@ -1,6 +1,6 @@
 """What the review shows of one monitor's cohorts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.settings import Settings
+from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.publish.review.terms import Terms
 from cfstream.stream.formats import LabelValues
 
@@ -22,6 +23,8 @@ class CohortMaterial:
     """Several cohorts together, by the name that the page gives them."""
     settings: Settings
     terms: Terms
+    plans: Sequence[CohortPlan] = ()
+    """For blocked targets, and for the next cohort's budget."""
 
     @classmethod
     def gather(
@@ -54,6 +57,9 @@ class CohortMaterial:
         elif each:
             monitor = report(selection.first, segments=True)
         return cls(monitor, spans, source.settings, Terms.of(source.settings, labels))
+
+    def with_plans(self, plans: Iterable[CohortPlan]) -> "CohortMaterial":
+        return CohortMaterial(self.monitor, self.spans, self.settings, self.terms, tuple(plans))
 
 
 def _with_segments(monitor: MonitorCohorts, latest: Sequence[Cohort]) -> MonitorCohorts:

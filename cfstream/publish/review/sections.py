@@ -8,7 +8,8 @@ import msgspec
 
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment, Figures
 from cfstream.publish.chart import Chart
-from cfstream.publish.cohorts import alternatives, gaps, tables, wording
+from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, wording
+from cfstream.publish.cohorts.spend import spend_table
 from cfstream.publish.review import charts
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.publish.review.terms import Terms
@@ -50,6 +51,7 @@ class Detail:
     challenger_findings: Sequence[str]
     challenger: DisplayTable
     groups: Sequence[Groups]
+    assumed: Sequence[DisplayTable]
 
 
 def trends(material: CohortMaterial) -> Mapping[str, Trends]:
@@ -73,25 +75,12 @@ def details(material: CohortMaterial) -> Mapping[str, Detail]:
 
 
 def spend(material: CohortMaterial) -> DisplayTable:
-    cohorts = [
-        c
-        for c in wording.with_overall(material.monitor)[::-1]
-        if c.exploration and c.exploration.cases
-    ]
-    priced = any(cohort.exploration and cohort.exploration.cost for cohort in cohorts)
-    rows = [
-        [c.name, f"{spent.cases:,}", *[material.terms.limits("profit", spent.cost)] * priced]
-        for c in cohorts
-        if (spent := c.exploration)
-    ]
-    caption = (
-        "The cost is losses less gains, so one under 0 is a gain."
-        if priced
-        else "Set `gain` and `loss` to see the cost."
-    )
-    return DisplayTable(
-        "What exploration has cost", ["", "Cases explored", *["Cost"] * priced], rows, caption
-    )
+    """From the latest cohort back. Without money it counts the cases alone."""
+    cohorts = wording.with_overall(material.monitor)[::-1]
+    if (table := spend_table(cohorts)).rows:
+        return table
+    rows = [[each.name, f"{each.cases.explored:,}"] for each in cohorts if each.cases.explored]
+    return replace(table, rows=rows, caption="Set `gain` and `loss` to see the cost.")
 
 
 def assumptions(material: CohortMaterial) -> Iterator[str]:
@@ -150,6 +139,7 @@ def _detail(material: CohortMaterial, cohort: Cohort) -> Detail:
         list(alternatives.on_challenger(cohort)),
         alternatives.challenger(cohort),
         [_groups(cohort, field, segments) for field, segments in tables.by_field(cohort).items()],
+        [table for table in (assumed.figures(cohort), assumed.cutoffs(cohort)) if table.rows],
     )
 
 

@@ -239,7 +239,9 @@ def _step(
         return Step("Check how exploration is served and logged.", detail, "quality")
     if trouble is not None and trouble[1].status == "blocked":
         return Step(
-            "Let a random share of the declined cases through.", _advice_of(*trouble), "spend"
+            "Let a random share of the declined cases through.",
+            _cost_of_the_plan(material, cohort),
+            "spend",
         )
     if trouble is None and not material.settings.target and (step := _eta_step(report, advice)):
         return step
@@ -270,8 +272,20 @@ def _step(
     )
 
 
-def _advice_of(cohort: Cohort, result: TargetResult) -> str:
-    return (result.next_step or "").replace("COHORT", cohort.name)
+def _cost_of_the_plan(material: CohortMaterial, cohort: Cohort) -> str:
+    plan = next(iter(material.plans), None)
+    if plan is None or (policy := plan.recommended) is None:
+        return _cost_of_a_trial(cohort, material) if cohort.cases.censored else ""
+    text = f"About {counted(round(policy.expected_explored), 'case')} a {plan.cohort} should "
+    text += "meet the target" if plan.feasible else "come closest within your limits"
+    if material.monitor.profit_per is None:
+        return f"{text}."
+    likely, worst = (
+        material.terms.money(amount(abs(cost)))
+        for cost in (policy.expected_cost, policy.worst_cost)
+    )
+    way = "cost" if policy.expected_cost >= 0 else "earn"
+    return f"{text}. They are forecast to {way} {likely}, and would cost {worst} if all went bad."
 
 
 def _eta_step(report: MonitorReport, advice: Advice | None) -> Step | None:
