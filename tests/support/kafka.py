@@ -12,8 +12,6 @@ import pytest
 import trustme
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
-    KafkaException,
     Producer,
     TopicPartition,
 )
@@ -32,6 +30,7 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import KafkaError
 
 from scripts.kafka.broker import Broker, BrokerUnavailableError
 from tests.support.daemon import wait_for
@@ -93,12 +92,15 @@ class Kafka:
     def committed(self, group):
         def ask():
             # A new broker refuses until it has made and loaded its topic of offsets.
-            with contextlib.suppress(KafkaException):
-                question = [ConsumerGroupTopicPartitions(group)]
-                return _results(self.admin.list_consumer_group_offsets(question))
+            # confluent-kafka can crash the process on that refusal.
+            with (
+                contextlib.suppress(KafkaError),
+                KafkaAdminClient(bootstrap_servers=self.address) as admin,
+            ):
+                return [admin.list_group_offsets(group)[group]]
 
-        [answer] = wait_for(ask, "the group's offsets")
-        return {(one.topic, one.partition): one.offset for one in answer.topic_partitions}
+        [offsets] = wait_for(ask, "the group's offsets")
+        return {tuple(partition): one.offset for partition, one in offsets.items()}
 
     def producer(self, **options):
         options = {key.replace("_", "."): value for key, value in options.items()}
