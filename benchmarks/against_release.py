@@ -1,18 +1,19 @@
 """Ingest with cohorts over another version's: python benchmarks/against_release.py SOURCE
 
 SOURCE is the folder that holds the other version's package. The two take turns on the same lines,
-and each figure is the median ratio of their CPU times for decoding, counting and saving.
+and each figure is the ratio of their CPU times for decoding, counting and saving. Each batch counts
+at the best of the rounds, which is steady even on a busy machine.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from cohort_cost import events
 
 HERE = Path(__file__).resolve().parent
@@ -36,7 +37,7 @@ def timer(source):
 
 def seconds(process, job):
     print(json.dumps(job), file=process.stdin, flush=True)
-    return float(process.stdout.readline())
+    return json.loads(process.stdout.readline())
 
 
 def with_amounts(lines):
@@ -63,8 +64,9 @@ def main():
             lines, job, found = events(options.cases, **kind), (str(path), 16_384, settings), []
             for each in (lines, with_amounts(lines)):
                 path.write_bytes(b"\n".join(each) + b"\n")
-                ratios = [seconds(own, job) / seconds(other, job) for _ in range(options.rounds)]
-                found.append(f"{statistics.median(ratios):.2f}")
+                rounds = [[seconds(own, job), seconds(other, job)] for _ in range(options.rounds)]
+                ours, theirs = np.min(rounds, axis=0).sum(axis=1)
+                found.append(f"{ours / theirs:.2f}")
             print(f"| {name} | {' | '.join(found)} |", flush=True)
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import msgspec
@@ -15,16 +15,20 @@ from cfstream.stream.formats import InputFormat
 
 
 def seconds(path, size, settings):
+    """Of each step."""
     with Path(path).open("rb") as lines:
         chunks = list(iter(lambda: b"".join(islice(lines, size)), b""))
     given = {"threshold": 0.5, "epsilon": 0.05} | settings
     engine = Engine([MonitorSpec(msgspec.convert(given, Settings))])
-    decoder, start = JsonDecoder(InputFormat(), engine.attributes), time.process_time()
+    decoder, marks = JsonDecoder(InputFormat(), engine.attributes), [time.process_time()]
     for chunk in chunks:
-        engine.ingest(decoder.lines(chunk, "line"))
+        batch = decoder.lines(chunk, "line")
+        marks.append(time.process_time())
+        engine.ingest(batch)
         engine.advance()
+        marks.append(time.process_time())
     engine.dump()
-    return time.process_time() - start
+    return [end - start for start, end in pairwise([*marks, time.process_time()])]
 
 
 if __name__ == "__main__":

@@ -100,7 +100,8 @@ def route(rows: Rows, scores: Floats, labels: Ternary, rule: OrientedPolicy) -> 
         chance = np.where(np.isnan(logged), rule.chance(scores[at], amounts), logged)
         # Thin the likelier cases down to ε, and top the less likely ones up to it as unknowns.
         fair[at] = coin[at] * chance < rule.epsilon
-        passed = ~np.isin(kinds[at] >> ROLE_SHIFT, (ChosenBy.CHOSEN, ChosenBy.DECLINED))
+        roles = kinds[at] >> ROLE_SHIFT
+        passed = (roles != int(ChosenBy.CHOSEN)) & (roles != int(ChosenBy.DECLINED))
         short = at[passed & (coin[at] * (1 - chance) < rule.epsilon - chance)]
         kinds[short] = ChosenBy.SHORTFALL << ROLE_SHIFT | kinds[short] & LABEL_MASK
         # Chosen with no chance: its amount was not logged, or its label came in another way.

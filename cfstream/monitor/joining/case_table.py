@@ -230,18 +230,21 @@ class CaseTable:
         places = np.full(len(digests), _EMPTY, np.int64)
         if self._size == 0:
             return places
-        stored = self._rows.head["digest"]
-        asking = np.arange(len(digests))
+        digests = np.ascontiguousarray(digests)
+        # Every fourth word is a digest, and `take` is far quicker on an array without gaps.
+        words, asking = self._rows.head.view(np.uint64), np.arange(len(digests))
         slot, step = self._probe(digests)
         while len(asking):
             place = self._slots.take(slot)
-            taken = np.flatnonzero(place != _EMPTY)
-            asking, place = asking[taken], place[taken]
-            matches = stored[place] == digests[asking]
-            places[asking[matches]] = place[matches]
-            further = taken[~matches]
-            asking, step = asking[~matches], step[further]
-            slot = (slot[further] + step) & (len(self._slots) - 1)
+            taken = (place != _EMPTY).nonzero()[0]
+            asking, place = asking.take(taken), place.take(taken).astype(np.int64)
+            differs = words.take(4 * place) != digests.take(asking)
+            further = differs.nonzero()[0]
+            place[further] = _EMPTY
+            places[asking] = place
+            asking, further = asking.take(further), taken.take(further)
+            step = step.take(further)
+            slot = (slot.take(further) + step) & (len(self._slots) - 1)
         return places
 
     def locate(self, digests: Digests) -> Ints:
@@ -263,7 +266,7 @@ class CaseTable:
 
     def write(self, places: Ints, rows: Rows, *, changed: bool = True) -> None:
         """Replace the rows at distinct places."""
-        self._open -= int(np.count_nonzero(self._rows.flags[places]))
+        self._open -= int(np.count_nonzero(self._rows.flags.take(places)))
         self._open += int(np.count_nonzero(rows["flags"]))
         self._rows.write(places, rows)
         if changed:
@@ -364,12 +367,12 @@ class CaseTable:
         places = np.arange(start, stop, dtype=np.int32)
         slot, step = self._probe(self._rows.head["digest"][start:stop])
         while len(places):
-            free = np.flatnonzero(self._slots.take(slot) == _EMPTY)
+            held = self._slots.take(slot)
             # Of several claims to one slot the last stays, and reading back tells who lost.
-            self._slots[slot[free]] = places[free]
-            lost = np.flatnonzero(self._slots.take(slot) != places)
-            places, step = places[lost], step[lost]
-            slot = (slot[lost] + step) & (len(self._slots) - 1)
+            self._slots[slot] = np.where(held == _EMPTY, places, held)
+            lost = (self._slots.take(slot) != places).nonzero()[0]
+            places, step = places.take(lost), step.take(lost)
+            slot = (slot.take(lost) + step) & (len(self._slots) - 1)
 
     def _probe(self, digests: Digests) -> tuple[Ints, Ints]:
         """The first slot to try and the odd stride to the next, from different bits."""
@@ -377,7 +380,9 @@ class CaseTable:
         return bits & (len(self._slots) - 1), (bits >> 32) | 1
 
     def _note_times(self, places: Ints, rows: Rows) -> None:
-        timed = np.flatnonzero(~np.isnan(rows["time"]))
-        zones, time = places[timed] >> _ZONE_BITS, rows["time"][timed]
-        np.minimum.at(self._earliest, zones, time)
-        np.maximum.at(self._latest, zones, time)
+        if not len(places):
+            return
+        zones, time = places >> _ZONE_BITS, np.ascontiguousarray(rows["time"])
+        starts = np.append(0, np.flatnonzero(zones[1:] != zones[:-1]) + 1)
+        np.fmin.at(self._earliest, zones[starts], np.fmin.reduceat(time, starts))
+        np.fmax.at(self._latest, zones[starts], np.fmax.reduceat(time, starts))

@@ -19,6 +19,14 @@ EITHER: Final = "either"
 
 _PACKED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
 _FLOAT_TAG = 0xCB
+_PACKED_WHOLE = np.dtype([("tag", "u1"), ("value", ">u4")])
+_WHOLE_TAG = 0xCE
+"""MessagePack's for 2¹⁶ up to 2³², which holds the seconds since 1970."""
+_WHOLE_GAP = 2**32 - 1
+_GAP_BITS = np.uint64(0x7FF8_C3A5_96E1_D2B4)
+_GAP = float(_GAP_BITS.view(np.float64))
+"""A NaN that no calculation gives."""
+_GLANCE = 16
 
 _DRESSED = re.compile(
     r"([+-]?)\s*[$€£¥₹]?\s*([+-]?)([0-9.,][0-9.,'’\s]*?)(?:e([+-]?[0-9]{1,4}))?\s*(%?)[$€£¥₹]?",
@@ -47,7 +55,7 @@ def read_numbers(
     if isinstance(cells, Column) and (values := cells.numbers()) is not None:
         return values, {}
     cells = as_list(cells)
-    values = _all_floats(cells)
+    values = None if _shows_gaps(cells) else _all_floats(cells)
     if values is None:
         values = numbers_or_gaps(cells)
         if values is not None:
@@ -68,18 +76,48 @@ def read_numbers(
 
 def numbers_or_gaps(cells: Cells) -> Floats | None:
     """The cells as an array with NaN for None, if each of the others is a finite number."""
+    kind = type(next((cell for cell in cells if cell is not None), 0.0))
+    if kind is int and (values := _whole_or_gaps(cells)) is not None:
+        return values
+    if kind is float and (values := _floats_or_gaps(cells)) is not None:
+        return values
     try:
-        numbers = msgspec.convert(cells, list[float | None])
+        return _floats_or_gaps(msgspec.convert(cells, list[float | None]))
     except (ValueError, msgspec.ValidationError):
         return None
-    nan = math.nan
-    values = _all_floats([nan if number is None else number for number in numbers])
-    packed = pack(numbers)
-    if values is None or packed is None:
+
+
+def _shows_gaps(cells: Cells) -> bool:
+    return any(cell is None for cell in cells[:: len(cells) // _GLANCE + 1])
+
+
+def _floats_or_gaps(cells: Cells) -> Floats | None:
+    gap = _GAP
+    values = _all_floats([gap if cell is None else cell for cell in cells])
+    if values is None:
         return None
-    # None takes one byte and a float nine, so the length tells how many floats there were.
-    floats = (len(packed) - len(cells)) // (_PACKED_FLOAT.itemsize - 1)
-    return values if np.count_nonzero(np.isfinite(values)) == floats else None
+    gaps = values.view(np.uint64) == _GAP_BITS
+    return np.where(gaps, math.nan, values) if (np.isfinite(values) | gaps).all() else None
+
+
+def _whole_or_gaps(cells: Cells) -> Floats | None:
+    """If each number is of the size that `_WHOLE_TAG` stands for."""
+    filled, gap = cells, _WHOLE_GAP
+    if _shows_gaps(cells):
+        filled = [gap if cell is None else cell for cell in cells]
+    packed = pack(filled)
+    if packed is None or len(packed) != _PACKED_WHOLE.itemsize * len(cells):
+        return None
+    whole = np.frombuffer(packed, _PACKED_WHOLE)
+    if (whole["tag"] != _WHOLE_TAG).any():
+        return None
+    values = whole["value"].astype(np.float64)
+    if (gaps := values == gap).any():
+        # Each gap is four bytes shorter than a number, so the length tells if one was a number.
+        if len(packed) - len(pack(cells) or b"") != 4 * np.count_nonzero(gaps):
+            return None
+        values[gaps] = math.nan
+    return values
 
 
 def _all_floats(cells: Cells) -> Floats | None:

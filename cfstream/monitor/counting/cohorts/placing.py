@@ -188,7 +188,7 @@ class Placed:
         keys = filing.cells[which] << CELL_SHIFT
         keys |= self.kinds[which]
         keys |= (ranks * len(codes) + upper) << SEGMENT_SHIFT
-        keys, order = _sorted(keys)
+        keys, order = _sorted(keys) if filing.sums else (np.sort(keys), keys[:0])
         starts = _starts(keys)
         cases, keys = np.diff(starts, append=len(keys)), keys[starts]
 
@@ -211,13 +211,11 @@ class Placed:
         firsts = np.arange(len(numbers) + 1) * len(codes) << SEGMENT_SHIFT
         for purpose, keys, values in found:
             name, ends = filing.name._replace(purpose=purpose), _ends(keys, firsts)
-            keys = (
-                codes[(keys >> SEGMENT_SHIFT) % len(codes)] << SEGMENT_SHIFT
-                | keys & _WITHIN_SEGMENT
-            )
+            uppers, keys = keys >> SEGMENT_SHIFT, keys & _WITHIN_SEGMENT
             for at in np.flatnonzero(np.diff(ends)).tolist():
                 own = slice(ends[at], ends[at + 1])
-                yield int(numbers[at]), name, keys[own], values[own]
+                upper_bits = codes.take(uppers[own] - at * len(codes)) << SEGMENT_SHIFT
+                yield int(numbers[at]), name, keys[own] | upper_bits, values[own]
 
 
 def _strata(
