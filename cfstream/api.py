@@ -1,5 +1,6 @@
 """A monitor inside your own Python program."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -104,8 +105,8 @@ class Monitor:
         return self._engine.with_target_alerts(self._engine.snapshot())
 
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
-        """The snapshot's entry for the whole."""
-        self._advance(as_of)
+        """The snapshot's entry for the whole, without the work of the segments."""
+        self._advance(as_of, segment_seconds=0)
         return self._engine.with_target_alerts(self._engine.snapshot(parts=False)).monitors[0]
 
     def cohorts(
@@ -166,12 +167,14 @@ class Monitor:
             _warn_of([str(each) for each in self._behind.ingest(batch).rejections])
         return self._behind
 
-    def _advance(self, as_of: datetime | date | str | None) -> None:
+    def _advance(
+        self, as_of: datetime | date | str | None, segment_seconds: float = math.inf
+    ) -> None:
         if as_of is None:
             self._engine.advance()
         else:
             self._engine.advance_to(parse_moment(str(as_of)))
-        self._engine.check()
+        self._engine.check(segment_seconds=segment_seconds)
 
     def _take(self, events: Events, name: str | None = None) -> list[str]:
         problems: list[str] = []

@@ -86,4 +86,5 @@ def test_report_builds_the_whole_alone(monkeypatch):
     whole = pickle.loads(pickle.dumps(monitor)).snapshot().monitors[0]
     for part in ("segments", "window"):
         monkeypatch.delattr(f"cfstream.monitor.reports.reporter.Reporter.{part}")
+    monkeypatch.delattr("cfstream.monitor.counting.population_counts.PopulationCounts.segment")
     assert monitor.report() == whole
