@@ -26,7 +26,8 @@ def percent(value: float | None, rounding: str = ROUND_HALF_EVEN) -> str:
     if value is None:
         return UNKNOWN
     points = _decimal(value) * 100
-    return f"{_rounded(points, max(1, _places_for_two_digits(points)), rounding)}%"
+    text = _rounded(points, max(1, _places_for_two_digits(points)), rounding)
+    return f"{text}%" if Decimal(text) else "0.0%"
 
 
 def interval(lower: float | None, upper: float | None, between: str = " to ") -> str:

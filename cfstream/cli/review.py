@@ -16,11 +16,13 @@ from cfstream.cli.replaying import (
     require_files_for_limits,
     saved_engine,
 )
+from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.engine import Engine, ReportDetail
-from cfstream.publish.page import Provenance, render_page
-from cfstream.publish.review.material import CohortMaterial
+from cfstream.publish.page import render_page
+from cfstream.publish.review.material import CohortMaterial, Provenance
+from cfstream.publish.review.workbook import render_workbook, require_writer
 from cfstream.stream.sql.query import Query
 
 
@@ -30,7 +32,7 @@ from cfstream.stream.sql.query import Query
     "-o",
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Where to write the page.  [default: standard output]",
+    help="Where to write the page, or a workbook if it ends in .xlsx.  [default: standard output]",
 )
 @as_of_option
 @monitor_options
@@ -44,15 +46,18 @@ def command(files: Inputs, output: Path | None, as_of: float | None, setup: Setu
         raise click.UsageError("Give --output FILE, or redirect standard output.")
     require_files_for_limits(setup, files)
     path = None if output == Path("-") else output
+    is_workbook = path is not None and path.suffix.lower() == ".xlsx"
+    if is_workbook:
+        require_writer()
     if path is not None:
         _check_output(path, files, setup)
     if files:
-        engine = replay_files(setup, files, as_of, with_history=True)
+        engine = replay_files(setup, files, as_of, with_history=not is_workbook)
     else:
         engine = saved_engine(setup, as_of, "open the publishing worker's page")
         engine.look()
         engine.record_history()
-    page = _page(engine, setup, files).encode()
+    page = _review(engine, setup, files, as_workbook=is_workbook)
     if path is None:
         click.echo(page, nl=False)
     else:
@@ -70,7 +75,7 @@ def _check_output(path: Path, files: Inputs, setup: Setup) -> None:
         raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
 
 
-def _page(engine: Engine, setup: Setup, files: Inputs) -> str:
+def _review(engine: Engine, setup: Setup, files: Inputs, *, as_workbook: bool) -> bytes:
     wanted = {monitor.settings.name for monitor in setup.monitors}
     plans = advise_monitors(engine, setup, ["blocked", "pending"])
     snapshot = engine.with_target_alerts(engine.snapshot(ReportDetail.FULL))
@@ -85,7 +90,11 @@ def _page(engine: Engine, setup: Setup, files: Inputs) -> str:
         if source.settings.name in wanted
     ]
     sources = [each.name if isinstance(each, Query) else Path(each).name for each in files]
-    provenance = Provenance(sources or ["the daemon's saved state"])
-    return render_page(
-        replace(snapshot, monitors=chosen), engine.history(), plans, cohorts, provenance
+    shared = setup.config is not None and len(load_config(setup.config).monitors) > len(wanted)
+    provenance = Provenance(
+        sources or ["the daemon's saved state"], rejected=engine.rejected, shared=shared
     )
+    snapshot = replace(snapshot, monitors=chosen)
+    if as_workbook:
+        return render_workbook(snapshot, plans, cohorts, provenance)
+    return render_page(snapshot, engine.history(), plans, cohorts, provenance).encode()

@@ -8,6 +8,7 @@ from typing import Any, Final, TypeVar
 
 import msgspec
 
+from cfstream.config.addressed import delivered
 from cfstream.config.document import read_document
 from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.config.tables import (
@@ -126,7 +127,9 @@ class _Reader:
             raise CfstreamError(
                 "[input]: file_label belongs to one [[source]], as input.file_label"
             )
-        monitors = [self._monitor(*placed_table) for placed_table in self._repeated("monitor")]
+        written = list(self._repeated("monitor"))
+        tables = delivered([table for _, table in written])
+        monitors = [self._monitor(at, table) for (at, _), table in zip(written, tables, strict=True)]
         if not monitors:
             raise CfstreamError("there is no [[monitor]] table; one with a threshold is needed")
         _check_unique("monitor", [monitor.settings.name for monitor in monitors])

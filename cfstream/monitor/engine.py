@@ -40,6 +40,7 @@ from cfstream.times import format_moment
 
 __all__ = ["Engine", "IngestResult", "MonitorSpec", "ReportDetail"]
 
+_MOST_CAUSES = 100
 _SEGMENT_SECONDS = 1.0
 """What one scrape may spend on renewing segments' bounds."""
 
@@ -59,6 +60,8 @@ class Engine:
         self._backlog_from = -math.inf
         """The earliest time of a decision read since every stream was last caught up."""
         self._advice: dict[str, Advised] = {}
+        self.rejected: dict[str, int] = {}
+        """The first causes of rejection, with their counts. They are not saved."""
         self.cohort_reporter = CohortReporter()
         """For the latest cohorts. Any thread may use it."""
         self.reconfigure(specs)
@@ -123,6 +126,9 @@ class Engine:
         decided = batch.time[~np.isnan(batch.score)]
         self._backlog_from = float(np.fmin.reduce(decided, initial=self._backlog_from))
         ingested.taken = read - len(ingested.rejections)
+        for rejection in ingested.rejections:
+            if rejection.cause in self.rejected or len(self.rejected) < _MOST_CAUSES:
+                self.rejected[rejection.cause] = self.rejected.get(rejection.cause, 0) + 1
         more = EventCounts(read, len(ingested.rejections), ingested.duplicates, ingested.skipped)
         self._events = merging.added(self._events, more)
         return ingested

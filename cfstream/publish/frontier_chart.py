@@ -18,7 +18,8 @@ from cfstream.words import amount, bound, setting
 
 
 def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
-    if not plan.frontier:
+    marked = filter(None, (*plan.frontier, plan.current, plan.recommended))
+    if not plan.frontier or len({forecast.expected_cost for forecast in marked}) < 2:
         return None
     costs = [forecast.expected_cost for forecast in plan.frontier]
     cautious = line(costs, [forecast.cautious_eta for forecast in plan.frontier], "certified")

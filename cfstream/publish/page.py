@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from cfstream import words
+from cfstream.monitor.state.history import ending_with
 from cfstream.planning.results import Advice
 from cfstream.publish import tables, wording
 from cfstream.publish.band_chart import band_charts
@@ -20,22 +21,13 @@ from cfstream.publish.chart import Chart
 from cfstream.publish.cohorts import wording as cohort_wording
 from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
-from cfstream.publish.review import charts, sections
-from cfstream.publish.review.material import CohortMaterial
+from cfstream.publish.review import changes, charts, sections
+from cfstream.publish.review.material import CohortMaterial, Provenance
 from cfstream.publish.review.summary import URGENCY, Summary, period, summary
 from cfstream.publish.review.terms import Terms
 from cfstream.snapshot import HistoryPoint, Snapshot
 
 _SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
-
-
-@dataclass(frozen=True, slots=True)
-class Provenance:
-    """Where the figures come from."""
-
-    sources: Sequence[str] = ()
-    live: bool = False
-    """A daemon serves the page, and so can work out any span."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +58,10 @@ def render_page(
     """The page for a snapshot with bands. A monitor may lack a history, a plan or cohorts."""
     materials = {material.monitor.name: material for material in cohorts}
     reviews = [
-        _review(group, history.get(name, ()), plans.get(name), materials.get(name))
+        _review(group, points, plans.get(name), materials.get(name))
         for group in tables.groups(snapshot)
         for name in [group.whole.name]
+        for points in [ending_with(history.get(name, ()), group.whole, snapshot.as_of)]
     ]
     return _template().render(
         snapshot=snapshot,
@@ -158,6 +151,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"figures": words, "tables": tables, "wording": wording}
     environment.globals |= {
+        "changes": changes,
         "cohort_wording": cohort_wording,
         "sections": sections,
         "period": period,

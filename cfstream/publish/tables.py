@@ -1,13 +1,13 @@
 """A snapshot arranged in the tables that the terminal report and the review page both show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from cfstream.monitor.reports.notes import WINDOW_NOTE
 from cfstream.publish import wording
-from cfstream.snapshot import Alert, CertifiedReport, MonitorReport, Snapshot, TheoremReport
+from cfstream.snapshot import Alert, CertifiedReport, MonitorReport, Rate, Snapshot, TheoremReport
 from cfstream.words import bound, interval, percent, setting
 
 _RATES = {
@@ -28,6 +28,7 @@ _OUTCOMES = {
     "unmatched": "Outcome with no decision",
     "unused": "Label kept out of the bounds",
 }
+_MOST_CAUSES = 8
 _DISAGREEMENTS = {
     "cross": "Widened, because limits from different sources contradict each other",
     "barely_overlap": "Perhaps too narrow, because limits from different sources barely agree",
@@ -210,9 +211,17 @@ def outcomes(report: MonitorReport) -> DisplayTable:
     return DisplayTable("Outcomes", ("", "Cases"), rows)
 
 
-def rates(report: MonitorReport) -> DisplayTable:
+def shown_rates(report: MonitorReport) -> dict[str, Rate]:
     known = {} if report.rates is None else msgspec.structs.asdict(report.rates)
-    defined = {_RATES[key]: rate for key, rate in known.items() if rate is not None}
+    # With no limit the explored stand for all the declined. Each interval has all of δ, so the
+    # one to show must not depend on which is narrower.
+    if report.policy.explore_limit is None and known.get("bad_rate_declined"):
+        del known["bad_rate_explored"]
+    return {key: rate for key, rate in known.items() if rate is not None}
+
+
+def rates(report: MonitorReport) -> DisplayTable:
+    defined = {_RATES[key]: rate for key, rate in shown_rates(report).items()}
     rows = [
         (name, interval(rate.lower, rate.upper), percent(rate.estimate))
         for name, rate in defined.items()
@@ -297,6 +306,18 @@ def _slices(
         for _, each in named
     ]
     return DisplayTable(title, header, rows, caption, spans)
+
+
+def rejections(snapshot: Snapshot, causes: Mapping[str, int], shared: bool) -> DisplayTable:
+    commonest = sorted(causes.items(), key=lambda pair: -pair[1])[:_MOST_CAUSES]
+    rows = [(cause, f"{count:,}") for cause, count in commonest]
+    if (rest := snapshot.events.rejected - sum(count for _, count in commonest)) > 0:
+        rows.append(("Other causes, or not seen by this process", f"{rest:,}"))
+    caption = (
+        "No figure counts them, so mend them and send them again. A daemon lists each one in "
+        "`dead-letters.jsonl`, in its state directory."
+    )
+    return DisplayTable(f"Rejected events{', of any monitor' * shared}", ("Cause", "Events"), rows, caption)
 
 
 def streams(snapshot: Snapshot) -> DisplayTable:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from cfstream.planning.results import Forecast
-from cfstream.snapshot import MonitorReport, Snapshot, TierReport
+from cfstream.snapshot import MonitorReport, Snapshot, TierReport, is_whole
 from cfstream.times import describe_moment
 from cfstream.words import chance, counted, explored, percent, setting
 
@@ -35,7 +35,8 @@ def with_label_words(snapshot: Snapshot, sentence: str) -> Snapshot:
     return replace(snapshot, monitors=tuple(noted)) if sentence else snapshot
 
 
-def events(snapshot: Snapshot) -> str:
+def events(snapshot: Snapshot, shared: bool = False) -> str:
+    """Events are not counted by monitor, so where others share them it gives the cases."""
     counts = snapshot.events
     parts = [f"{counted(counts.read, 'event')} read"]
     for count, fate in (
@@ -45,6 +46,9 @@ def events(snapshot: Snapshot) -> str:
     ):
         if count:
             parts.append(f"{count:,} {fate}")
+    if shared:
+        wholes = filter(is_whole, snapshot.monitors)
+        parts = [f"{counted(each.arrivals.total, 'case')} for {each.name}" for each in wholes]
     return ", ".join(parts) + (
         f". As of {describe_moment(snapshot.as_of)}." if snapshot.as_of else "."
     )

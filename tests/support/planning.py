@@ -7,6 +7,7 @@ from functools import cache
 import msgspec
 import numpy as np
 
+from cfstream.config.addressed import delivered
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import UNNAMED, Settings
 from cfstream.planning.planner import Question, make_plan
@@ -51,7 +52,8 @@ def pasted(spec, lines):
         change["policy"] = [*table["policy"], *dated["policy"]]
     else:
         table |= {"epsilon": 0.0, "explore_limit": None, "tiers": ()}
-    return replace(spec, settings=msgspec.convert(table | change, Settings))
+    (table,) = delivered([table | change])
+    return replace(spec, settings=msgspec.convert(table, Settings))
 
 
 def report(engine):

@@ -9,17 +9,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
+from msgspec.structs import replace
+
 from cfstream.config import Config
 from cfstream.daemon.advice.steering import Steering
 from cfstream.daemon.backend import Backend
 from cfstream.daemon.runtime import logs
-from cfstream.planning.results import Advice
+from cfstream.planning.results import Advice, Plan
 from cfstream.planning.start import PlanStart
 from cfstream.snapshot import MonitorReport, is_whole
 
 _REFRESH_SECONDS: Final = 3600.0
 _RETRY_SECONDS: Final = 300.0
 _LONGEST_PLAN_SECONDS: Final = 300.0
+_UNDER_WAY: Final = "A plan is being worked out. Load this page again in a minute."
+_FAILED: Final = "No plan could be made, and the log says why. `cfstream plan` tries again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +53,26 @@ class Adviser:
         self._backend = backend
         self._config = config
         self._consulted: dict[str, _Consultation] = {}
+        self._last_plans: dict[str, Plan] = {}
         self._mutex = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._stopped = False
 
-    def advice(self) -> Mapping[str, Advice]:
-        return {name: one.advice for name, one in self._consulted.copy().items() if one.advice}
+    def advice(self, reports: Sequence[MonitorReport]) -> Mapping[str, Advice]:
+        """For each blocked monitor its plan, or word of why it has none yet."""
+        blocked = (each for each in reports if each.status == "blocked" and is_whole(each))
+        return {report.name: self._advice_for(report) for report in blocked}
+
+    def _advice_for(self, report: MonitorReport) -> Advice:
+        last = self._consulted.get(report.name)
+        if last is not None and last.report.policy == report.policy:
+            return last.advice or Advice(None, _FAILED, None)
+        earlier = self._last_plans.get(report.name)
+        if earlier is None:
+            return Advice(None, _UNDER_WAY, None)
+        summary = f"{_UNDER_WAY} Until then, this is the one before it: {earlier.summary}"
+        plan = replace(earlier, summary=summary, config=None, recommended=None)
+        return Advice(None, _UNDER_WAY, plan)
 
     def has_considered(self, monitor: str) -> bool:
         """Whether all the advice that its alerts will carry is there."""
@@ -124,6 +142,8 @@ class Adviser:
             ):
                 engine.advise(name, answer.recommendation, answer.sentence)
                 self._consulted[name] = _Consultation(answer, report, time.monotonic())
+                if answer.plan is not None:
+                    self._last_plans[name] = answer.plan
                 logs.info("advice", answer.sentence, monitor=name)
 
     def _ask(self, question: bytes) -> Any:

@@ -73,7 +73,7 @@ class Routes:
                 self._authorise(request)
             response = await handler(request)
         except PostRefusedError as refusal:
-            response = json_answer({"error": str(refusal)}, refusal.status)
+            response = _refused(request, refusal)
         if response.status == HTTPStatus.UNAUTHORIZED:
             scheme = "Basic" if request.path == "/" else "Bearer"
             response.headers["WWW-Authenticate"] = f'{scheme} realm="cfstream"'
@@ -185,6 +185,19 @@ class Routes:
             raise PostRefusedError(
                 HTTPStatus.SERVICE_UNAVAILABLE, "cfstream is starting or stopping"
             )
+
+
+def _refused(request: web.Request, refusal: PostRefusedError) -> web.Response:
+    """A person who asks for the page gets words, and a program gets JSON."""
+    if request.path != "/" or "text/html" not in request.headers.get("Accept", ""):
+        return json_answer({"error": str(refusal)}, refusal.status)
+    text = f"The review cannot be shown: {refusal}."
+    if refusal.status == HTTPStatus.UNAUTHORIZED:
+        text = (
+            "You are not signed in. Reload this page, and give any user name, with cfstream's "
+            "token as the password. Whoever runs cfstream has the token."
+        )
+    return web.Response(text=f"{text}\n", status=refusal.status)
 
 
 async def _send(request: web.Request, render: Callable[[], bytes], kind: str) -> web.Response:

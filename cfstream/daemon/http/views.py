@@ -64,7 +64,8 @@ class Views:
 
     def page(self, selection: Selection) -> tuple[str, str]:
         """The review page, and the Content-Security-Policy to send with it."""
-        from cfstream.publish.page import Provenance, content_security_policy, render_page
+        from cfstream.publish.page import content_security_policy, render_page
+        from cfstream.publish.review.material import Provenance
 
         snapshot = self.snapshot(ReportDetail.FULL)
         with self._backend.engine() as engine:
@@ -72,13 +73,14 @@ class Views:
                 raise PostRefusedError(
                     HTTPStatus.SERVICE_UNAVAILABLE, "this worker does not publish the bounds now"
                 )
-            history = engine.history()
+            history, rejected = engine.history(), dict(engine.rejected)
         cohorts = [
             each.with_plans(self._adviser.steering.plans(each.monitor.name).values())
             for each in self.cohorts.for_review(selection, self.config.input.labels)
         ]
-        provenance = Provenance(list(dict.fromkeys(s.source for s in snapshot.streams)), live=True)
-        page = render_page(snapshot, history, self._adviser.advice(), cohorts, provenance)
+        sources = list(dict.fromkeys(stream.source for stream in snapshot.streams))
+        provenance = Provenance(sources, live=True, rejected=rejected)
+        page = render_page(snapshot, history, self._adviser.advice(snapshot.monitors), cohorts, provenance)
         return page, content_security_policy()
 
     def _with_alerts(self, report: MonitorReport) -> MonitorReport:

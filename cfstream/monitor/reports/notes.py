@@ -20,7 +20,12 @@ _ENOUGH_TO_TELL = 100
 _TOO_MANY_FOR_CHANCE = 15
 # An export of accepted cases has a few on the declined side: those that a person let through.
 _MOST_OVERRIDES = 0.1
+_EXPLORED_BY_NOW = 10
 
+NOT_SERVED = (
+    "Serving has probably not changed: make it draw with the same `cfstream.Policy`, and log "
+    "`explored` with each decision."
+)
 WINDOW_NOTE = (
     "A window's bounds are valid for one look, not for watching: read again and again, they will "
     "miss sooner or later. To follow the model over time, use the cohorts (cfstream cohorts)."
@@ -31,6 +36,8 @@ def notes(state: StateView, scope: Scope) -> Iterator[str]:
     spec, settings = state.spec, state.spec.settings
     yield from stream_warnings(scope, state.problems)
     yield from spec.warnings
+    if unserved := not_served(scope):
+        yield unserved
     outcomes = entries.outcomes(scope, state.problems.unmatched)
     if outcomes.thinned:
         yield _thinned(scope, outcomes.thinned)
@@ -67,6 +74,23 @@ def notes(state: StateView, scope: Scope) -> Iterator[str]:
         )
     for start, _ in state.policies[state.policy_period + 1 :][:1]:
         yield f"The policy is due to change at {format_moment(start)}, by event time."
+
+
+def not_served(scope: Scope) -> str | None:
+    """A warning if the policy in force explores, and no case shows a sign of it."""
+    cells = scope.periods[-1]
+    if scope.spec.settings.kind.is_self_selected:
+        return None
+    silent = columns.EXPLORATION & (columns.ROLE == ChosenBy.UNSURE)
+    cases = int(cells.totals @ (silent & columns.MATURE))
+    if cases * cells.rule.epsilon < _EXPLORED_BY_NOW or cells.totals @ (
+        columns.EXPLORATION & ~silent
+    ):
+        return None
+    return (
+        f"The config explores, but none of the {cases:,} declined cases that it covers is marked "
+        f"as explored or has an outcome. {NOT_SERVED}"
+    )
 
 
 def stream_warnings(scope: Scope, problems: JoinProblems) -> Iterator[str]:

@@ -18,7 +18,7 @@ from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.figures.self_selected import self_selected_figures
 from cfstream.monitor.joining.case_kinds import ChosenBy
 from cfstream.monitor.reports import verdict
-from cfstream.monitor.reports.notes import WINDOW_NOTE, notes
+from cfstream.monitor.reports.notes import WINDOW_NOTE, not_served, notes
 from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state.view import StateView
 from cfstream.policy import all_tiers, least_chance
@@ -101,6 +101,7 @@ def build_report(
         advice=advice.sentence if advice else None,
         declined_by_people=by_people,
         people_block=people_block,
+        not_served=not_served(scope) if missing_matter else None,
     )
 
     alerts: list[Alert] = []

@@ -48,6 +48,7 @@ class VerdictInputs:
     declined_by_people: int = 0
     people_block: bool = False
     """Without those cases the floor would be under the target."""
+    not_served: str | None = None
 
 
 def verdict(report: MonitorReport, given: VerdictInputs) -> str:
@@ -93,7 +94,7 @@ def target_alerts(report: MonitorReport, given: VerdictInputs) -> list[Alert]:
     if report.status == "blocked":
         return [Alert("TargetBlocked", _blocked(report, given) + cases)]
     if report.status == "stalled" and given.missing_labels_matter:
-        return [Alert("OutcomesMissing", _outcomes_missing(report, given) + cases)]
+        return [Alert("OutcomesMissing", given.not_served or _outcomes_missing(report, given) + cases)]
     return []
 
 
@@ -235,6 +236,8 @@ def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
 
 
 def _stalled_by(report: MonitorReport, given: VerdictInputs) -> str:
+    if given.not_served:
+        return "exploration that is configured but not served keeps"
     if given.missing_labels_matter:
         return "missing labels keep"
     if report.limits == "cross":

@@ -1,6 +1,9 @@
 """A bounded record of a monitor's bounds over its whole life."""
 
+from collections.abc import Sequence
+
 from cfstream.snapshot import HistoryPoint, MonitorReport
+from cfstream.times import parse_moment
 
 MOST_POINTS = 512
 
@@ -24,6 +27,16 @@ def point_of(report: MonitorReport, time: float | None) -> HistoryPoint:
         error_upper=report.error_rate.upper,
         labelled_only=report.error_rate.labelled_only,
     )
+
+
+def ending_with(
+    points: Sequence[HistoryPoint], report: MonitorReport, as_of: str | None
+) -> Sequence[HistoryPoint]:
+    """Points are recorded now and then, but a chart must end on the figures beside it."""
+    if not points or points[-1] == point_of(report, points[-1].time):
+        return points
+    times = [time for time in (points[-1].time, as_of and parse_moment(as_of)) if time]
+    return [*points, point_of(report, max(map(float, times), default=None))]
 
 
 def record(points: list[HistoryPoint], point: HistoryPoint) -> None:

@@ -1,5 +1,6 @@
 """The lines of TOML that put a planned policy into a monitor's config."""
 
+import json
 from collections.abc import Sequence
 
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
@@ -7,6 +8,9 @@ from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.start import PlanStart
 from cfstream.policy import Policy, Tier
 from cfstream.times import format_moment
+
+RELOAD = "reload cfstream: send it SIGHUP"
+_SERVING = "# Serving must draw by this policy (cfstream.Policy) and log `explored`,"
 
 
 def config_lines(origin: PlanStart, policy: Policy) -> str | None:
@@ -16,23 +20,37 @@ def config_lines(origin: PlanStart, policy: Policy) -> str | None:
         return None
     switches = [f"{name} = false" for name in origin.given_up(rule.edge, rule.epsilon)]
     if not (origin.running and origin.timed):
-        lines = ["# In the [[monitor]] table, in place of any epsilon, explore_limit or tiers."]
-        if origin.running:
-            lines.append("# Reload with SIGHUP at the moment when serving changes.")
-        return _joined([*lines, *_exploration(policy), *switches])
+        lines = addressed(settings.name, "any epsilon, explore_limit or tiers")
+        when = f"and at that moment {RELOAD}" if origin.running else "from the first case on"
+        return _joined([*lines, *_exploration(policy), *switches, _SERVING, f"# {when}."])
     if origin.start is None:
         return None
     return dated_lines(settings, policy, origin.start, switches)
 
 
+def addressed(monitor: str, replaced: str) -> list[str]:
+    """The opening of lines for a monitor's own table. In another's, the config is refused."""
+    return [
+        f"# In this monitor's [[monitor]] table, in place of {replaced}, and of any for_monitor.",
+        _named(monitor),
+    ]
+
+
+def _named(monitor: str) -> str:
+    return f"for_monitor = {json.dumps(monitor, ensure_ascii=False)}"
+
+
 def dated_lines(settings: Settings, policy: Policy, moment: float, switches: Sequence[str]) -> str:
     start = format_moment(moment).removesuffix("T00:00:00Z")
-    place = "after the monitor's keys and its earlier policies"
-    if settings.timeline()[-1].start >= moment:
+    place, last = "at the end of the config", settings.timeline()[-1]
+    if last.start >= moment:
+        if last.policy == policy and last.start == moment and not switches:
+            return _joined([f"# The config has this policy already.", _SERVING, f"# from {start} (UTC) on."])
         place += f", in place of those from {start} on"
-    lines = ["# Change in the [[monitor]] table:", *switches] if switches else []
-    lines += [f"# Add {place}. Serving must change at the same moment (UTC)."]
-    return _joined([*lines, "[[monitor.policy]]", f'from = "{start}"', *_exploration(policy)])
+    lines = [*addressed(settings.name, "these keys"), *switches] if switches else []
+    lines += [f"# Add {place}, and {RELOAD}.", _SERVING, f"# from {start} (UTC) on."]
+    lines += ["[[monitor.policy]]", _named(settings.name), f'from = "{start}"']
+    return _joined([*lines, *_exploration(policy)])
 
 
 def _exploration(policy: Policy) -> list[str]:

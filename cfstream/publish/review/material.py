@@ -1,19 +1,33 @@
 """What the review shows of one monitor's cohorts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
-from cfstream.monitor.setup.settings import Settings
+from cfstream.monitor.setup.oriented_policy import OrientedPolicy
+from cfstream.monitor.setup.settings import DatedPolicy, Settings
 from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.publish.review.terms import Terms
 from cfstream.stream.formats import LabelValues
 
 _SPANS = (3, 12)
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where the figures come from."""
+
+    sources: Sequence[str] = ()
+    live: bool = False
+    """A daemon serves the page, and so can work out any span."""
+    rejected: Mapping[str, int] = field(default_factory=dict)
+    """The causes that are known, with their counts."""
+    shared: bool = False
+    """The counts of events take in monitors that are not shown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +37,8 @@ class CohortMaterial:
     """Several cohorts together, by the name that the page gives them."""
     settings: Settings
     terms: Terms
+    scheduled: DatedPolicy | None = None
+    """Exploration that is in the config, and has yet to begin."""
     plans: Sequence[CohortPlan] = ()
     """For blocked targets, and for the next cohort's budget."""
 
@@ -44,7 +60,7 @@ class CohortMaterial:
             return reporter.report([source], asked).monitors[0]
 
         monitor = report(selection.first, segments=False)
-        each, spans = len(source.segment_names), {}
+        each, spans = len(source.segment_names) * selection.segments, {}
         finished = [cohort.name for cohort in monitor.cohorts if cohort.state == "final"]
         for size in (size for size in _SPANS if size < len(finished)):
             asked = Selection(finished[-size], finished[-1], segments=False)
@@ -56,10 +72,13 @@ class CohortMaterial:
             monitor = _with_segments(monitor, latest.cohorts)
         elif each:
             monitor = report(selection.first, segments=True)
-        return cls(monitor, spans, source.settings, Terms.of(source.settings, labels))
+        last = source.settings.timeline()[-1]
+        is_due = last.start > source.as_of and OrientedPolicy.of(last.policy).epsilon > 0
+        terms = Terms.of(source.settings, labels)
+        return cls(monitor, spans, source.settings, terms, last if is_due else None)
 
     def with_plans(self, plans: Iterable[CohortPlan]) -> "CohortMaterial":
-        return CohortMaterial(self.monitor, self.spans, self.settings, self.terms, tuple(plans))
+        return CohortMaterial(self.monitor, self.spans, self.settings, self.terms, self.scheduled, tuple(plans))
 
 
 def _with_segments(monitor: MonitorCohorts, latest: Sequence[Cohort]) -> MonitorCohorts:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts, TargetResult
 from cfstream.planning.results import Advice
 from cfstream.publish.cohorts import wording
+from cfstream.publish.review.changes import unfinished
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.publish.review.terms import Terms
 from cfstream.snapshot import MonitorReport
@@ -81,7 +82,7 @@ def summary(
         )
     if material is None or cohort is None:
         headline = _ETA_IN_PLAIN_WORDS.get(report.status or "", "These are long-run figures only.")
-        step = _eta_step(report, advice) or Step(
+        step = _follow_up(report, material) or _eta_step(report, advice) or Step(
             "Keep cohorts, to see how each month did.", "", "long-run"
         )
         return Summary(report.status or "no target", headline, "", step)
@@ -237,6 +238,9 @@ def _step(
             "Cases were not let through at the rate that was logged, so only known outcomes count."
         )
         return Step("Check how exploration is served and logged.", detail, "quality")
+    is_breach = trouble is not None and trouble[1].status == "breached"
+    if not is_breach and (step := _follow_up(report, material)):
+        return step
     if trouble is not None and trouble[1].status == "blocked":
         return Step(
             "Let a random share of the declined cases through.",
@@ -288,7 +292,14 @@ def _cost_of_the_plan(material: CohortMaterial, cohort: Cohort) -> str:
     return f"{text}. They are forecast to {way} {likely}, and would cost {worst} if all went bad."
 
 
+def _follow_up(report: MonitorReport, material: CohortMaterial | None) -> Step | None:
+    found = unfinished(report, material)
+    return Step(*found, "quality") if found else None
+
+
 def _eta_step(report: MonitorReport, advice: Advice | None) -> Step | None:
+    if report.status == "invalid" and report.target_eta is not None:
+        return Step("Start the long-run average afresh.", "It has failed a check.", "long-run")
     if report.status == "stalled":
         return Step("Find the missing outcomes.", "They keep the ranges wide.", "quality")
     if report.status != "blocked":
