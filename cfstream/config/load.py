@@ -129,7 +129,9 @@ class _Reader:
             )
         written = list(self._repeated("monitor"))
         tables = delivered([table for _, table in written])
-        monitors = [self._monitor(at, table) for (at, _), table in zip(written, tables, strict=True)]
+        monitors = [
+            self._monitor(at, table) for (at, _), table in zip(written, tables, strict=True)
+        ]
         if not monitors:
             raise CfstreamError("there is no [[monitor]] table; one with a threshold is needed")
         _check_unique("monitor", [monitor.settings.name for monitor in monitors])

@@ -317,7 +317,9 @@ def rejections(snapshot: Snapshot, causes: Mapping[str, int], shared: bool) -> D
         "No figure counts them, so mend them and send them again. A daemon lists each one in "
         "`dead-letters.jsonl`, in its state directory."
     )
-    return DisplayTable(f"Rejected events{', of any monitor' * shared}", ("Cause", "Events"), rows, caption)
+    return DisplayTable(
+        f"Rejected events{', of any monitor' * shared}", ("Cause", "Events"), rows, caption
+    )
 
 
 def streams(snapshot: Snapshot) -> DisplayTable:

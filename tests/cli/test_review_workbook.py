@@ -70,7 +70,10 @@ def test_the_workbook_agrees_with_the_json_and_keeps_text_as_text():
     )
     method = {row["item"]: row["value"] for row in book["Method"]}
     assert (method["Period from"], method["Period until"]) == (date(2025, 1, 1), date(2025, 3, 1))
-    assert (method["Data"], method["Version"]) == ("events.jsonl", f"cfstream {version('cfstream')}")
+    assert (method["Data"], method["Version"]) == (
+        "events.jsonl",
+        f"cfstream {version('cfstream')}",
+    )
     assert "explores 30%" in method["Policy"] and "a bad one costs 3" in method["Assumption"]
     assert book["Summary"][1]["value"].startswith("In January 2025")
     with zipfile.ZipFile("pack.XLSX") as package:

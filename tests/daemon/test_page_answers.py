@@ -1,4 +1,3 @@
-import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 

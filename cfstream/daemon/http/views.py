@@ -80,7 +80,9 @@ class Views:
         ]
         sources = list(dict.fromkeys(stream.source for stream in snapshot.streams))
         provenance = Provenance(sources, live=True, rejected=rejected)
-        page = render_page(snapshot, history, self._adviser.advice(snapshot.monitors), cohorts, provenance)
+        page = render_page(
+            snapshot, history, self._adviser.advice(snapshot.monitors), cohorts, provenance
+        )
         return page, content_security_policy()
 
     def _with_alerts(self, report: MonitorReport) -> MonitorReport:

@@ -94,7 +94,9 @@ def target_alerts(report: MonitorReport, given: VerdictInputs) -> list[Alert]:
     if report.status == "blocked":
         return [Alert("TargetBlocked", _blocked(report, given) + cases)]
     if report.status == "stalled" and given.missing_labels_matter:
-        return [Alert("OutcomesMissing", given.not_served or _outcomes_missing(report, given) + cases)]
+        return [
+            Alert("OutcomesMissing", given.not_served or _outcomes_missing(report, given) + cases)
+        ]
     return []
 
 

@@ -45,7 +45,9 @@ def dated_lines(settings: Settings, policy: Policy, moment: float, switches: Seq
     place, last = "at the end of the config", settings.timeline()[-1]
     if last.start >= moment:
         if last.policy == policy and last.start == moment and not switches:
-            return _joined([f"# The config has this policy already.", _SERVING, f"# from {start} (UTC) on."])
+            return _joined(
+                ["# The config has this policy already.", _SERVING, f"# from {start} (UTC) on."]
+            )
         place += f", in place of those from {start} on"
     lines = [*addressed(settings.name, "these keys"), *switches] if switches else []
     lines += [f"# Add {place}, and {RELOAD}.", _SERVING, f"# from {start} (UTC) on."]

@@ -82,8 +82,10 @@ def summary(
         )
     if material is None or cohort is None:
         headline = _ETA_IN_PLAIN_WORDS.get(report.status or "", "These are long-run figures only.")
-        step = _follow_up(report, material) or _eta_step(report, advice) or Step(
-            "Keep cohorts, to see how each month did.", "", "long-run"
+        step = (
+            _follow_up(report, material)
+            or _eta_step(report, advice)
+            or Step("Keep cohorts, to see how each month did.", "", "long-run")
         )
         return Summary(report.status or "no target", headline, "", step)
 

@@ -28,7 +28,11 @@ _Row: TypeAlias = Mapping[str, _Value]
 
 _MOST_ROWS: Final = 2**20 - 1
 _NUMBERS: Final = ("estimate", "lower", "upper", "floor", "labelled_only")
-_ORDER: Final = (*COLUMNS[: COLUMNS.index("figure")], "meaning", *COLUMNS[COLUMNS.index("figure") :])
+_ORDER: Final = (
+    *COLUMNS[: COLUMNS.index("figure")],
+    "meaning",
+    *COLUMNS[COLUMNS.index("figure") :],
+)
 _WIDTHS: Final = {"item": 24, "value": 110, "meaning": 32, "figure": 24, "notes": 60, "text": 110}
 _READING: Final = (
     "The truth lies between lower and upper. An estimate has no guarantee, labelled_only is what "
