@@ -23,6 +23,8 @@ class Alert(_Record, frozen=True, omit_defaults=True):
     message: str
     target: str | None = None
     """Which target it is about, where several can raise an alert of one name."""
+    detail: str = ""
+    """What there is to say beyond the message, which is a sentence or two."""
 
 
 class EventCounts(_Record, frozen=True):

@@ -1,6 +1,7 @@
 """`cfstream replay`"""
 
 import sys
+from collections.abc import Mapping, Sequence
 
 import click
 from rich.console import Console
@@ -8,8 +9,12 @@ from rich.console import Console
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options, require_a_target
 from cfstream.cli.replaying import advise_monitors, advise_targets, as_of_option, replay_files
+from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
-from cfstream.monitor.engine import ReportDetail
+from cfstream.monitor.engine import Engine, ReportDetail
+from cfstream.planning.results import Advice
+from cfstream.publish.review.material import CohortMaterial
+from cfstream.publish.review.summary import Summary, summary
 from cfstream.publish.terminal import print_report
 from cfstream.publish.wording import with_label_words
 from cfstream.snapshot import MonitorReport, is_whole
@@ -48,7 +53,7 @@ def command(
             "Missing argument 'FILE...'. Give event files, or --sql and --query."
         )
     engine = replay_files(setup, files, as_of)
-    advise_monitors(engine, setup, ["blocked"])
+    plans = advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
     snapshot = advise_targets(engine, setup, engine.with_target_alerts(snapshot))
     wholes = list(filter(is_whole, snapshot.monitors))
@@ -57,9 +62,20 @@ def command(
     else:
         latest = {report.name: engine.cohorts_after_drift(report) for report in wholes}
         worded = with_label_words(snapshot, setup.input_format.labels.in_words())
-        print_report(worded, Console(), latest)
+        print_report(worded, Console(), latest, _summaries(engine, setup, wholes, plans))
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)
+
+
+def _summaries(
+    engine: Engine, setup: Setup, wholes: Sequence[MonitorReport], plans: Mapping[str, Advice]
+) -> dict[str, Summary]:
+    asked, labels = Selection(*setup.limits, segments=False), setup.input_format.labels
+    materials = {
+        source.settings.name: CohortMaterial.gather(engine.cohort_reporter, source, labels, asked)
+        for source in engine.cohort_sources()
+    }
+    return {one.name: summary(one, materials.get(one.name), plans.get(one.name)) for one in wholes}
 
 
 def _states(report: MonitorReport) -> set[str | None]:

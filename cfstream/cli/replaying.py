@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TypeAlias
 
@@ -70,6 +71,7 @@ def replay_files(
         _warn(console, "--as-of lies in the future, so the present is used")
     ceiling = math.inf if as_of is None else as_of
 
+    others = other_monitors(setup)
     first_rejection: Rejection | None = None
     next_point, charted = _FIRST_POINT, 0
     lowest, highest, untimed = math.inf, -math.inf, 0
@@ -82,6 +84,7 @@ def replay_files(
         ]
         for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
             bar.add_events(len(batch) + len(batch.rejections))
+            batch = _without(others, batch)
             lowest = float(np.fmin.reduce(batch.score, initial=lowest))
             highest = float(np.fmax.reduce(batch.score, initial=highest))
             untimed += int(np.count_nonzero(np.isnan(batch.time) & ~np.isnan(batch.score)))
@@ -129,6 +132,20 @@ def replay_files(
     if with_history:
         engine.record_history()
     return engine
+
+
+def other_monitors(setup: Setup) -> set[str]:
+    """Those of the config that --name leaves out."""
+    every = load_config(setup.config).monitors if setup.config else ()
+    return {one.settings.name for one in every} - {one.settings.name for one in setup.monitors}
+
+
+def _without(monitors: set[str], batch: Batch) -> Batch:
+    """Another monitor's events are not faulty, so they are left unread and not rejected."""
+    if batch.monitor is None or monitors.isdisjoint(batch.monitor.names):
+        return batch
+    codes = [code for code, name in enumerate(batch.monitor.names) if name in monitors]
+    return replace(batch[~np.isin(batch.monitor.codes, codes)], rejections=batch.rejections)
 
 
 def new_engine(setup: Setup) -> Engine:

@@ -11,12 +11,12 @@ from cfstream.cli.options import Setup, monitor_options
 from cfstream.cli.replaying import (
     advise_monitors,
     as_of_option,
+    other_monitors,
     plan_for_targets,
     replay_files,
     require_files_for_limits,
     saved_engine,
 )
-from cfstream.config import load_config
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.engine import Engine, ReportDetail
@@ -90,7 +90,7 @@ def _review(engine: Engine, setup: Setup, files: Inputs, *, as_workbook: bool) -
         if source.settings.name in wanted
     ]
     sources = [each.name if isinstance(each, Query) else Path(each).name for each in files]
-    shared = setup.config is not None and len(load_config(setup.config).monitors) > len(wanted)
+    shared = bool(other_monitors(setup))
     provenance = Provenance(
         sources or ["the daemon's saved state"], rejected=engine.rejected, shared=shared
     )

@@ -21,6 +21,7 @@ _COLOURS = {
     "pending": "cyan",
     "stalled": "yellow",
     "blocked": "red",
+    "breached": "red",
     "invalid": "magenta",
 }
 _SPELT = {"η": "eta", "ε": "epsilon", "δ": "delta", "θ": "theta", "α": "alpha", "β": "beta"}
@@ -48,10 +49,11 @@ class Printer:
         self._block(title, [self._text(paragraph) for paragraph in paragraphs])
 
     def alerts(self, alerts: Sequence[Alert], title: str) -> None:
-        lines = [
-            Text.assemble(self._text(alert.name, "bold red"), ": ", self._text(alert.message))
-            for alert in alerts
-        ]
+        lines: list[RenderableType] = []
+        for alert in alerts:
+            name = self._text(alert.name, "bold red")
+            lines.append(Text.assemble(name, ": ", self._text(alert.message)))
+            lines += [_indented(self._text(alert.detail))] if alert.detail else []
         self._block(title, lines)
 
     def table(self, table: DisplayTable) -> None:

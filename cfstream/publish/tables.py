@@ -264,7 +264,7 @@ def segment_alerts(group: FigureGroup, most: int) -> list[Alert]:
         return f"{', '.join(report.segment or ())} = " * several + wording.segment_name(report)
 
     alerts = [
-        Alert(f"{alert.name} in {name(segment)}", alert.message)
+        Alert(f"{alert.name} in {name(segment)}", alert.message, detail=alert.detail)
         for segment in group.segments
         for alert in segment.alerts
     ]

@@ -8,6 +8,7 @@ from cfstream.monitor.cohorts.records import Cohort
 from cfstream.publish import tables, wording
 from cfstream.publish.cohorts import tables as cohort_tables
 from cfstream.publish.printer import Printer
+from cfstream.publish.review.summary import Summary
 from cfstream.snapshot import MonitorReport, Snapshot
 
 _MOST_SEGMENTS = 12
@@ -17,7 +18,10 @@ _MORE_COHORTS = "For every cohort, run `cfstream cohorts` with the same files an
 
 
 def print_report(
-    snapshot: Snapshot, console: Console, latest: Mapping[str, Sequence[Cohort]] | None = None
+    snapshot: Snapshot,
+    console: Console,
+    latest: Mapping[str, Sequence[Cohort]] | None = None,
+    summaries: Mapping[str, Summary] | None = None,
 ) -> None:
     """Print each monitor's verdict and figures, to fit the console's width and encoding.
 
@@ -25,6 +29,11 @@ def print_report(
     """
     out = Printer(console)
     for group in tables.groups(snapshot):
+        if lead := (summaries or {}).get(group.whole.name):
+            _print_summary(out, group.whole.name, lead)
+        out.headline(
+            "The long-run average" if lead else group.whole.name, wording.status(group.whole)
+        )
         _print_monitor(out, group, (latest or {}).get(group.whole.name, ()))
         console.line()
     if snapshot.alerts:
@@ -33,9 +42,19 @@ def print_report(
     out.paragraph(wording.events(snapshot), "dim")
 
 
+def _print_summary(out: Printer, name: str, lead: Summary) -> None:
+    out.headline(name, lead.status)
+    out.paragraph(lead.headline, "bold")
+    if lead.subheading:
+        out.paragraph(lead.subheading)
+    out.section("What changed", lead.changed)
+    out.section("What is not known", lead.unknown)
+    out.section("Next step", [f"{lead.step.action} {lead.step.detail}".strip()])
+    out.line()
+
+
 def _print_monitor(out: Printer, group: tables.FigureGroup, latest: Sequence[Cohort]) -> None:
     report = group.whole
-    out.headline(report.name, wording.status(report))
     out.paragraph(report.verdict, "bold")
     if latest:
         out.table(cohort_tables.cohorts(_STILL_HOLD, latest, out.width))

@@ -103,7 +103,8 @@ def _subject(report: MonitorReport) -> MessageSubject:
 def _message(subject: MessageSubject, old: State, new: Observation, as_of: str | None) -> Message:
     resolved = tuple(name for name in old.alerts if name not in new.state.alerts)
     lines = [f"cfstream, {subject}: {new.verdict}".rstrip()]
-    lines += [f"{alert.name}: {alert.message}" for alert in new.alerts]
+    for alert in new.alerts:
+        lines += filter(None, [f"{alert.name}: {alert.message}", alert.detail])
     lines += [f"{name} is resolved." for name in resolved]
     lines += [
         f'{name} is resolved for "{target}".'

@@ -181,7 +181,7 @@ def test_after_drift_replay_and_the_alert_go_on_to_the_latest_cohorts():
     write("events.csv", censored(ENOUGH_FOR_DRIFT))
     report = json.loads(run(*FILE, "--json", command="replay").stdout)["monitors"][0]
     assert (report["status"], report["valid"]) == ("invalid", False)
-    (message,) = (each["message"] for each in report["alerts"] if each["name"] == "OutcomeDrift")
+    (message,) = (each["detail"] for each in report["alerts"] if each["name"] == "OutcomeDrift")
     latest, final = message.split("The latest ")[1:]
     for text, month, state in ((latest, "2024-04", "open"), (final, "2024-03", "final")):
         assert f"{month} ({state}, 2,500 cases)" in text

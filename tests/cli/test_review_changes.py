@@ -3,6 +3,7 @@
 import html
 import re
 import time
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -30,8 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def loaded(text):
-    with open("c.toml", "w") as file:  # noqa: PTH123
-        file.write(text)
+    Path("c.toml").write_text(text)
     return load_config("c.toml")
 
 
@@ -109,3 +109,13 @@ def test_one_monitor_of_several_is_shown_with_its_own_cases(tmp_path):
     page = page_of(tmp_path, LOANS + CARDS, events, "--name", "loans")
     assert "40 cases for loans." in page
     assert "events read" not in page and "Rejected events" not in page
+
+
+def test_the_terminal_report_leads_as_the_page_does(tmp_path):
+    page = page_of(tmp_path, LOANS, Lender().events(500))
+    arguments = ["replay", "e.jsonl", "--config", "c.toml"]
+    printed = " ".join(CliRunner().invoke(main, arguments).stdout.split())
+    headline, step = (re.search(f"<{tag}>(.*?)</{tag}>", page)[1] for tag in ("h2", "strong"))
+    assert printed.startswith(f"loans: NO TARGET {headline} What changed ")
+    lead = printed.partition("The long-run average")[0]
+    assert "What is not known" in lead and f"Next step {step}" in lead

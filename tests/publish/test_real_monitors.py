@@ -51,6 +51,8 @@ def test_each_outlet_gives_the_status_and_no_undefined_value(case):
     (report,) = snapshot.monitors
     assert report.valid == (case != "invalid")
 
+    assert all(len(re.split(r"\.\s", alert.message)) <= 2 for alert in report.alerts)
+
     printed = io.StringIO()
     print_report(snapshot, Console(file=printed))
     page = (

@@ -52,7 +52,8 @@ def unmatched_outcomes(
                 "OutcomesUnmatched",
                 f'{outcomes.unmatched:,} outcomes of monitor "{report.name}" found no decision on '
                 "their partition. Key every record by its id, and give all producers one "
-                "partitioner: Java's hashes with murmur2, librdkafka's by default with CRC32. "
+                "partitioner.",
+                detail="Java's hashes with murmur2, librdkafka's by default with CRC32. "
                 "Outcomes of decisions that cfstream never read count here too.",
             )
             return

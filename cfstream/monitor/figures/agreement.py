@@ -23,8 +23,8 @@ def message(overlaps: Overlaps, report: MonitorReport) -> str | None:
     if crossed := _under(overlaps, 0):
         return (
             f"{sources} contradict each other on {crossed}, so the bounds are widened to take in "
-            f"both sides. Chance alone does this to a figure at most {report.delta * 100:g}% of "
-            f"the time. Look for {causes}."
+            f"both sides. Look for {causes}, since chance alone does this to a figure at most "
+            f"{report.delta * 100:g}% of the time."
         )
     if barely := _under(overlaps, BARELY):
         return (

@@ -116,13 +116,12 @@ def selection_mismatch(scope: Scope, delta: float, totals: Floats | None = None)
     )
 
 
-def blocked_message(target: float, floor: float) -> str:
+def blocked_message(target: float, floor: float, cases: str = "") -> str:
     shown = bound(floor, target)
     return (
-        f"The target of ±{target:g} on the error rate is out of reach: self-selection puts a floor "
-        f"of ±{shown} under it. Waiting will not help, because volunteered labels never show "
-        "how many of the silent customers have label 1. Audit a random sample of all cases, and "
-        "set epsilon to its rate: `cfstream plan` says how many it takes."
+        f"The target of ±{target:g} on the error rate{cases} is out of reach, with a floor of "
+        f"±{shown}, because volunteered labels never show how many of the silent customers have "
+        "label 1. Audit a random sample of all cases, and set epsilon to its rate."
     )
 
 

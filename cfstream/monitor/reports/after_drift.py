@@ -39,7 +39,7 @@ def with_latest_cohorts(report: MonitorReport, cohorts: list[Cohort]) -> Monitor
         "`cfstream cohorts` shows them all.",
     ]
     last = [alert for alert in report.alerts if alert.name in DRIFT][-1]
-    longer = replace(last, message=" ".join([last.message, *sentences]))
+    longer = replace(last, detail=" ".join([last.detail, *sentences]).strip())
     return replace(report, alerts=tuple(longer if each is last else each for each in report.alerts))
 
 

@@ -90,13 +90,11 @@ def verdict(report: MonitorReport, given: VerdictInputs) -> str:
 
 
 def target_alerts(report: MonitorReport, given: VerdictInputs) -> list[Alert]:
-    cases = f" The figures are for all cases{_since(report.since)}." if report.since else ""
     if report.status == "blocked":
-        return [Alert("TargetBlocked", _blocked(report, given) + cases)]
+        message, detail = _blocked(report, given)
+        return [Alert("TargetBlocked", message, detail=detail)]
     if report.status == "stalled" and given.missing_labels_matter:
-        return [
-            Alert("OutcomesMissing", given.not_served or _outcomes_missing(report, given) + cases)
-        ]
+        return [Alert("OutcomesMissing", given.not_served or _outcomes_missing(report, given))]
     return []
 
 
@@ -106,25 +104,28 @@ def failure_alerts(
     """A wrong ε misweighs the explored cases and can fail the other checks, so it comes first."""
     alerts = []
     for name in sorted(findings, key=lambda name: name != RATE_MISMATCH):
-        remedy = f"{_REMEDIES[name]} {_BACKDATING}" if name in DRIFT else _REMEDIES[name]
+        finding, _, hint = findings[name].partition(". ")
+        remedy, later = _REMEDIES[name], ""
         if name != RATE_MISMATCH and RATE_MISMATCH in findings:
-            remedy = f"{RATE_MISMATCH} may be the cause, so mend that first. {remedy}"
+            remedy, later = f"{RATE_MISMATCH} may be the cause, so mend that first.", remedy
         figures = f"the bounds on the average{_since(since)}" if since else "the bounds"
-        sentences = (
-            f"{findings[name]}, so {figures} have no guarantee.",
+        detail = (
+            hint and f"{hint}.",
             _dated(name, dates.get(name)),
-            remedy,
+            later,
+            _BACKDATING * (name in DRIFT),
         )
-        alerts.append(Alert(name, " ".join(filter(None, sentences))))
+        message = f"{finding}, so {figures} have no guarantee. {remedy}"
+        alerts.append(Alert(name, message, detail=" ".join(filter(None, detail))))
     return alerts
 
 
 def drift_alert(arrival: int) -> Alert:
     return Alert(
         "ScoreDrift",
-        f"The mean score changed shortly before arrival {arrival:,}. This early warning has no "
-        "guarantee and does not void the bounds. Look for a new model, a broken feature or a new "
-        "source of cases.",
+        f"The mean score changed shortly before arrival {arrival:,}. Look for a new model, a "
+        "broken feature or a new source of cases.",
+        detail="This early warning has no guarantee and does not void the bounds.",
     )
 
 
@@ -162,52 +163,48 @@ def _for_cases(report: MonitorReport) -> str:
     return f" for the cases{_since(report.since)}" if report.since else ""
 
 
-def _blocked(report: MonitorReport, given: VerdictInputs) -> str:
+def _blocked(report: MonitorReport, given: VerdictInputs) -> tuple[str, str]:
+    """The message and its detail."""
     assert report.target_eta is not None
     worst = max(given.readings, key=lambda reading: reading.floor)
     if report.self_selection is not None:
-        return f"{blocked_message(report.target_eta, worst.floor)} {given.advice or ''}".strip()
+        message = blocked_message(report.target_eta, worst.floor, _for_cases(report))
+        return message, given.advice or "`cfstream plan` says how many audits it takes."
 
     opening = (
-        f"The target η = {report.target_eta:g} is blocked: {_subject(worst)} has a forecast "
-        f"floor of {bound(worst.floor, report.target_eta)}."
+        f"Waiting won't help: the target η = {report.target_eta:g}{_for_cases(report)} is blocked "
+        f"at a forecast floor of {bound(worst.floor, report.target_eta)}, because"
     )
+    whose = f"The floor is that of {_subject(worst)}."
     if given.people_block:
         return (
-            f"{opening} Waiting won't help, because people declined {given.declined_by_people:,} "
-            "cases that the policy chose, and those never reveal a label. Let a random share "
-            "bypass review and read the cohorts (review_band), or let a verdict stand as the label "
-            "(verdict_labels), or raise the target."
-        )
+            f"{opening} people declined {given.declined_by_people:,} cases that the policy chose. "
+            "Let a random share bypass review and read the cohorts (review_band), or let a verdict "
+            "stand as the label (verdict_labels), or raise the target."
+        ), whose
     policy, tolerance = report.policy, given.settings.drift_tolerance
     if policy.epsilon and policy.explore_limit is None:
         return (
-            f"{opening} Every score is explored, but neither that nor waiting can remove what "
-            f"drift_tolerance = {tolerance:g} adds. To unblock it, lower drift_tolerance or raise "
-            "the target."
-        )
+            f"{opening} no exploration removes what drift_tolerance = {tolerance:g} adds. To "
+            "unblock it, lower drift_tolerance or raise the target."
+        ), whose
 
     edge = policy.threshold if policy.explore_limit is None else policy.explore_limit
     unseen = f"scores {'below' if policy.accept == 'above' else 'at or above'} {edge:g}"
     cases = sum(label.n for label in report.labels.values())
-    known = (
-        f"only the baseline's {cases:,} cases speak for them" if cases else "there is no baseline"
-    )
-    explore = "explore further" if policy.epsilon else "explore"
-    remedy = (
-        f"{explore}: accept a random share (epsilon) of the cases with {unseen}; exploring at "
-        "every score removes the floor"
-    )
+    remedy = "explore a random share of them (epsilon)"
+    detail = [whose, "Exploring at every score removes it."]
     if cases:
         # The floor shrinks with the square root of the baseline's size.
         needed = two_digits(1.1 * cases * (worst.floor / report.target_eta) ** 2)
-        remedy += f". Or enlarge the baseline to roughly {needed:,} cases"
+        remedy += f", or enlarge the baseline from {cases:,} to roughly {needed:,} cases"
     if tolerance:
-        remedy += f". Neither removes what drift_tolerance = {tolerance:g} adds"
+        detail.append(f"What drift_tolerance = {tolerance:g} adds will stay.")
+    detail.append(given.advice or "`cfstream plan` finds the cheapest policy.")
     return (
-        f"{opening} Waiting won't help, because {unseen} never reveal a label, and {known}. "
-        f"To unblock it, {remedy}. {given.advice or '`cfstream plan` finds the cheapest policy.'}"
-    )
+        f"{opening} {unseen} never reveal a label{'' if cases else ' and there is no baseline'}. "
+        f"To unblock it, {remedy}."
+    ), " ".join(detail)
 
 
 def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
@@ -230,10 +227,10 @@ def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
     if given.settings.missing_label is None and report.self_selection is None:
         remedies.append("set missing_label if silence means one outcome")
     return (
-        f"{missing:,} cases that owe a label have none "
-        f"({missing / max(1, missing + report.outcomes.labelled):.1%}). Each counts as its worst "
-        f"case, which keeps {_subject(worst)} at {reachable} or more, above the "
-        f"target η = {report.target_eta:g}. More arrivals won't help. {'; or '.join(remedies)}."
+        f"{missing:,} cases{_since(report.since)} that owe a label have none "
+        f"({missing / max(1, missing + report.outcomes.labelled):.1%}), which keeps "
+        f"{_subject(worst)} at {reachable} or more, above the target η = {report.target_eta:g}, "
+        f"however long you wait. {'; or '.join(remedies)}."
     )
 
 

@@ -60,7 +60,7 @@ class CohortMaterial:
             return reporter.report([source], asked).monitors[0]
 
         monitor = report(selection.first, segments=False)
-        each, spans = len(source.segment_names) * selection.segments, {}
+        each, spans = len(source.segment_names) * bool(selection.segments), {}
         finished = [cohort.name for cohort in monitor.cohorts if cohort.state == "final"]
         for size in (size for size in _SPANS if size < len(finished)):
             asked = Selection(finished[-size], finished[-1], segments=False)
@@ -78,7 +78,9 @@ class CohortMaterial:
         return cls(monitor, spans, source.settings, terms, last if is_due else None)
 
     def with_plans(self, plans: Iterable[CohortPlan]) -> "CohortMaterial":
-        return CohortMaterial(self.monitor, self.spans, self.settings, self.terms, self.scheduled, tuple(plans))
+        return CohortMaterial(
+            self.monitor, self.spans, self.settings, self.terms, self.scheduled, tuple(plans)
+        )
 
 
 def _with_segments(monitor: MonitorCohorts, latest: Sequence[Cohort]) -> MonitorCohorts:

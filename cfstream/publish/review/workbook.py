@@ -172,7 +172,10 @@ def _long_run(report: MonitorReport) -> Iterator[_Row]:
 def _checks(report: MonitorReport) -> Iterator[_Row]:
     found = [
         *((check.name, check.state, check.assumption) for check in report.checks),
-        *((alert.name, "alert", alert.message) for alert in report.alerts),
+        *(
+            (alert.name, "alert", f"{alert.message} {alert.detail}".strip())
+            for alert in report.alerts
+        ),
         *((None, "note", note) for note in report.notes),
     ]
     for name, state, text in found:

@@ -24,7 +24,7 @@ def test_a_blocked_daemon_meets_its_target_after_a_reload_turns_exploration_on(t
         advice = daemon.wait_for_log("advice", "advice_failed")
         assert advice["event"] == "advice", advice
         assert wait_for(lambda: whole(daemon)["recommendation"])["epsilon"] > 0
-        assert advice["message"] in whole(daemon)["alerts"][0]["message"]
+        assert advice["message"] in whole(daemon)["alerts"][0]["detail"]
         assert advice["message"] in daemon.wait_for_log("state_changed")["message"]
 
         write_config(tmp_path, TARGET + "epsilon = 0.3")

@@ -154,8 +154,8 @@ def test_a_failure_that_is_found_late_is_dated_by_its_evidence(name):
     voided = report.voided
     assert CHANGE - 2 <= day_of(voided.changed_around) <= day_of(voided.since) <= CHANGE + 3
     assert CHANGE < voided.arrivals / EACH_DAY < CHANGE + 5
-    message = next(alert.message for alert in report.alerts if alert.name == name)
-    assert "changed around 2024-01-1" in message
+    detail = next(alert.detail for alert in report.alerts if alert.name == name)
+    assert "changed around 2024-01-1" in detail
     assert ("population changed around" in report.verdict) == (name != "ExplorationRateMismatch")
     assert feed(reverse, *batches[::-1]).voided == voided
     assert feed(restored(engine), days(200, 500)).voided == voided

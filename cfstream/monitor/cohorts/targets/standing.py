@@ -90,9 +90,9 @@ def _alerts(standings: Iterable[Standing]) -> Iterator[Alert]:
         if lacks_amounts:
             yield Alert(BLOCKED, f'The target "{name}" {_NO_AMOUNTS}.', name)
         if found := results.get("breached"):
-            yield Alert(BREACHED, _message(target, found, "breaches"), name)
+            yield _alert(BREACHED, target, found, "breaches")
         if found := results.get("blocked"):
-            yield Alert(BLOCKED, _message(target, found, "cannot be judged against"), name)
+            yield _alert(BLOCKED, target, found, "cannot be judged against")
 
 
 def require_amounts(sources: Iterable[CohortSource]) -> None:
@@ -125,13 +125,16 @@ def _latest_first(judge: TargetJudge, target: Target) -> Iterator[CohortResult]:
         yield CohortResult("overall", None, result)
 
 
-def _message(target: Target, found: CohortResult, verb: str) -> str:
+def _alert(name: str, target: Target, found: CohortResult, verb: str) -> Alert:
     result = found.result
     assert result.value is not None
     assert result.next_step is not None
-    return (
+    _, no_waiting, steps = result.next_step.rpartition(wording.NO_WAITING)
+    step, stop, later = steps.strip().replace("COHORT", found.cohort).partition(". ")
+    message = (
         f'Cohort {found.cohort} {verb} the target "{result.name}": {target.figure} is '
         f"{wording.interval(target.figure, result.value, target.goal[1])}, on "
         f"{result.cases:,} case{'s' * (result.cases != 1)}. "
-        f"{result.next_step.replace('COHORT', found.cohort)}"
+        f"{step}{stop.strip()}"
     )
+    return Alert(name, message, wording.described(target), f"{no_waiting} {later}".strip())

@@ -8,6 +8,7 @@ from cfstream.monitor.setup.target import RATES, RATES_BY_AMOUNT, Target
 
 _PERCENTAGES = (*RATES, *RATES_BY_AMOUNT, "error_rate_change")
 _DIGITS, _ALL_DIGITS = 3, 13
+NO_WAITING = "Waiting will not settle it."
 
 
 def described(target: Target) -> str:
@@ -56,7 +57,7 @@ def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | N
     if status == "blocked":
         if cases.censored + cases.lost == 0:
             return (
-                "Waiting will not settle it. See in the cohort's notes whether exploration failed "
+                f"{NO_WAITING} See in the cohort's notes whether exploration failed "
                 "its check, and explore at every score."
             )
         steps = [
@@ -65,7 +66,7 @@ def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | N
             f"Find out why {cases.lost:,} of the cases never got the label that they owed."
             * (cases.lost > 0),
         ]
-        return " ".join(filter(None, ["Waiting will not settle it.", *steps]))
+        return " ".join(filter(None, [NO_WAITING, *steps]))
     if cases.pending:
         return f"Wait: labels are still to come for {cases.pending:,} of the cases."
     return "Explore more, or judge several cohorts together with `over`."
