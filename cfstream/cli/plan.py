@@ -136,6 +136,13 @@ def command(
 
     _require_valid(engine, name)
     origin = PlanStart.of(engine, name, time.time())
+    if prices["per_amount"] and origin.amounts is None:
+        raise CfstreamError(
+            "--per-amount needs amounts, and neither the baseline nor a cohort has one. Name "
+            "their column with --field amount=NAME, or give --per-case with prices for each case"
+        )
+    if prices["per_amount"] and settings.loss is None:
+        raise click.UsageError("--per-amount needs --loss, for each unit of amount.")
     if begins is not None:
         origin = replace(origin, start=begins)
     plan = make_plan(replace(origin, spec=replace(origin.spec, settings=asked)), question)

@@ -96,6 +96,7 @@ def plan_audits(origin: PlanStart, settings: PlanSettings, budget: float | None)
             f"within {wording.span(deadline)}"
             + (f", {wording.price(forecast, unit)}" if unit == "money" else "")
         )
+        summary += wording.too_long(deadline)
         config = config_lines(origin, replace(origin.policy, epsilon=forecast.epsilon))
     return Plan(
         summary=summary,

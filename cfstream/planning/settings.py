@@ -23,7 +23,7 @@ class PlanSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     gain: float | None = None
     """For each good one."""
     per_amount: bool = True
-    """Where the baseline has amounts, `loss` and `gain` are for each unit of amount."""
+    """Where cases have amounts, `loss` and `gain` are for each unit of amount."""
     loss_scale: float | None = None
     """The paper's c: the loss grows by a factor of e for each c of distance from the threshold."""
     max_epsilon: float = 1.0

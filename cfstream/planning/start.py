@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
+from cfstream.arrays import Floats, Ternary
 from cfstream.bounds.evidence import Evidence
 from cfstream.bounds.self_selection import SelfSelectedCounts
+from cfstream.monitor.cohorts.reading import TablesToRead, read
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.spend import middles
 from cfstream.monitor.counting import columns
+from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.cohorts.kinds import Declared
 from cfstream.monitor.engine import Engine
 from cfstream.monitor.figures.self_selected import self_selected_counts
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
@@ -17,6 +25,17 @@ from cfstream.policy import Policy
 from cfstream.times import UNITS
 
 DAY = UNITS["d"]
+_RECENT_COHORTS = 12
+
+
+class SeenAmounts(NamedTuple):
+    """Groups of like cases, in the user's own scores and labels."""
+
+    score: Floats
+    label: Ternary
+    """−1 where it is unknown."""
+    amount: Floats
+    cases: Floats
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,7 @@ class PlanStart:
     """Decisions carry times, so a change of policy can have a date."""
     start: float | None
     """When the planned policy would begin, in seconds since 1970."""
+    amounts: SeenAmounts | None = None
 
     @classmethod
     def of(cls, engine: Engine, name: str, now: float | None = None) -> "PlanStart":
@@ -48,6 +68,7 @@ class PlanStart:
             arrivals_per_day=counted_per_day and counted_per_day / settings.sample,
             timed=timed,
             start=(max(moments) // DAY + 1) * DAY if moments else None,
+            amounts=_amounts(next(s for s in engine.cohort_sources() if s.settings.name == name)),
         )
 
     @property
@@ -97,3 +118,24 @@ class PlanStart:
     def settings_under(self, edge: float, epsilon: float) -> Settings:
         changes = dict.fromkeys(self.given_up(edge, epsilon), False)
         return msgspec.structs.replace(self.settings, **changes) if changes else self.settings
+
+
+def _amounts(source: CohortSource) -> SeenAmounts | None:
+    """The baseline's, or else the recent cohorts'."""
+    baseline = source.spec.baseline
+    if baseline is not None and baseline.amount is not None:
+        stated = ~np.isnan(baseline.amount)
+        own = baseline.score[stated], baseline.label[stated], baseline.amount[stated]
+        return SeenAmounts(*own, np.ones(stated.sum()))
+    kept = source.counts.tables if source.counts else {}
+    as_logged = Declared(None, labels_complete=False, audits=False, closed=False)
+    parts = [TablesToRead(kept[n].whole(), as_logged) for n in sorted(kept)[-_RECENT_COHORTS:]]
+    cases = read(parts, tables.AMOUNTS).cases
+    if cases.value is None or not cases.size.any():
+        return None
+    # A log of amounts granted has 0 for each case that was declined.
+    unlent = ~cases.accepted & ~cases.explored
+    asked = cases.size[unlent].any() | ~unlent
+    return SeenAmounts(
+        middles(cases)[asked], cases.label[asked], cases.value[asked], cases.count[asked]
+    )

@@ -11,7 +11,24 @@ from cfstream.words import counted, explored
 NO_DEADLINE = "No deadline was given, so the plan chose one. Set arrivals or days for your own."
 
 
+_LONG_DAYS = 730
+
+
 def summary(plan: Plan, accept: Direction) -> str:
+    return _answer(plan, accept) + (too_long(plan.deadline) if plan.recommended else "")
+
+
+def too_long(milestone: Milestone) -> str:
+    """A sentence to add, or nothing."""
+    if milestone.days is None or milestone.days <= _LONG_DAYS:
+        return ""
+    return (
+        f" That is {milestone.days / 365.25:,.1f} years, and few populations stay steady for so "
+        "long: consider a looser target, or one on the cohorts."
+    )
+
+
+def _answer(plan: Plan, accept: Direction) -> str:
     forecast, within = plan.recommended, f"within {span(plan.deadline)}"
     if forecast is None:
         affordable = "" if plan.budget is None else " within the budget"

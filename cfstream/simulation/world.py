@@ -98,6 +98,8 @@ def as_logged(
             OrientedPolicy.of(settings.timeline()[0].policy),
             facing_scores(score, settings.accept),
         )
+        if rule.tiers_by_amount:
+            raise CfstreamError("simulated cases have no amounts: give a policy without by_amount")
         explored = (facing >= rule.edge) & (facing < rule.threshold)
         explored[explored] = coin[explored] < rule.chance(facing[explored])
         seen = (explored | (facing >= rule.threshold)) & ~lost

@@ -10,7 +10,8 @@ from click.testing import CliRunner
 from cfstream import CfstreamError, Policy
 from cfstream.cli import main
 from cfstream.config import load_config
-from tests.support.markets import BREAK_EVEN, CREDIT, Lender, half_width
+from cfstream.monitor.setup.target import Target
+from tests.support.markets import BREAK_EVEN, CREDIT, Lender, half_width, steered_year
 
 pytestmark = pytest.mark.slow
 
@@ -140,3 +141,30 @@ def test_the_command_plans_for_a_drifted_monitor_and_its_policy_can_be_adopted(t
     (tmp_path / "c.toml").write_text("[[monitor]]\nthreshold = 0.5\n" + plan["config"])
     assert load_config(tmp_path / "c.toml").monitors[0].settings.timeline()[-1].policy == policy
     assert "The chance of exploration" in run(*flags).stdout
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        {"figure": "bad_amount_declined", "within": 400_000, "segment": "north"},
+        {"figure": "bad_rate_gap", "within": 0.02, "segment": "north"},
+        {"figure": "error_rate_change", "within": 0.004, "over": 2},
+    ],
+    ids=lambda target: target["figure"],
+)
+def test_groups_challengers_and_spans_are_as_wide_as_forecast(target):
+    more = {"segment_by": "region", "challenger_threshold": 0.8}
+    own = lender(more=more, months=3)
+    forecast = own.plan(target | {"within": 0}, budget=300_000).recommended
+    own = replace(own, more=more | {"target": (Target(**target),)})
+    for _ in range(2):
+        own.serve(forecast.policy.policy())
+    assert half_width(own.cohort().targets[0].value) == pytest.approx(
+        forecast.expected_half_width, rel=0.25
+    )
+
+
+def test_a_steered_year_keeps_its_budget_and_its_intervals_hold():
+    year = steered_year(0, budget=50_000, plan_every=4)
+    assert 150_000 < sum(year.costs) <= 600_000
+    assert sum(map(sum, year.misses.values())) <= 3

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from cfstream.events.batch import Batch
+from cfstream.events.batch import Batch, Categories
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.reading import TablesToRead, read
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
@@ -37,22 +37,21 @@ class Applicants(NamedTuple):
     challenger: np.ndarray
 
 
-def amounts(rng, size, sigma=1.3):
-    return np.exp(rng.normal(8, sigma, size)).round(2)
-
-
 @dataclass(frozen=True)
 class Market:
     draw: object
     """From a generator and a size to scores and labels."""
     settings: dict
     size: int = 5000
+    sigma: float = 1.3
+    """Of the amounts' logarithm."""
 
     def applicants(self, rng):
         size = rng.poisson(self.size)
         score, label = self.draw(rng, size)
         rival = (score + rng.normal(0.06 * (label - 0.5), 0.05)).round(4)
-        return Applicants(score, label.astype(np.int8), amounts(rng, size), rival)
+        amounts = rng.lognormal(8, self.sigma, size).round(2)
+        return Applicants(score, label.astype(np.int8), amounts, rival)
 
 
 def _credit(rng, size):
@@ -114,10 +113,7 @@ class Lender:
         """One month, to its end. Returns its applicants, and which of them were explored."""
         policy, month = policy or self.plain, next(self._months)
         cases = cases or self.market.applicants(self.rng)
-        size, rule = len(cases.score), OrientedPolicy.of(policy)
-        facing = facing_scores(cases.score, policy.accept)
-        accepted = facing >= rule.threshold
-        chance = np.where(accepted, 1.0, rule.chance(facing, cases.amount))
+        size, (accepted, chance) = len(cases.score), chances(policy, cases)
         explored = ~accepted & (self.rng.random(size) < chance)
         start, end = MONTHS.start(month), MONTHS.start(month + 1)
         batch = Batch.of(
@@ -128,6 +124,9 @@ class Lender:
             explored=explored.astype(np.int8),
             propensity=chance,
             challenger=cases.challenger,
+            attributes={
+                "region": Categories(np.arange(size, dtype=np.int32) % 3 // 2, ("south", "north"))
+            },
             **({"amount": cases.amount} if self.with_amounts else {}),
         )
         assert not self.engine.ingest(batch).rejections
@@ -138,9 +137,12 @@ class Lender:
     def bad(self, cases):
         return cases.label == (self.settings.accept == "below")
 
-    def cost(self, cases, explored):
+    def costs(self, cases):
         each = np.where(self.bad(cases), self.settings.loss, -self.settings.gain)
-        return float((each * (cases.amount if self.with_amounts else 1))[explored].sum())
+        return each * (cases.amount if self.with_amounts else 1)
+
+    def cost(self, cases, explored):
+        return float(self.costs(cases)[explored].sum())
 
     def cohort(self):
         report = CohortReporter().report(self.engine.cohort_sources(), Selection(latest=1))
@@ -168,3 +170,35 @@ class Lender:
 
 def half_width(figure):
     return (figure.upper - figure.lower) / 2
+
+
+def chances(policy, cases):
+    """Whether the threshold accepts each case, and its chance of being accepted."""
+    rule, facing = OrientedPolicy.of(policy), facing_scores(cases.score, policy.accept)
+    accepted = facing >= rule.threshold
+    return accepted, np.where(accepted, 1.0, rule.chance(facing, cases.amount))
+
+
+class Year(NamedTuple):
+    costs: list
+    misses: dict
+
+
+def steered_year(seed, budget, plan_every=3):
+    """From a month without exploration, with a safe budget for each month."""
+    lender = Lender(replace(CREDIT, size=2000), np.random.default_rng(seed))
+    lender.serve()
+    year = Year([], {"bad_amount_declined": [], "bad_rate": [], "good_turned_away": []})
+    for month in range(12):
+        if month % plan_every == 0:
+            plan = lender.plan(
+                {"figure": "bad_amount_declined", "within": 0}, budget, safe_budget=True
+            )
+        cases, explored = lender.serve(plan.recommended.policy.policy())
+        year.costs.append(lender.cost(cases, explored))
+        bad, declined = lender.bad(cases), cases.score < lender.settings.threshold
+        truths = cases.amount[bad & declined].sum(), bad.mean(), declined[~bad].mean()
+        for (name, misses), true in zip(year.misses.items(), truths, strict=True):
+            figure = lender.figure(name)
+            misses.append(not figure.lower - 1e-6 <= true <= figure.upper + 1e-6)
+    return year

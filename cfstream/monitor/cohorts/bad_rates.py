@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logit
 
 from cfstream.arrays import Floats, Ints
 
-_BEND = 0.35
+_BEND = 0.8
 """The spread of the change in slope over one standard deviation of the scores."""
 _DRIFTS = (0.01, 0.1, 0.3, 0.8)
 """The spreads to consider for the step in log-odds from one cohort to the next."""

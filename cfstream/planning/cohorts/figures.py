@@ -11,6 +11,7 @@ from cfstream.bounds.cohort.auc_change import auc_change
 from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Method, Strata, round_scores
 from cfstream.bounds.cohort.distributions import ks
 from cfstream.bounds.cohort.figure import Figure, rate, summed
+from cfstream.bounds.cohort.gaps import Group, gaps
 from cfstream.bounds.cohort.prefixes import logical_prefixes, sampled_prefixes
 from cfstream.bounds.cohort.rates import rates
 from cfstream.bounds.cohort.totals import growing_totals, total_of
@@ -18,12 +19,18 @@ from cfstream.monitor.cohorts.money import Prices
 from cfstream.monitor.counting.cohorts import axes
 from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
 from cfstream.monitor.setup.settings import Settings
-from cfstream.monitor.setup.target import AMOUNTS, RATES_BY_AMOUNT
+from cfstream.monitor.setup.target import AMOUNTS, GAPS, RATES_BY_AMOUNT
 from cfstream.planning.cohorts.population import Population
 
 CUT_OFF: Final = "cut-off"
 """In place of a figure's name: the change in profit at another threshold."""
-OF_WHAT_WAS_SEEN: Final = ("psi", "booked_bad_rate", "booked_profit", "exploration_cost")
+OF_WHAT_WAS_SEEN: Final = (
+    "psi",
+    "booked_bad_rate",
+    "booked_profit",
+    "booked_loss",
+    "exploration_cost",
+)
 """No coin stands in for any case in these."""
 
 
@@ -48,6 +55,8 @@ class Gauge:
     """The other threshold or the challenger's, facing the rule's way."""
     blur: float = 0.0
     """What the monitor's score cells add to the half-width, by hiding their cases' order."""
+    own: Bools | None = None
+    """For a gap, the rows of the group that is compared with the rest."""
 
     @property
     def in_money(self) -> bool:
@@ -70,6 +79,8 @@ class Gauge:
         return Figure.within(*limits, figure.estimate, figure.floor, None)
 
     def _measured(self, chances: Floats, draw: Draw) -> Figure | None:
+        if self.own is not None:
+            return self._gap(chances, draw, self.own)
         cases, row = self._cases(chances, draw)
         name, method, bad = self.name, self.method, facing_label(0, self.settings.accept)
         if not len(row):
@@ -87,6 +98,12 @@ class Gauge:
         if name in (*AMOUNTS, *RATES_BY_AMOUNT, "profit", "calibration_gap"):
             return self._total(cases, bad)
         return rates(cases, method, bad, audited=self.settings.kind.is_self_selected)[name]
+
+    def _gap(self, chances: Floats, draw: Draw, own: Bools) -> Figure | None:
+        bad, audited = facing_label(0, self.settings.accept), self.settings.kind.is_self_selected
+        draws = (Draw(draw.low * side[:, None], draw.high * side[:, None]) for side in (own, ~own))
+        groups = (Group(self._cases(chances, d)[0], self.method, bad, audited) for d in draws)
+        return gaps(*groups)[GAPS[self.name]]
 
     def _total(self, cases: Cases, bad: int) -> Figure | None:
         name, among = self.name, np.ones_like(cases.accepted)

@@ -12,8 +12,8 @@ from cfstream.monitor.setup.target import Target
 from cfstream.planning.cohorts.figures import Draw, Gauge
 
 RUNS: Final = 79
-_ALLOWED_MISSES: Final = 4
-"""The next run then does better than the fifth worst with chance 75/80."""
+_ALLOWED_MISSES: Final = 2
+"""Fewer than one in ten, since the past cohorts may lack the largest amounts."""
 
 
 class Outlook(NamedTuple):
@@ -88,7 +88,8 @@ class WidthForecaster:
         kind, goal = self.target.goal
         half_width = _half_width(figure)
         if figure is None or half_width <= 1e-12:
-            return 0.0 if figure else math.inf
+            # No policy gives a figure to a cohort that lacks the cases for one.
+            return 0.0
         room = goal if kind == "within" else abs((figure.lower + figure.upper) / 2 - goal)
         return half_width / room if room else math.inf
 

@@ -17,6 +17,7 @@ from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.spend import middles
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
+from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import UNDATED, Calendar
 from cfstream.monitor.setup.oriented_policy import facing_label
 from cfstream.times import UNITS
@@ -176,15 +177,23 @@ class History:
         having = "has both a challenger's score and an amount"
         return self._found(having, lambda part: read([part], tables.CHALLENGER_AMOUNTS))
 
-    def segment(self, field: str, name: str, family: str = tables.ALL) -> Groups:
-        """With the family of amounts, `rival` is 1 where the threshold accepted."""
+    def segment(
+        self, field: str, name: str, family: str = tables.ALL, *, others: bool = False
+    ) -> Groups:
+        """Or all the others that have the field. With amounts, `rival` is 1 if accepted."""
         names = self.source.segment_names.get(field, {})
         code = next((code for code, known in names.items() if known == name), -1)
 
         def own(part: TablesToRead) -> CohortCases:
-            return read([part.segment(field, code, trusted=True)], family)
+            kept = part.tables.segment(field, code)
+            if others:
+                less = Tables({name: (keys, -sums) for name, (keys, sums) in kept.by_name.items()})
+                kept = Tables.total([part.tables.segment(field, None), less])
+            return read([part._replace(tables=kept)], family)
 
-        return self._found(f'has {field} = "{name}"', own, whole=False)
+        return self._found(
+            f'has {field} {"other than" if others else "="} "{name}"', own, whole=False
+        )
 
     def _found(
         self, having: str, own: Callable[[TablesToRead], CohortCases], *, whole: bool = True

@@ -157,8 +157,12 @@ class Population:
                     labels=part.labels * each,
                 )
             )
+        return Population.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Population"]) -> "Population":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return Population(*(np.concatenate(pair, axis=-1) for pair in columns))
+        return cls(*(np.concatenate(pair, axis=-1) for pair in columns))
 
     def chances(self, policy: Policy, *, both_sides: bool = False) -> Floats:
         """Of each row's label being asked for. With `both_sides`, only audits bring labels."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from msgspec.structs import replace as changed
 
-from cfstream.arrays import Floats
+from cfstream.arrays import Bools, Floats
 from cfstream.bounds.cohort.cases import Method
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.bad_rates import quantiles
@@ -44,8 +44,6 @@ class CohortQuestion:
     def __post_init__(self) -> None:
         if self.budget is not None and not 0 <= self.budget < math.inf:
             raise CfstreamError(f"budget must be 0 or a positive number, not {self.budget}")
-        if self.target.figure in GAPS:
-            raise self.target.refusal("has no plan: plan for the group's own figure")
         if self.target.figure in OF_WHAT_WAS_SEEN:
             raise self.target.refusal("needs no plan: exploration does not narrow that figure")
 
@@ -72,9 +70,9 @@ def own_target(monitor: Settings) -> Target:
 def is_helped(target: Target, monitor: Settings) -> bool:
     """Whether exploration narrows its figure."""
     name = target.figure
-    if name in (*OF_WHAT_WAS_SEEN, "acceptance_rate"):
+    if name in (*OF_WHAT_WAS_SEEN, "acceptance_rate", "acceptance_ratio"):
         return False
-    of_accepted = (
+    of_accepted = name not in (*GAPS, "bad_cases_accepted") and (
         "accepted" in name or name == "profit" or (name, monitor.accept) == ("precision", "above")
     )
     return monitor.kind.is_self_selected or not of_accepted
@@ -222,6 +220,7 @@ class Situation:
         )
         rows, cut = whole, facing_cut(self.question.cutoff, grid.accept)
         mix: Groups | None = None
+        own = None
         if name in CHANGES:
             groups = history.challenged()
             cut = self._challenger_cut(groups, grid)
@@ -233,7 +232,9 @@ class Situation:
                 mix = mix._replace(
                     cases=mix.cases * np.where(moved | (name == "auc_change"), 1, 1e-9)
                 )
-        elif (segment := monitor.segment_of(target)) is not None:
+        elif (segment := monitor.segment_of(target)) is not None and name in GAPS:
+            rows, own = self._both_groups(segment, grid, per_case, rng)
+        elif segment is not None:
             groups = history.segment(*segment)
             rows = Population.of(groups, grid, per_case, rng)
             if history.by_amount:
@@ -246,7 +247,27 @@ class Situation:
             place = len(history.source.counts.tables) if history.source.counts else 0
             delta /= (place + 1) * (place + 2)
         ended = target.over == 1 and not (target.all_cohorts or monitor.reactive)
-        return Gauge(name, rows, monitor, Method(delta, ended), self.prices, cut, self._blur(whole))
+        return Gauge(
+            name, rows, monitor, Method(delta, ended), self.prices, cut, self._blur(whole), own
+        )
+
+    def _both_groups(
+        self, segment: tuple[str, str], grid: Grid, per_case: float, rng: np.random.Generator
+    ) -> tuple[Population, Bools]:
+        """The segment and those that it is compared with, and which rows are the segment's."""
+        field, name = segment
+        reference = (self.monitor.reference_group or {}).get(field)
+        found = []
+        for value, others in ((name, False), (reference or name, reference is None)):
+            groups = self.history.segment(field, value, others=others)
+            rows = Population.of(groups, grid, per_case, rng)
+            if self.history.by_amount:
+                rows = rows.with_amounts(
+                    self.history.segment(field, value, tables.AMOUNTS, others=others), 1.0
+                )
+            found.append(rows)
+        both = Population.joined(found)
+        return both, np.arange(len(both.count)) < len(found[0].count)
 
     def _blur(self, whole: Population) -> float:
         """Half the share of the pairs of a good and a bad case that fall in one cell."""

@@ -19,7 +19,7 @@ from cfstream.planning.cohorts.population import Grid, Population
 from cfstream.planning.numbers import ladder
 from cfstream.policy import Policy, Tier
 
-_MOST_AMOUNT_STEPS = 10
+_MOST_AMOUNT_STEPS = 13
 _SCALE_STEP = 0.02
 _LEAST_EXPLORED = 2.0
 _OPTIONS: Final = {
@@ -172,7 +172,9 @@ class Shapes:
         costs, count = self.costs, self.costs.population.count
         rate = (self._by_zone(costs.bad_rate * count) + 1e-9) / (self._by_zone(count) + 2e-9)
         cost = self._by_zone(costs.mean) / (self._by_zone(costs.loss * count) + 1e-300)
-        worth = np.maximum(self.weights, 1e-3) * (rate * (1 - rate) + 0.002)
+        # The bound has one centre for all zones, and pays for each one's distance from it.
+        centre = np.average(rate, weights=self._by_zone(count) * self.weights + 1e-9)
+        worth = np.maximum(self.weights, 1e-3) * (rate * (1 - rate) + (rate - centre) ** 2 + 0.002)
         by_zone = shape.by_score / 2 * np.log(worth / (np.maximum(cost, 0) + shape.caution))
         by_zone -= shape.tilt * np.linspace(0, 1, len(by_zone))
         amounts = np.r_[self.edges[:1] / 2, self.edges] if len(self.edges) else np.ones(1)

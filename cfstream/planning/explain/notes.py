@@ -66,8 +66,14 @@ def _about_the_policy(search: Search, chosen: PolicyChoice) -> Iterator[str]:
             "The forecast allows for that."
         )
     if chosen.reach and forecaster.populations.unseen:
-        explored = search.prices.bill(search.policy(chosen)).explored * forecaster.arrivals
-        yield f"At worst, all of the {wording.roughly(explored)} or so explored cases are bad."
+        bill = search.prices.bill(search.policy(chosen))
+        explored, worst = (
+            wording.roughly(x * forecaster.arrivals) for x in (bill.explored, bill.worst)
+        )
+        yield (
+            f"At worst, all of the {explored} or so explored cases are bad, which costs {worst} "
+            f"({search.prices.unit}). As a first step, explore about 100 cases and plan again."
+        )
     if chosen.reach and origin.maturity_days and origin.arrivals_per_day:
         total = math.ceil(milestone(origin, round(forecaster.arrivals)).days or 0)
         wait = round(origin.maturity_days)

@@ -61,6 +61,7 @@ def carrying_on(search: Search, target: float) -> str | None:
     return (
         f"With more time no change is needed: the policy in force is forecast to meet the target "
         f"within {wording.span(later)}, {wording.price(forecast, search.prices.unit)}."
+        f"{wording.too_long(later)}"
     )
 
 
@@ -79,6 +80,7 @@ def _more_time(search: Search, target: float) -> Remedy | None:
     message = f"More time: {wording.span(later)} would do, by {how}."
     if forecast.epsilon:
         message += " With more time still, a smaller share will do."
+    message += wording.too_long(later)
     return Remedy(change="arrivals", value=later.arrivals, forecast=forecast, message=message)
 
 
@@ -98,7 +100,22 @@ def _larger_baseline(search: Search, target: float) -> Remedy | None:
     cases = f"A baseline: {needed:,} fully labelled random cases"
     if size:
         cases = f"A larger baseline: {needed - size:,} more fully labelled random cases"
-    message = f"{cases} would do, by {how}."
+    # A random case has a label only if it is accepted, whatever its score.
+    cost, declined, bad, _ = (float(x) * (needed - size) for x in search.prices.by_cell.sum(axis=1))
+    labelling = wording.price(
+        msgspec.structs.replace(forecast, expected_cost=cost), search.prices.unit
+    )
+    then = f", then {how}" if forecast.epsilon else ", and no other exploration"
+    message = (
+        f"{cases} would do. That means accepting about {wording.roughly(declined)} who would be "
+        f"declined, {labelling}{then}."
+    )
+    forecast = msgspec.structs.replace(
+        forecast,
+        expected_cost=forecast.expected_cost + cost,
+        expected_explored=forecast.expected_explored + declined,
+        expected_bad=(forecast.expected_bad or 0) + bad,
+    )
     return Remedy(change="baseline", value=needed, forecast=forecast, message=message)
 
 

@@ -33,6 +33,8 @@ class Bill(NamedTuple):
     cost: float
     explored: float
     bad: float
+    worst: float
+    """The cost if every explored case is bad."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +58,14 @@ class ExplorationPrices:
         """`joint` is P(label, cell)."""
         declined = cells.below(OrientedPolicy.of(origin.policy).threshold)
         function = own or _stated(settings, origin.policy)
-        baseline = origin.spec.baseline
-        has_amounts = baseline is not None and baseline.amount is not None
-        scaled = has_amounts and (
+        scaled = origin.amounts is not None and (
             own is not None or (settings.per_amount and settings.loss is not None)
         )
         each = np.array([_each(origin, cells, function, label, scaled) for label in (0, 1)])
         joint = joint[:, :declined]
-        by_cell = np.array([(joint * each).sum(axis=0), joint.sum(axis=0), joint[0]])
+        by_cell = np.array(
+            [(joint * each).sum(axis=0), joint.sum(axis=0), joint[0], joint.sum(axis=0) * each[0]]
+        )
         if own is not None:
             return cls(cells, by_cell, "cost", "Costs come from your own function.")
         return cls(cells, by_cell, *_described(settings, scaled))
@@ -102,7 +104,7 @@ def _each(
     origin: PlanStart, cells: ScoreBins, function: CostFunction, label: int, scaled: bool
 ) -> Floats:
     """The mean cost of accepting a case with this facing label, in each declined cell."""
-    accept, baseline = origin.policy.accept, origin.spec.baseline
+    accept, known = origin.policy.accept, origin.amounts
     threshold = OrientedPolicy.of(origin.policy).threshold
     size = cells.below(threshold)
 
@@ -110,17 +112,17 @@ def _each(
         """By cell: the weighted costs, and the weights."""
         labels = np.full(len(scores), facing_label(label, accept), np.int8)
         costs = _checked(function, facing_scores(scores, accept), labels, amounts)
-        holding = cells.holding(scores)
+        holding = cells.holding(scores).clip(max=max(size - 1, 0))
         return np.array([np.bincount(holding, w, size) for w in (weights * costs, weights)])
 
     total, typical = np.zeros((2, size)), 1.0
-    if scaled and baseline is not None and baseline.amount is not None:
-        scores, amounts = facing_scores(baseline.score, accept), baseline.amount
-        stated = ~np.isnan(amounts)
-        own = stated & (scores < threshold) & (facing_labels(baseline.label, accept) == label)
-        typical = float(amounts[own if own.any() else stated].mean())
-        total += summed(scores[own], amounts[own], np.ones(own.sum()))
-    # One typical case stands in each cell, for the cells where the baseline has none of its own.
+    if scaled and known is not None:
+        scores = facing_scores(known.score, accept)
+        own = (scores < threshold) & (facing_labels(known.label, accept) != 1 - label)
+        usual = own if own.any() else slice(None)
+        typical = float(np.average(known.amount[usual], weights=known.cases[usual]))
+        total += summed(scores[own], known.amount[own], known.cases[own])
+    # One typical case stands in each cell, for the cells that have no amount of their own.
     cases = np.diff(all_cases(cells.fine), prepend=0.0)
     seen = (cases > 0) & (cells.fine.knots < threshold)
     costs, weights = summed(cells.fine.knots[seen], np.full(seen.sum(), typical), cases[seen])
@@ -155,4 +157,6 @@ def _described(settings: PlanSettings, scaled: bool) -> tuple[str, str]:
     basis = f"Each bad case that exploration accepts costs {loss:,.10g}{each}{growth}"
     if settings.gain:
         basis += f", and each good one earns {settings.gain:,.10g}{each}"
+    if settings.loss is not None and settings.per_amount and not scaled:
+        basis += ", whatever its size, since no case has an amount"
     return "weighted bad acceptances" if settings.loss is None else "money", f"{basis}."

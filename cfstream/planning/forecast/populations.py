@@ -13,17 +13,14 @@ from scipy.special import expit, ndtri
 from cfstream.arrays import Bools, Floats
 from cfstream.bounds.evidence import Cumulative, Sample
 from cfstream.errors import CfstreamError
-from cfstream.planning.forecast.score_bins import ScoreBins, labelled_arrivals
+from cfstream.monitor.cohorts.bad_rates import BadRates, Tallies
+from cfstream.planning.forecast.score_bins import ScoreBins, all_cases, labelled_arrivals
 
 # The curve's weight in an average cell, in cases: slight beside labels, and all there is without.
 _WEIGHT_WHERE_SEEN = 0.5
 _WEIGHT_WHERE_UNSEEN = 50.0
 _CURVE_PRIOR_MEAN = np.array([0.0, 1.0])
 _CURVE_PRIOR_PRECISION = np.diag([1 / 25, 1 / 9])
-# The slope beyond all labels is the fitted one times a log-normal factor of this spread.
-_UNSEEN_SLOPE_SPREAD = 0.5
-# Beyond all labels the curve follows those nearest, within about this many standard deviations.
-_NEAR = 0.6
 _ENOUGH_TO_TELL_MISSING = 100
 _POOL = 8
 """The labelled cases that a run of cells needs for a mix of its own."""
@@ -64,7 +61,9 @@ class Populations:
             )
         unseen = 0 if fine.baseline else int(np.argmax(labelled.any(axis=0)))
         cases = (weights * baseline).sum(axis=0) + arrivals
-        good = _curves(labelled, cases, unseen, runs, rng)
+        good = _curves(labelled, cases, runs, rng)
+        if unseen:
+            good[:, :unseen] = _beyond_labels(cells, labelled, cases, unseen, runs, rng)
         # An equal weight in every cell would dilute the small ones, where a rare label lies.
         where_seen = _WEIGHT_WHERE_SEEN * cases / cases.mean()
         weight = np.where(np.arange(len(cells)) < unseen, _WEIGHT_WHERE_UNSEEN, where_seen)
@@ -100,14 +99,29 @@ def _pooled(counts: Floats, starts: Bools) -> Floats:
     return np.take(sums, np.cumsum(starts) - 1, axis=-1)
 
 
-def _curves(
-    labelled: Floats, mass: Floats, unseen: int, runs: int, rng: np.random.Generator
+def _beyond_labels(
+    cells: ScoreBins,
+    labelled: Floats,
+    mass: Floats,
+    unseen: int,
+    runs: int,
+    rng: np.random.Generator,
 ) -> Floats:
+    """P(good | cell) for each run. Ranks flatten a rare label's tail, so this goes by scores."""
+    knots, cases = cells.fine.knots, np.diff(all_cases(cells.fine), prepend=0.0)
+    sums = cells.counts(np.cumsum(cases * np.where(cases > 0, knots.clip(-1e13, 1e13), 0)))
+    held = cells.counts(np.cumsum(cases))
+    used = np.flatnonzero(held > 0)
+    scores = np.interp(np.arange(len(held)), used, sums[used] / held[used])
+    ages, others = np.zeros(len(held), np.int64), np.empty((len(held), 0))
+    seen = Tallies(scores, mass + 1e-9, labelled[0], labelled[1], ages, others)
+    return 1 - BadRates.fit(seen, scores[unseen]).draw(scores[:unseen], others[:unseen], runs, rng)
+
+
+def _curves(labelled: Floats, mass: Floats, runs: int, rng: np.random.Generator) -> Floats:
     """P(good | cell) for each run: logistic in the normal score of the cell's rank."""
     position = ndtri((np.cumsum(mass) - mass / 2 + 0.5) / (mass.sum() + 1))
     design = np.column_stack([np.ones_like(position), position])
-    if unseen:
-        labelled = labelled * np.exp(-np.abs(position - position[unseen]) / _NEAR)
     cases = labelled.sum(axis=0)
     curve = np.zeros(2)
     for _ in range(50):
@@ -118,9 +132,7 @@ def _curves(
         # Newton's full step overshoots where the labels separate.
         curve += step / max(1, np.abs(step).max())
     drawn = curve + rng.standard_normal((runs, 2)) @ np.linalg.inv(np.linalg.cholesky(precision))
-    beyond = np.minimum(position - position[unseen], 0)
-    bend = np.expm1(_UNSEEN_SLOPE_SPREAD * rng.standard_normal((runs, 1)))
-    chances: Floats = expit(drawn @ design.T + drawn[:, 1:] * bend * beyond)
+    chances: Floats = expit(drawn @ design.T)
     return chances
 
 
