@@ -56,7 +56,7 @@ def main() -> None:
         print(f"\n{name}: {report.status}")
         print(f"  labelled cases alone say {error.labelled_only:.1%}")
         print(f"  certified: {error.lower:.1%} to {error.upper:.1%}")
-        for message in [alert.message for alert in report.alerts] or [report.verdict]:
+        for message in [f"{a.message} {a.detail}" for a in report.alerts] or [report.verdict]:
             print(textwrap.indent(textwrap.fill(message, 96), "  "))
 
 

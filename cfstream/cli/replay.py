@@ -8,7 +8,14 @@ from rich.console import Console
 
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options, require_a_target
-from cfstream.cli.replaying import advise_monitors, advise_targets, as_of_option, replay_files
+from cfstream.cli.replaying import (
+    TargetPlans,
+    advise_monitors,
+    as_of_option,
+    plan_for_targets,
+    replay_files,
+    with_target_plans,
+)
 from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
 from cfstream.monitor.engine import Engine, ReportDetail
@@ -55,24 +62,34 @@ def command(
     engine = replay_files(setup, files, as_of)
     plans = advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
-    snapshot = advise_targets(engine, setup, engine.with_target_alerts(snapshot))
+    snapshot = engine.with_target_alerts(snapshot)
+    for_targets = plan_for_targets(engine, setup, snapshot)
+    snapshot = with_target_plans(snapshot, for_targets)
     wholes = list(filter(is_whole, snapshot.monitors))
     if as_json:
         click.echo(snapshot.to_json().encode())
     else:
         latest = {report.name: engine.cohorts_after_drift(report) for report in wholes}
         worded = with_label_words(snapshot, setup.input_format.labels.in_words())
-        print_report(worded, Console(), latest, _summaries(engine, setup, wholes, plans))
+        print_report(
+            worded, Console(), latest, _summaries(engine, setup, wholes, plans, for_targets)
+        )
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)
 
 
 def _summaries(
-    engine: Engine, setup: Setup, wholes: Sequence[MonitorReport], plans: Mapping[str, Advice]
+    engine: Engine,
+    setup: Setup,
+    wholes: Sequence[MonitorReport],
+    plans: Mapping[str, Advice],
+    for_targets: TargetPlans,
 ) -> dict[str, Summary]:
     asked, labels = Selection(*setup.limits, segments=False), setup.input_format.labels
     materials = {
-        source.settings.name: CohortMaterial.gather(engine.cohort_reporter, source, labels, asked)
+        source.settings.name: CohortMaterial.gather(
+            engine.cohort_reporter, source, labels, asked
+        ).with_plans(for_targets.get(source.settings.name, {}).values())
         for source in engine.cohort_sources()
     }
     return {one.name: summary(one, materials.get(one.name), plans.get(one.name)) for one in wholes}

@@ -35,6 +35,7 @@ _WORRYING_SHARE = 0.01
 _HISTORY_GROWTH = 1.08
 _FIRST_POINT = 200
 
+TargetPlans: TypeAlias = dict[str, dict[Target, CohortPlan]]
 _Turn: TypeAlias = tuple[int, Batch, list[str]]
 """A file's index, its next batch, and the streams that hold the clock back."""
 
@@ -172,20 +173,17 @@ def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engin
     return read_engine(config.state.directory, config.specs())
 
 
-def advise_targets(engine: Engine, setup: Setup, snapshot: Snapshot) -> Snapshot:
+def with_target_plans(snapshot: Snapshot, plans: TargetPlans) -> Snapshot:
     """Give each FigureBlocked alert its plan."""
-    plans = plan_for_targets(engine, setup, snapshot)
     advised = (with_plans(report, plans.get(report.name, {})) for report in snapshot.monitors)
     return msgspec.structs.replace(snapshot, monitors=tuple(advised))
 
 
-def plan_for_targets(
-    engine: Engine, setup: Setup, snapshot: Snapshot
-) -> dict[str, dict[Target, CohortPlan]]:
+def plan_for_targets(engine: Engine, setup: Setup, snapshot: Snapshot) -> TargetPlans:
     """For the blocked ones, by monitor."""
     sources = {source.settings.name: source for source in engine.cohort_sources()}
     wholes = {report.name: report for report in filter(is_whole, snapshot.monitors)}
-    plans: dict[str, dict[Target, CohortPlan]] = {}
+    plans: TargetPlans = {}
     for monitor in setup.monitors:
         name, budget = monitor.settings.name, monitor.settings.cohort_budget
         for target in blocked_targets(wholes[name].alerts, monitor.settings):

@@ -150,8 +150,10 @@ class Cohorts:
         if not failed:
             return report
         names = " and ".join(cohort.name for cohort in failed)
-        message = f"Exploration failed its check in {names}. {' '.join(failed[-1].notes)}"
-        return replace(report, alerts=(*report.alerts, Alert("CohortInvalid", message)))
+        finding, stop, detail = " ".join(failed[-1].notes).partition(". ")
+        message = f"Exploration failed its check in {names}. {finding}{stop.strip()}"
+        alert = Alert("CohortInvalid", message, detail=detail)
+        return replace(report, alerts=(*report.alerts, alert))
 
     def stop(self) -> None:
         self._reporter.stopped = True

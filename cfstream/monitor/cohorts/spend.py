@@ -116,8 +116,8 @@ def budget_alerts(latest: Mapping[Role, Cohort]) -> Iterator[Alert]:
             pending = f", and outcomes are still to come on {spend.pending_exposure:,.0f} lent"
         yield Alert(
             "BudgetExceeded",
-            f"Exploration in {cohort.name} {finding}, over its budget of {spend.budget:,.10g}. "
-            f"Its {spend.cases:,} explored cases have lost {spend.realised_cost or 0:,.0f} so "
+            f"Exploration in {cohort.name} {finding}, over its budget of {spend.budget:,.10g}, "
+            f"and its {spend.cases:,} explored cases have lost {spend.realised_cost or 0:,.0f} so "
             f"far{pending}. Explore less: `cfstream plan` finds a policy within the budget.",
         )
         return

@@ -23,16 +23,16 @@ def blocked_targets(alerts: Iterable[Alert], monitor: Settings) -> list[Target]:
 
 
 def with_plans(report: MonitorReport, plans: Mapping[Target, CohortPlan]) -> MonitorReport:
-    """Each FigureBlocked alert ends with its target's plan."""
+    """Each FigureBlocked alert's detail ends with its target's plan."""
     by_name = {described(target): plan for target, plan in plans.items()}
 
     def advised(alert: Alert) -> Alert:
         if alert.name != BLOCKED or (plan := by_name.get(alert.target or "")) is None:
             return alert
-        sentences = [alert.message, plan.summary, *(one.message for one in plan.remedies[:1])]
+        sentences = [alert.detail, plan.summary, *(one.message for one in plan.remedies[:1])]
         if plan.first_step is not None and plan.recommended is not None:
             sentences.append("The cost is a guess, so begin with the plan's small first step.")
-        return msgspec.structs.replace(alert, message=" ".join(sentences))
+        return msgspec.structs.replace(alert, detail=" ".join(sentences).strip())
 
     if not (plans and is_whole(report)):
         return report
