@@ -44,6 +44,12 @@ def replayed(folder, events):
     return json.loads(usage.output)["events"]["read"] / usage.cpu_seconds
 
 
+def without_start_up(folder, few, many):
+    usages = [replay(folder, events) for events in (few, many)]
+    least, most = (json.loads(usage.output)["events"]["read"] for usage in usages)
+    return (most - least) / (usages[1].cpu_seconds - usages[0].cpu_seconds)
+
+
 def joined(folder, cases):
     """The daemon on a file of decisions and later outcomes, up to a checkpoint of them all."""
     with tempfile.TemporaryDirectory(dir=folder) as name:
@@ -67,10 +73,12 @@ def main():
         write_baseline(folder, 5000)
         clean = write_inline(folder / "clean.jsonl", options.events)
         dirty = write_inline(folder / "dirty.jsonl", options.events, bad_share=0.01)
+        few = write_inline(folder / "few.jsonl", options.events // 10)
         jobs = {
             "per-event river loop": lambda: rival("river", folder, clean),
             "bare msgspec decoding": lambda: rival("msgspec", folder, clean),
             "cfstream replay": lambda: replayed(folder, clean),
+            "cfstream replay, each further event": lambda: without_start_up(folder, few, clean),
             "cfstream replay, 1% bad lines": lambda: replayed(folder, dirty),
             "cfstream run, join with checkpoints": lambda: joined(folder, options.events // 2),
         }
