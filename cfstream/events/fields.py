@@ -76,6 +76,10 @@ def read_as(*kinds: str) -> tuple[str, ...]:
     return tuple(name for name, field in FIELDS.items() if field.read_as in kinds)
 
 
+NUMBERS: Final = read_as("number", "chance")
+"""The fields that share a file's decimal mark."""
+
+
 def kept_as(*ways: Kept) -> tuple[str, ...]:
     return tuple(name for name, field in FIELDS.items() if field.kept in ways)
 

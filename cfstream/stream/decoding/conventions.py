@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from cfstream.events.fields import NUMBERS
 from cfstream.stream.decoding.numbers import readings
 from cfstream.stream.decoding.table import Cells, is_blank
 from cfstream.stream.decoding.times import with_dates
@@ -24,7 +25,7 @@ def settled(input_format: InputFormat, columns: Mapping[str, Cells]) -> InputFor
     """The format, with whatever it leaves open and these cells leave in no doubt."""
     numbers = [
         cell
-        for key in ("score", "propensity", "amount", "net_loss")
+        for key in NUMBERS
         for cell in columns.get(key, [])[:_NUMBERS_SAMPLED]
         if isinstance(cell, str)
     ]

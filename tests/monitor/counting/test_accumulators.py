@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cfstream.events.batch import Categories
-from cfstream.monitor.joining.case_table import ROW, pick
+from cfstream.monitor.joining.case_table import layout_with, pick
 from cfstream.monitor.joining.join import as_rows
 from cfstream.monitor.state.monitor_state import MonitorState
 from tests.support.cases import DAY, START, spec_of
@@ -18,6 +18,7 @@ SPEC = spec_of(
     maturity="10d",
     cohort="week",
     bands=[0.12345],
+    challenger_threshold=0.55,
     policy=[{"from": "2023-12-01", "threshold": 0.4321}],
 )
 KINDS = [type(each).__name__ for each in MonitorState.empty(SPEC).counts.accumulators]
@@ -42,7 +43,15 @@ class Subject:
 def some_rows(count, seed=0):
     rng = np.random.default_rng(seed)
     book = lender(count, lambda score: np.where(score < 0.2, 0.0, score), seed)
-    rows = as_rows(book.logged(book.toss(rng), time=START + DAY * rng.uniform(0, 60, count)), ROW)
+    optional = {
+        "amount": rng.lognormal(5, 2, count).round(2),
+        "net_loss": rng.lognormal(4, 2, count).round(2),
+        "challenger": rng.random(count),
+    }
+    for column in optional.values():
+        column[rng.random(count) < 0.1] = np.nan
+    batch = book.logged(book.toss(rng), time=START + DAY * rng.uniform(0, 60, count), **optional)
+    rows = as_rows(batch, layout_with(optional))
     counts = Subject(KINDS[0]).counts
     rows["segment"] = counts.tracked.fields["group"].codes(
         Categories.of(rng.choice([*"abc", None], count))

@@ -9,6 +9,7 @@ import numpy as np
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
+from cfstream.events.fields import NUMBERS
 from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.csv_header import Header
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 BATCH_ROWS: Final = 1 << 16
 SAMPLED_ROWS: Final = 1 << 12
-_SPELT = ("score", "propensity", "amount", "time", "date")
+_SPELT = (*NUMBERS, "time", "date")
 _DOUBTED = ("score", "id")
 
 Rows: TypeAlias = Callable[[Path, bool], Cells | Column]
