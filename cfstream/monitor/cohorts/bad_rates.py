@@ -66,14 +66,13 @@ def quantiles(values: Floats, weights: Floats, shares: tuple[float, ...] | Float
 
 def _scales(seen: Tallies) -> Iterator[Callable[[Floats], Floats]]:
     """A probability is nearly linear in its logit, and a scorecard as it is."""
-    low, high = seen.score.min(), seen.score.max()
+    low, high = quantiles(seen.score, seen.cases, (0.001, 0.999))
     if low >= 0 and high <= 1:
         yield lambda scores: logit(scores.clip(1e-6, 1 - 1e-6))
     elif low >= -1 and high <= 0:
         yield lambda scores: logit((1 + scores).clip(1e-6, 1 - 1e-6))
     else:
-        ends = quantiles(seen.score, seen.cases, (0.001, 0.999))
-        yield lambda scores: scores.clip(ends[0], ends[1])
+        yield lambda scores: scores.clip(low, high)
 
 
 def _fit(

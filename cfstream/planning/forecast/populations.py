@@ -109,7 +109,9 @@ def _beyond_labels(
 ) -> Floats:
     """P(good | cell) for each run. Ranks flatten a rare label's tail, so this goes by scores."""
     knots, cases = cells.fine.knots, np.diff(all_cases(cells.fine), prepend=0.0)
-    sums = cells.counts(np.cumsum(cases * np.where(cases > 0, knots.clip(-1e13, 1e13), 0)))
+    # The last knot is +∞, and its few cases would flatten the whole curve.
+    knots = np.append(knots[:-1], knots[-2]).clip(-1e13, 1e13)
+    sums = cells.counts(np.cumsum(cases * knots))
     held = cells.counts(np.cumsum(cases))
     used = np.flatnonzero(held > 0)
     scores = np.interp(np.arange(len(held)), used, sums[used] / held[used])
