@@ -20,6 +20,7 @@ from cfstream.bounds import (
     theorem3,
     theorem3_a_priori,
 )
+from cfstream.bounds.papers import a_priori
 from cfstream.errors import CfstreamError
 
 EXPLORING = RegionCounts(n=50, l=7, m=27, k1=30, k2=100, epsilon=0.5)
@@ -142,12 +143,12 @@ def test_the_a_priori_form_is_the_mean_of_theorem_3_over_every_outcome():
 
 def test_sampling_the_outcomes_of_many_arrivals_keeps_four_digits(monkeypatch):
     def terms():
-        bounds.a_priori._outcomes.cache_clear()
+        a_priori._outcomes.cache_clear()
         counts = RegionCounts(8000, 2960, 5040, epsilon=0.1)
         return tuple(theorem3_a_priori(0.012, counts, arrivals=20_000, alpha=0.63, beta=0.37))
 
     sampled = terms()
-    monkeypatch.setattr(bounds.a_priori, "_MOST_POINTS", 10**6)
+    monkeypatch.setattr(a_priori, "_MOST_POINTS", 10**6)
     assert sampled == pytest.approx(terms(), rel=5e-4)
     assert min(sampled) > 1e-4
 

@@ -38,7 +38,7 @@ def publisher_after(monkeypatch):
             return dict(enumerate(summaries))
 
         feed = SimpleNamespace(read=read, close=lambda: None)
-        monkeypatch.setattr(publishing, "Board", lambda *_: feed)
+        monkeypatch.setattr(publishing, "SummaryFeed", lambda *_: feed)
         publisher = publishing.Publisher(Group(SETTINGS, SPECS, 2), EngineLock(), stopping)
         publisher.term = object()
         publisher.run()

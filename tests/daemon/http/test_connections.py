@@ -135,7 +135,7 @@ def test_a_repeated_line_is_left_out_and_then_counted():
 def test_requests_that_await_an_answer_leave_room_for_probes(serve, dial, monkeypatch, limit, size):
     monkeypatch.setattr(connections, limit, size)
     go_on = threading.Event()
-    monkeypatch.setattr(Views, "page", lambda _: go_on.wait(60) and ("", ""))
+    monkeypatch.setattr(Views, "page", lambda *_: go_on.wait(60) and ("", ""))
     client = serve()
     try:
         for _ in range(20):
@@ -147,7 +147,7 @@ def test_requests_that_await_an_answer_leave_room_for_probes(serve, dial, monkey
 
 def test_only_a_few_unread_answers_are_kept(serve, dial, monkeypatch):
     monkeypatch.setattr(connections, "MOST_READERS", 2)
-    monkeypatch.setattr(Views, "page", lambda _: ("x" * 2**24, ""))
+    monkeypatch.setattr(Views, "page", lambda *_: ("x" * 2**24, ""))
     client, answers = serve(), []
     for _ in range(3):
         answers.append(http.client.HTTPResponse(dial(client, PAGE)))
