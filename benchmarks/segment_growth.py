@@ -1,13 +1,23 @@
-"""CPU at ten times the segments, each with as many cases: python benchmarks/segment_growth.py"""
+"""CPU at ten times the segments, each with as many cases: python benchmarks/segment_growth.py
+
+With --against, it compares the snapshot with another version's instead. The two take turns.
+"""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from workload import applicants
 
 from cfstream import Monitor
+
+HERE = Path(__file__).resolve().parent
 
 
 def cases(rng, count, segments):
@@ -23,12 +33,18 @@ def seconds(work, *arguments):
     return time.process_time() - start
 
 
-def costs(segments, each):
+def monitor_and_events(segments, each):
     rng = np.random.default_rng(0)
     baseline, events = cases(rng, 100, segments), cases(rng, each, segments)
     events["explored"] = (events.score < 0.5) & (rng.random(len(events)) < 0.1)
     events["label"] = events.label.where(events.explored | (events.score >= 0.5))
-    monitor = Monitor(threshold=0.5, epsilon=0.1, segment_by="branch", baseline=baseline)
+    with tempfile.TemporaryDirectory() as folder:
+        baseline.to_csv(path := f"{folder}/baseline.csv", index=False)
+        return Monitor(threshold=0.5, epsilon=0.1, segment_by="branch", baseline=path), events
+
+
+def costs(segments, each):
+    monitor, events = monitor_and_events(segments, each)
     return {
         "ingest": seconds(monitor.update_many, events),
         "report": seconds(monitor.report),
@@ -36,11 +52,36 @@ def costs(segments, each):
     }
 
 
+def snapshot_seconds(segments, each):
+    for count in (2, segments):  # The first loads what is imported late.
+        monitor, events = monitor_and_events(count, each)
+        monitor.update_many(events)
+        cost = seconds(monitor.snapshot)
+    return cost
+
+
+def compare(source, segments, each):
+    code = f"import segment_growth as it; print(it.snapshot_seconds({segments}, {each}))"
+
+    def cost(package):
+        environment = os.environ | {"PYTHONPATH": str(package.resolve())}
+        return float(
+            subprocess.check_output([sys.executable, "-c", code], cwd=HERE, env=environment)
+        )
+
+    own, other = np.min([(cost(HERE.parent), cost(source)) for _ in range(2)], axis=0)
+    print(f"{segments:,} segments: {own:.2f} s against {other:.2f} s, or {own / other:.2f} of it")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--segments", type=int, default=100, help="the smaller number")
     parser.add_argument("--each", type=int, default=5000, help="the cases of a segment")
+    parser.add_argument("--against", type=Path, help="the folder of another version's package")
     options = parser.parse_args()
+    if options.against:
+        compare(options.against, 10 * options.segments, options.each)
+        return
     costs(2, options.each)  # Loads what is imported late.
     few, many = (costs(times * options.segments, options.each) for times in (1, 10))
     print("| Work | Seconds | At ten times | Multiple |\n|---|---|---|---|")

@@ -101,8 +101,8 @@ class Monitor:
 
         The clock moves to `as_of`, or else to the latest event, and never goes back.
         """
-        self._advance(as_of)
-        return self._engine.with_target_alerts(self._engine.snapshot())
+        self._advance(as_of, segment_seconds=0)
+        return self._engine.with_target_alerts(self._engine.snapshot(latch=True))
 
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole, without the work of the segments."""

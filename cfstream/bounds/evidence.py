@@ -29,18 +29,27 @@ class Cumulative:
         return cls(counts, counts)
 
     @property
+    def is_exact(self) -> bool:
+        """It was made so, and what is done to one side need not be done again to the other."""
+        return self.least is self.most
+
+    @property
     def total(self) -> float:
         return float(self.most[-1])
 
     def __add__(self, other: "Cumulative") -> "Cumulative":
-        return Cumulative(self.least + other.least, self.most + other.most)
+        least = self.least + other.least
+        return Cumulative(
+            least, least if self.is_exact and other.is_exact else self.most + other.most
+        )
 
     def at(self, index: int) -> float:
         """The count at a knot where it is exact. Index −1 stands for −∞, as in `Evidence.under`."""
         return float(self.most[index]) if index >= 0 else 0.0
 
     def changed(self, change: _Change) -> "Cumulative":
-        return Cumulative(change(self.least), change(self.most))
+        least = change(self.least)
+        return Cumulative(least, least if self.is_exact else change(self.most))
 
 
 @dataclass(frozen=True, slots=True)

@@ -165,8 +165,13 @@ class Engine:
         for reporter in self._reporters.values():
             reporter.checker.look()
 
-    def snapshot(self, detail: ReportDetail = ReportDetail.FULL, parts: bool = True) -> Snapshot:
-        """Without `parts`, it has no entries for segments and windows."""
+    def snapshot(
+        self, detail: ReportDetail = ReportDetail.FULL, parts: bool = True, *, latch: bool = False
+    ) -> Snapshot:
+        """Without `parts`, it has no entries for segments and windows.
+
+        With `latch` it ends a `check` that left the segments out, and so reads each only once.
+        """
         deadline = (
             time.monotonic() + _SEGMENT_SECONDS if detail == ReportDetail.METRICS else math.inf
         )
@@ -178,7 +183,8 @@ class Engine:
             whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
             reports.append(whole)
             if parts:
-                reports += [*reporter.segments(detail, deadline), *reporter.window(detail)]
+                reports += reporter.segments(detail, deadline, latch=latch)
+                reports += reporter.window(detail)
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))
 

@@ -1,6 +1,7 @@
 """A band for the CDF of one IID sample, valid at every score at once."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ _WEIGHTS = np.array([0.05, 0.07, 0.08, 0.6, 0.08, 0.07, 0.05])[:, None]
 _SPREAD = 3.0 ** np.arange(-3, 4)[:, None]
 _FIRST_EPOCH = 32
 _EPOCH_GROWTH = 1.25
+_SMALL_SAMPLE = 1024
 TINY = 1e-12
 
 Limits = tuple[float, float]
@@ -45,9 +47,15 @@ class CdfLimits(NamedTuple):
         return CdfLimits(np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper))
 
     def monotone(self) -> "CdfLimits":
+        # Most limits rise already, and that is ten times as quick to see as to bring about.
+        lower, upper = self
         return CdfLimits(
-            np.maximum.accumulate(self.lower), np.minimum.accumulate(self.upper[::-1])[::-1]
+            lower if _rises(lower) else np.maximum.accumulate(lower),
+            upper if _rises(upper) else np.minimum.accumulate(upper[::-1])[::-1],
         )
+
+    def holds(self, cdf: Floats) -> bool:
+        return bool((self.lower <= cdf).all() and (cdf <= self.upper).all())
 
     def misses(self, other: "CdfLimits") -> bool:
         """No CDF fits in both."""
@@ -68,7 +76,17 @@ def one_look_band(counts: Floats, n: float, delta: float) -> CdfLimits:
     """From exact cumulative counts out of n."""
     if n < 1:
         return CdfLimits.vacuous(len(counts))
+    if n <= _SMALL_SAMPLE and n % 1 == 0 and ((whole := counts.astype(np.int64)) == counts).all():
+        lower, upper = _at_every_count(n, delta)
+        return CdfLimits(lower.take(whole), upper.take(whole))
     return _around(CdfLimits(counts / n, counts / n), n, n, delta)
+
+
+@lru_cache(maxsize=512)
+def _at_every_count(n: float, delta: float) -> CdfLimits:
+    """A small sample has fewer counts than knots, and many segments share a size."""
+    share = np.arange(n + 1) / n
+    return _around(CdfLimits(share, share), n, n, delta)
 
 
 def arrivals_band(arrivals: Cumulative, delta: float, single_look: bool) -> CdfLimits:
@@ -95,6 +113,10 @@ def shares(known: Cumulative, unknown: Cumulative) -> CdfLimits:
         known.least / (n + unknown.total - unknown.least),
         (known.most + unknown.most) / (n + unknown.most),
     )
+
+
+def _rises(limits: Floats) -> bool:
+    return bool((limits[1:] >= limits[:-1]).all())
 
 
 def _around(share: CdfLimits, n0: float, greatest_n0: float, delta: float) -> CdfLimits:

@@ -1,6 +1,7 @@
 """Everything that limits one label's CDF, and the band that it leaves."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -25,10 +26,10 @@ class BandLimits:
         budget = BANDS if evidence.baseline else BANDS_WITHOUT_BASELINE
         complements = []
         if helped := helped_edges(evidence, label, guarantee, budget):
-            other = _baseline_band(evidence, 1 - label, guarantee)
+            other = baseline_band(evidence, 1 - label, guarantee)
             complements = [complement(evidence, label, guarantee, pool, other) for pool in helped]
         return cls(
-            _baseline_band(evidence, label, guarantee),
+            baseline_band(evidence, label, guarantee),
             complements,
             above_edges(evidence, label, guarantee, budget),
             guarantee.drift_tolerance,
@@ -44,7 +45,7 @@ class BandLimits:
         width = band.upper - band.lower
         if width.min() < -ROUNDING:
             return self.hull(), CROSSED
-        narrowest = np.min([high - low for low, high in map(CdfLimits.monotone, each)], axis=0)
+        narrowest = reduce(np.minimum, (high - low for low, high in map(CdfLimits.monotone, each)))
         wide = narrowest > ROUNDING
         return band, float((np.maximum(width[wide], 0) / narrowest[wide]).min(initial=1))
 
@@ -96,7 +97,7 @@ def widths(band: CdfLimits, gap: Bools) -> Floats:
     return band.upper - np.where(gap, np.concatenate([[0], band.lower[:-1]]), band.lower)
 
 
-def _baseline_band(evidence: Evidence, label: int, guarantee: Guarantee) -> CdfLimits:
+def baseline_band(evidence: Evidence, label: int, guarantee: Guarantee) -> CdfLimits:
     if evidence.baseline is None:
         return CdfLimits.vacuous(len(evidence.knots))
     counts = evidence.baseline.by_label[label]

@@ -24,6 +24,8 @@ class WaitingLimits:
         """The least η left if each stream limit that can still move collapses to an end."""
         growing = {self.evidence.under(period.edge) for period in _growing(self.evidence.periods)}
         edge = min(growing)
+        if edge < 0 and not self.sources.drift:
+            return 0.0
         past = self._finished(growing)
         # A collapse narrows β at each lower edge, and with it what a past policy says above that.
         collapses = [

@@ -20,7 +20,7 @@ _WEIGHTS = np.array([0.02, 0.02, 0.04, 0.86, 0.04, 0.02])[:, None]
 _SPREAD = 3.0 ** np.arange(-3, 3)[:, None]
 _GREATEST_BET = 0.9
 _GREATEST_EXPONENT = 700.0
-_LARGE_ARRAY = 10_000
+_LARGE_ARRAY = 2000
 
 
 class WeightedRegion(NamedTuple):
@@ -38,7 +38,7 @@ class WeightedRegion(NamedTuple):
         known, unknown = sample.by_label[label], sample.unknown
 
         def counted(counts: Cumulative) -> Cumulative:
-            return Cumulative(counts.least[: cut + 1], counts.most[: cut + 1])
+            return counts.changed(lambda each: each[: cut + 1])
 
         return cls(counted(known), counted(unknown), known.total, unknown.total, 1.0)
 
@@ -49,15 +49,20 @@ class WeightedRegion(NamedTuple):
 
         def counted(counts: Cumulative) -> Cumulative:
             total = counts.total
-            return Cumulative(total - counts.most[cut + 1 :], total - counts.least[cut + 1 :])
+            beyond = counts.changed(lambda each: total - each[cut + 1 :])
+            return Cumulative(beyond.most, beyond.least)
 
         return cls(counted(known), counted(unknown), known.total, unknown.total, epsilon)
 
     def distinct(self) -> tuple["WeightedRegion", Ints]:
         """The region at only the knots where a count changes, and which of them each knot has."""
-        counts = self.known.least, self.known.most, self.unknown.least, self.unknown.most
-        changes = np.diff(counts, prepend=-1).any(axis=0)
-        known, unknown = (each.changed(lambda c: c[changes]) for each in (self.known, self.unknown))
+        changes = np.zeros(len(self.known.most), np.bool_)
+        changes[:1] = True
+        for counts in (self.known, self.unknown):
+            for each in (counts.most,) if counts.is_exact else (counts.least, counts.most):
+                changes[1:] |= each[1:] != each[:-1]
+        kept = changes.nonzero()[0]
+        known, unknown = (each.changed(lambda c: c[kept]) for each in (self.known, self.unknown))
         return self._replace(known=known, unknown=unknown), changes.cumsum() - 1
 
 
@@ -87,12 +92,14 @@ def weighted_bands(
         per_case = np.maximum(nats, 1) / n0
         per_unknown = 0 * per_case if single_look else per_case
         lam = np.minimum(centre * _SPREAD, _GREATEST_BET)
-        knots: Ints | slice = slice(None)
+        knots = None
         if nats.size * len(own.known.most) > _LARGE_ARRAY:
             own, knots = own.distinct()
-        lower = _lower(own, other, lam, n * per_case, per_unknown)
-        upper = _upper(own, other, lam, n * per_case, per_unknown)
-        return CdfLimits(*(np.minimum(each, 1)[:, knots] for each in (lower.max(1), upper.min(1))))
+        lower = np.minimum(_lower(own, other, lam, n * per_case, per_unknown).max(1), 1)
+        upper = np.minimum(_upper(own, other, lam, n * per_case, per_unknown).min(1), 1)
+        if knots is None:
+            return CdfLimits(lower, upper)
+        return CdfLimits(lower.take(knots, axis=1), upper.take(knots, axis=1))
 
     def tuned_to(size: float) -> CdfLimits:
         bets = guess.bets(size, math.log(4 / delta))

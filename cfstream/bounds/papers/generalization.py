@@ -1,6 +1,6 @@
 """Theorem 4 of the censored-feedback paper: from CDF errors to the error rate."""
 
-from cfstream.bounds.papers.theorems import RegionCounts, nominal_bound
+from cfstream.bounds.papers.theorems import RegionCounts, nominal_eta
 from cfstream.bounds.primitives import rate_interval
 from cfstream.bounds.ranges import require_count, require_nonnegative, require_share
 from cfstream.bounds.results import Interval
@@ -48,13 +48,13 @@ def nominal_error_rate(
     are then weighed by it, and p0 has no error.
     """
     if prevalence is None:
-        eta0, eta1 = (nominal_bound(counts, delta / 3).eta for counts in (label0, label1))
+        eta0, eta1 = (nominal_eta(counts, delta / 3) for counts in (label0, label1))
         share0 = label0.n / (label0.n + label1.n)
         seen = rate_interval(label0.n, label0.n + label1.n, delta / 3, single_look=True)
         p0 = seen.lower, seen.upper
         radius = theorem4(n0=label0.n, n1=label1.n, eta0=eta0, eta1=eta1, p0=p0)
     else:
-        eta0, eta1 = (nominal_bound(counts, delta / 2).eta for counts in (label0, label1))
+        eta0, eta1 = (nominal_eta(counts, delta / 2) for counts in (label0, label1))
         share0 = 1 - prevalence
         radius = share0 * eta0 + prevalence * eta1
     estimate = (1 - share0) * label1.alpha_hat + share0 * (1 - label0.alpha_hat)

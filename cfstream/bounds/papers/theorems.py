@@ -216,15 +216,25 @@ def nominal_bound(counts: RegionCounts, delta: float, target: float | None = Non
     >>> round(eta, 4), round(floor, 4), round(terms.censored, 4)
     (0.0592, 0.0592, 0.025)
     """
+    eta, floor, regions = _nominal(counts, delta)
+    at = eta if target is None else target
+    require_nonnegative("target", at)
+    return NominalBound(eta, floor, Terms(*(float(region.term(at)) for region in regions)))
+
+
+def nominal_eta(counts: RegionCounts, delta: float) -> float:
+    """`nominal_bound(...).eta`, without the work of the terms."""
+    return _nominal(counts, delta)[0]
+
+
+def _nominal(counts: RegionCounts, delta: float) -> tuple[float, float, tuple[TheoremRegion, ...]]:
     require_delta(delta)
     regions = theorem3_regions(counts, counts.k1, counts.k2, counts.alpha_hat, counts.beta_hat)
     rates = [float(2 * r.cases / r.scale**2) if r.scale > 0 else math.inf for r in regions]
     log_level = math.log(2) - math.log(delta)
     floor = math.sqrt(log_level / rates[0])
     eta = math.sqrt(_solve_exponentials([rate for rate in rates if rate < math.inf], log_level))
-    at = eta if target is None else target
-    require_nonnegative("target", at)
-    return NominalBound(eta, floor, Terms(*(float(region.term(at)) for region in regions)))
+    return eta, floor, regions
 
 
 def require_query(eta: float, dimensions: int) -> None:

@@ -1,7 +1,9 @@
-"""One monitor's checks. `run` alone changes what is saved, so reading never does."""
+"""One monitor's checks. Only the `run` methods change what is saved, so reading never does."""
 
 import copy
 import time
+from collections.abc import Callable
+from functools import partial
 
 from cfstream.monitor.checks import assumptions, dating
 from cfstream.monitor.counting.segments import WHOLE
@@ -11,6 +13,7 @@ from cfstream.snapshot import Voided
 
 _GROWTH = 1.1
 """A segment without alerts is latched anew each time its changes have grown by this factor."""
+_NEVER = 0.0, -1
 
 
 class Checker:
@@ -19,10 +22,10 @@ class Checker:
     def __init__(self, state: StateView, shards: int) -> None:
         self._state, self._shards = state, shards
         self._scope: tuple[int, Scope] | None = None
-        self._looked_at: int | None = None
         self._seen: dict[str, str] = {}
         self._seen_dates: dict[str, Voided] = {}
         self._segments_run_at: dict[int, tuple[float, int]] = {}
+        self._found: tuple[int, dict[int, dict[str, str]]] = state.revision, {}
 
     @property
     def failures(self) -> dict[str, str]:
@@ -40,9 +43,15 @@ class Checker:
             self._scope = self._state.revision, Scope.of(self._state)
         return self._scope[1]
 
-    def failures_of(self, scope: Scope) -> dict[str, str]:
-        splits = assumptions.splits(self.scope(), self._state.latched.splits)
-        return assumptions.failures(self._state, scope, splits, self._shards)
+    def failures_of(self, segment: int, scope: Callable[[], Scope]) -> dict[str, str]:
+        """What the counts show now, which is kept until they change."""
+        if self._found[0] != self._state.revision:
+            self._found = self._state.revision, {}
+        found = self._found[1]
+        if segment not in found:
+            splits = assumptions.splits(self.scope(), self._state.latched.splits)
+            found[segment] = assumptions.failures(self._state, scope(), splits, self._shards)
+        return found[segment]
 
     def look(self) -> None:
         """Bring `failures` and `dates` up to the counts."""
@@ -60,20 +69,24 @@ class Checker:
         self._see()
         self._latch(WHOLE, self._seen)
         latched.voided = self._seen_dates = self._dated(latched.voided)
-        growth = 1 if state.spec.settings.segment_alerts else _GROWTH
         keys = state.segments.segment_keys()
-        run_at = {key: self._segments_run_at.get(key, (0.0, -1)) for key in keys}
-        for key in sorted(run_at, key=run_at.__getitem__):
-            changes, now = state.segment_changes(key), time.monotonic()
-            if changes > growth * run_at[key][1] and now < deadline:
-                self._latch(key, self.failures_of(Scope.of(state, key)))
-                run_at[key] = now, changes
+        run_at = {key: self._segments_run_at.get(key, _NEVER) for key in keys}
         self._segments_run_at = run_at
+        for key in sorted(run_at, key=run_at.__getitem__):
+            if time.monotonic() < deadline:
+                self.run_segment(key, partial(Scope.of, state, key))
         return latched != before
 
+    def run_segment(self, key: int, scope: Callable[[], Scope]) -> None:
+        """Latch its failures if it is due. The whole's `run` comes first."""
+        growth = 1 if self._state.spec.settings.segment_alerts else _GROWTH
+        changes = self._state.segment_changes(key)
+        if changes > growth * self._segments_run_at.get(key, _NEVER)[1]:
+            self._latch(key, self.failures_of(key, scope))
+            self._segments_run_at[key] = time.monotonic(), changes
+
     def _see(self) -> None:
-        if self._looked_at != self._state.revision:
-            self._seen, self._looked_at = self.failures_of(self.scope()), self._state.revision
+        self._seen = self.failures_of(WHOLE, self.scope)
 
     def _dated(self, known: dict[str, Voided]) -> dict[str, Voided]:
         """Dating runs a check many times, so it is done when a failure appears and latches."""

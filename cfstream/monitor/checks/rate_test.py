@@ -40,7 +40,7 @@ class RateTest:
         if not outside.any():
             return None
         k = np.where(too_many, self.least, self.most)[outside]
-        n = np.broadcast_to(self.n, outside.shape)[outside]
+        n = (self.n * outside)[outside]
         evidence = rate_log_evalue(k, n, np.where(too_many, high, low)[outside])
         worst = int(evidence.argmax())
         return float(k[worst] / n[worst]) if evidence[worst] >= -math.log(delta) else None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,25 +111,33 @@ def _stream_knots(periods: Sequence[CellCounts], rows: Sequence[Ints]) -> list[F
 
 def _period(cells: CellCounts, rows: Ints, knots: Floats) -> Period:
     def running(at: Ints) -> Floats:
-        table = np.bincount(rows * len(knots) + at, cells.count, (_WAITING + 1) * len(knots))
-        return np.cumsum(table.reshape(-1, len(knots))[:_WAITING], axis=1, dtype=np.float64)
+        counts = np.bincount(rows * len(knots) + at, cells.count, (_WAITING + 1) * len(knots))
+        table = counts.reshape(-1, len(knots))[:_WAITING].astype(np.float64, copy=False)
+        for row in np.bincount(rows)[:_WAITING].nonzero()[0]:  # Half of them are mostly empty.
+            table[row].cumsum(out=table[row])
+        return table
 
-    surely, possibly = np.searchsorted(knots, cells.last), np.searchsorted(knots, cells.first)
-    least = running(surely)
-    most = least if (surely == possibly).all() else running(possibly)
+    surely = knots.searchsorted(cells.last)
+    least = most = running(surely)
+    splits_cell = (surely > 0) & (knots[surely - 1] >= cells.first)
+    if splits_cell.any():
+        most = running(knots.searchsorted(cells.first))
+
+    table = Cumulative(least, most)
 
     def sample(first: int) -> Sample:
-        bad, good, unknown = (Cumulative(least[row], most[row]) for row in range(first, first + 3))
+        bad, good, unknown = (table.changed(itemgetter(row)) for row in range(first, first + 3))
         return Sample((bad, good), unknown)
 
+    fair = sample(_DISCLOSED_FAIR)
     return Period(
         cells.rule.threshold,
         cells.rule.edge,
         cells.rule.epsilon,
-        arrivals=Cumulative(least.sum(axis=0), most.sum(axis=0)),
+        arrivals=table.changed(lambda counts: counts.sum(axis=0)),
         explored=sample(_EXPLORED),
-        disclosed=sample(_DISCLOSED_FAIR) + sample(_DISCLOSED_REST),
-        disclosed_fair=sample(_DISCLOSED_FAIR),
+        disclosed=fair + sample(_DISCLOSED_REST),
+        disclosed_fair=fair,
     )
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 from cfstream.monitor.checks.checker import Checker
@@ -44,13 +45,15 @@ class Reporter:
         findings = CheckFindings(self.checker.failures, self.checker.dates)
         return [self._current(_WINDOW, lambda: Scope.window_of(self._state), findings, detail)]
 
-    def segments(self, detail: ReportDetail, deadline: float) -> list[MonitorReport]:
+    def segments(
+        self, detail: ReportDetail, deadline: float, *, latch: bool
+    ) -> list[MonitorReport]:
         """From the least known down. The oldest reports are renewed first, until the deadline."""
         keys = self._state.segments.segment_keys()
         for code in self._kept.keys() - {WHOLE, _WINDOW, *keys}:
             del self._kept[code]
         by_age = sorted(keys, key=lambda code: self._kept[code].made if code in self._kept else 0)
-        reports = [self._segment(code, detail, deadline) for code in by_age]
+        reports = [self._segment(code, detail, deadline, latch) for code in by_age]
         settings = self._state.spec.settings
 
         def rank(report: MonitorReport) -> tuple[float, str]:
@@ -59,9 +62,14 @@ class Reporter:
 
         return sorted((report for report in reports if report.arrivals.total), key=rank)
 
-    def _segment(self, code: int, detail: ReportDetail, deadline: float) -> MonitorReport:
-        state = self._state
-        checker, own = self.checker, self.checker.latched(code)
+    def _segment(
+        self, code: int, detail: ReportDetail, deadline: float, latch: bool
+    ) -> MonitorReport:
+        state, checker = self._state, self.checker
+        scope = cache(partial(Scope.of, state, code))
+        if latch:
+            checker.run_segment(code, scope)
+        own = checker.latched(code)
         version = state.segment_changes(code), state.policy_period, state.marks.earliest, own
         findings = CheckFindings(checker.failures | own, checker.dates)
         if (report := self._still_good(code, version, findings, detail)) is not None:
@@ -69,10 +77,10 @@ class Reporter:
         if code in self._kept and time.monotonic() > deadline:
             # Bounds that hold at all times still hold when they are a scrape old.
             return self._kept[code].report
-        scope = Scope.of(state, code)
         if detail >= ReportDetail.FULL or state.spec.settings.segment_alerts:
-            findings = CheckFindings(checker.failures_of(scope) | findings.failures, findings.dates)
-        return self._make(code, scope, version, findings, detail)
+            failures = checker.failures_of(code, scope) | findings.failures
+            findings = CheckFindings(failures, findings.dates)
+        return self._make(code, scope(), version, findings, detail)
 
     def _current(
         self, key: int, scope: Callable[[], Scope], findings: CheckFindings, detail: ReportDetail

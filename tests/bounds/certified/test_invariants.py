@@ -1,6 +1,7 @@
 """What holds for any evidence at all, however little or contradictory."""
 
 from dataclasses import astuple, replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from cfstream.bounds.certified import (
     estimate_cdf,
     limits_cross,
 )
+from cfstream.bounds.certified.band import CdfLimits, one_look_band
 from cfstream.bounds.evidence import Cumulative, Evidence, Guarantee, KnotCounts, Sample
 from tests.support.populations import Population, Stream, coarsened
 
@@ -77,6 +79,23 @@ def test_every_figure_is_in_order(evidence, guarantee):
     for lower, upper, estimate in intervals:
         assert 0 <= lower <= (lower if estimate is None else estimate) <= upper <= 1
     assert limits_cross(evidence, 0.001, guarantee.drift_tolerance) in (True, False)
+
+
+@settings(max_examples=150)
+@given(any_evidence(), st.sampled_from([1e-9, 0.99]), st.sampled_from([0, 0, 0.02]))
+def test_an_estimate_that_fits_hides_no_crossing(evidence, delta, tolerance):
+    evidence = replace(evidence, periods=evidence.periods[-1:])
+    quickly = limits_cross(evidence, delta, tolerance)
+    with patch.object(CdfLimits, "holds", return_value=False):
+        assert limits_cross(evidence, delta, tolerance) == quickly
+
+
+def test_a_small_samples_band_is_the_same_from_its_table():
+    counts = np.array([0.0, 3, 3, 17, 40])
+    looked_up, computed = (one_look_band(c, 40, 0.05) for c in (counts, np.append(counts, 0.5)))
+    assert np.array_equal(looked_up, np.array(computed)[:, :-1])
+    looked_up.lower[:] = 1
+    assert np.array_equal(one_look_band(counts, 40, 0.05).lower, computed.lower[:-1])
 
 
 def honest_evidence(population, seed, with_baseline=True):

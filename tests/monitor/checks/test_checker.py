@@ -91,3 +91,17 @@ def test_only_the_state_and_the_cohorts_source_touch_the_counts():
         if file.parent.name != "state" and re.search(r"state\.counts\b", file.read_text())
     }
     assert reaching <= {"monitor/cohorts/source.py"}
+
+
+@pytest.mark.parametrize("alerts", [False, True])
+def test_a_snapshot_that_ends_a_check_latches_what_the_check_would(alerts):
+    spec = spec_of(threshold=0.5, epsilon=0.2, segment_by="shop", segment_alerts=alerts)
+    apart, together = Engine([spec]), Engine([spec])
+    for seed, rate in enumerate([0.2, 0.9, 0.0, 0.0, 0.0]):
+        for engine in (apart, together):
+            engine.ingest(decisions(seed, rate))
+        apart.check()
+        together.check(segment_seconds=0)
+        snapshot = together.snapshot(latch=True)
+        assert (snapshot, together.dump()) == (apart.snapshot(), apart.dump())
+    assert [report.valid for report in snapshot.monitors] == [False] * 3
