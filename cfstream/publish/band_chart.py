@@ -53,7 +53,15 @@ def _chart(label: str, band: Band, report: MonitorReport, scores: tuple[float, f
     }
     shading = [Key(f"region {name}", _REGIONS[name]) for name in regions]
     readings = _readings(band, *scores)
-    return Chart(f"Scores of label {label}", traces, layout, legend, readings, shading)
+    return Chart(_title(label, band), traces, layout, legend, readings, shading)
+
+
+def _title(label: str, band: Band) -> str:
+    """With the scores between which the band leaves the median."""
+    under = [score for score, most in zip(band.score, band.upper, strict=True) if most < 0.5]
+    over = [score for score, least in zip(band.score, band.lower, strict=True) if least >= 0.5]
+    found = f"is about {under[-1]:.3g} to {over[0]:.3g}" if under and over else "is not known"
+    return f"Scores of label {label}: the middle one {found}"
 
 
 def _readings(band: Band, start: float, end: float) -> list[ChartValue]:

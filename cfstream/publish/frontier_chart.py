@@ -51,7 +51,12 @@ def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
         legend.append(Key("dots", f"Target {setting(plan.target_eta)}"))
     forecasts.sort(key=lambda forecast: forecast.expected_cost)
     readings = [_reading(forecast, report) for forecast in forecasts]
-    return Chart("What each cost buys", traces, layout, legend, readings)
+    best = min(plan.frontier, key=lambda forecast: forecast.cautious_eta)
+    title = (
+        f"What each cost buys: η can come down to {bound(best.cautious_eta, plan.target_eta)}, "
+        f"for {amount(best.expected_cost)}"
+    )
+    return Chart(title, traces, layout, legend, readings)
 
 
 def _marker(forecast: Forecast, tone: str, symbol: str) -> Json:

@@ -118,7 +118,9 @@ def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart |
     if target is not None:
         layout["shapes"].append(target_line(target))
         legend.append(Key("dots", f"Target {setting(target)}"))
-    return Chart("η over time", traces, layout, legend + timeline.void_key(), readings)
+    first, last = (bound(max(eta), target) for eta in (etas[0], etas[-1]))
+    title = f"η over time: from {first} to {last}"
+    return Chart(title, traces, layout, legend + timeline.void_key(), readings)
 
 
 def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
@@ -149,7 +151,8 @@ def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> 
     ]
     top = _top([max(point.error_upper or 0, point.labelled_only or 0) for point in points], 0)
     layout = timeline.layout(axis("Error rate", range=[0, min(top, 1.01)], tickformat=".3~%"))
-    return Chart("Error rate over time", traces, layout, legend + timeline.void_key(), readings)
+    title = f"Error rate over time: now {interval(points[-1].error_lower, points[-1].error_upper)}"
+    return Chart(title, traces, layout, legend + timeline.void_key(), readings)
 
 
 def _position(time: float) -> str:

@@ -23,8 +23,8 @@ from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
 from cfstream.publish.review import changes, charts, sections
 from cfstream.publish.review.material import CohortMaterial, Provenance
-from cfstream.publish.review.summary import URGENCY, Summary, period, summary
-from cfstream.publish.review.terms import Terms
+from cfstream.publish.review.summary import URGENCY, Summary, summary
+from cfstream.publish.review.terms import Terms, period
 from cfstream.snapshot import HistoryPoint, Snapshot
 
 _SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)

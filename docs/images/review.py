@@ -9,7 +9,7 @@ from PIL import Image
 from tests.support.browser import chromium, visit
 from tests.support.reviews import engine_in, page_of
 
-FIRST_SCREEN = {"width": 1200, "height": 590}
+FIRST_SCREEN = {"width": 1200, "height": 690}
 
 
 def main() -> None:

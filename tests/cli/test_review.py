@@ -39,7 +39,7 @@ def test_event_files_become_a_page_with_history_and_a_plan(tmp_path):
     assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Wrote page.html\n")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert found("h2", page)[0].startswith("Waiting will not make") and "is blocked" in page
-    assert found("figcaption", page)[-3:] == [
+    assert [title.partition(":")[0] for title in found("figcaption", page)[-3:]] == [
         "η over time",
         "Error rate over time",
         "What each cost buys",

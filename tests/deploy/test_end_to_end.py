@@ -103,7 +103,7 @@ def check_the_live_page(daemon):
     with chromium() as browser, visit(browser, daemon.url + "/") as seen:
         seen.draw_all()
         assert "is blocked" in seen.page.inner_text(".finding")
-        assert "What each cost buys" in seen.page.locator("figcaption").all_inner_texts()
+        assert seen.page.locator("figcaption", has_text="What each cost buys").count() == 1
         assert (seen.problems, seen.requests) == ([], [daemon.url + "/"])
 
 

@@ -43,7 +43,8 @@ def test_every_kind_of_monitor_loads_with_no_console_error_and_no_request(opened
     with opened(snapshots.everything(), history, plans) as seen:
         seen.draw_all()
         page = seen.page
-        assert page.locator("[data-name=loans] figcaption").all_inner_texts() == [
+        titles = page.locator("[data-name=loans] figcaption").all_inner_texts()
+        assert [re.fullmatch(r"(.*): .*\d.*", title)[1] for title in titles] == [
             "Scores of bad cases",
             "Scores of good cases",
             "η over time",

@@ -10,6 +10,7 @@ from cfstream.monitor.engine import Engine
 from cfstream.publish.cohorts.wording import LABELS, limits
 from cfstream.publish.review.terms import Terms
 from cfstream.stream.formats import LabelValues
+from tests.support import firefox
 from tests.support.browser import chromium, visit
 from tests.support.cases import spec_of
 from tests.support.reviews import STATES, engine_in, fed, materials, page_of
@@ -20,13 +21,16 @@ PATIENT = {"timeout": 60_000}
 HOSTILE = "</script><img src=x><b>{{ 7 * 7 }}"
 FIRST_SCREENS = {
     "empty": ("No decision has been read yet.", "Send decisions."),
-    "no exploration": ("accepted cases went bad.", "Let a small random share"),
-    "no baseline": ("as precise as you asked for.", "Say what a good case earns"),
-    "drifted": ("accepted cases ended as “defaulted”.", "Consider a cut-off of"),
-    "breached": ("A target was missed in April 2024", "Consider a cut-off of"),
+    "no exploration": (
+        "Of 741 cases accepted in April 2024, 32.8% went bad.",
+        "Let a small random share",
+    ),
+    "no baseline": ("as precise as you asked for.", "Wait for more cases."),
+    "drifted": ("65.8% ended as “defaulted”.", "a stricter cut-off: 0.9, in place of 0.5."),
+    "breached": ("A target was missed in April 2024", "accepted 9.5% of cases, not 49.4%"),
     "blocked": ("Waiting will not pin down", "Let a random share of the declined"),
-    "self-selected": ("accepted cases went bad.", "Say what a good case earns"),
-    "risk scores": ("accepted cases went bad.", "a cut-off of"),
+    "self-selected": ("20.7% to 42.7% went bad.", "Say what a good case earns"),
+    "risk scores": ("31.4% went bad.", "a stricter cut-off: 0.4, in place of 0.5."),
 }
 engine_for = cache(engine_in)
 
@@ -66,6 +70,26 @@ def test_each_state_says_what_happened_and_what_to_do_on_a_phone_in_the_dark(ope
         assert seen.problems == [] and len(seen.requests) == 1
 
 
+def test_firefox_draws_each_state_on_a_phone(tmp_path):
+    urls = []
+    for state in STATES:
+        (path := tmp_path / f"{state}.html").write_text(page_of(engine_for(state)), "utf-8")
+        urls.append(path.as_uri())
+    script = """async () => {
+        for (const chart of document.querySelectorAll(".chart")) {
+            chart.scrollIntoView();
+            while (!chart.querySelector("svg")) await new Promise(go => setTimeout(go, 20));
+        }
+        const root = document.documentElement;
+        return [document.querySelector("h2").innerText, root.scrollWidth - root.clientWidth];
+    }"""
+    seen = firefox.evaluated(tmp_path, urls, script)
+    for state, ((headline, overflow), logged, requested) in zip(STATES, seen, strict=True):
+        assert FIRST_SCREENS[state][0] in headline
+        assert (overflow, logged) == (0, [])
+        assert [url for url in requested if not url.startswith(("file:", "data:"))] == []
+
+
 def test_an_empty_monitor_has_no_alert_no_chart_and_no_passing_check(opened):
     with opened(engine_for("empty")) as seen:
         assert seen.page.locator(".alert, .chart, .passing").count() == 0
@@ -97,7 +121,7 @@ def test_the_sections_come_in_order_and_agree_with_the_json(opened):
 def test_a_period_and_a_segment_are_chosen_by_keyboard_and_have_a_url(opened):
     with opened(engine_for("drifted")) as seen:
         page = seen.page
-        page.get_by_label("Period", exact=False).first.press("ArrowDown")
+        page.get_by_role("combobox", name="Period").press("ArrowDown")
         expect(page.locator("#monitor-1-bands h3")).to_have_text("Scores in July 2024", **PATIENT)
         page.locator("select[name=segment]").select_option("region=west")
         expect(page.locator("#monitor-1-trends h4")).to_have_text("region=west", **PATIENT)

@@ -55,7 +55,7 @@ def table(cohort: str, field: str, segments: Sequence[CohortSegment]) -> Display
         for each in segments
         if any(each.gaps.values())
     ]
-    title = f"{cohort}: each {field} against {_others(field, segments[0])}"
+    title = f"{cohort} by {field}: each group against {_others(field, segments[0])}"
     return DisplayTable(title, ["", "Accepted", *(label(n).heading for n in GAPS)], rows, _CAPTION)
 
 

@@ -152,8 +152,8 @@ def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
     names = [each.name for each in monitor.cohorts]
     earlier = monitor.cohorts[: names.index(cohort.name)] if cohort.name in names else ()
     for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
-        moved = [text for name in _COMPARED if (text := change(name, other, cohort))]
-        said = "; ".join(moved) or "no main figure is certain to differ much"
+        moved = (change(n, other.figures.get(n), cohort.figures.get(n)) for n in _COMPARED)
+        said = "; ".join(filter(None, moved)) or "no main figure is certain to differ much"
         about = ", ".join([counted(other.cases.all, "case"), *flags(other)])
         yield f"Against {other.name} ({about}): {said}."
 
@@ -211,12 +211,11 @@ def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[
         yield f"A maturing {monitor.cohort} has ended, and its labels may still come."
 
 
-def change(name: str, before: Cohort, after: Cohort) -> str | None:
-    old, new = before.figures.get(name), after.figures.get(name)
+def change(name: str, old: Figure | None, new: Figure | None) -> str | None:
     if old is None or new is None:
         return None
     gap = max(new.lower - old.upper, old.lower - new.upper)
-    if gap <= _SLIGHT * min(max(old.lower, new.lower), _LARGE_RATE):
+    if gap <= _SLIGHT * min(max(old.lower, new.lower, 0), _LARGE_RATE):
         return None
     was, now = limits(name, old, short=True), limits(name, new, short=True)
     way = "rose" if new.lower > old.upper else "fell"

@@ -68,7 +68,7 @@ def bands(cohort: Cohort, bad_label: int) -> Chart | None:
     layout = _layout("bad_rate", figures, [p for p in promised if p is not None])
     del layout["shapes"]
     layout["xaxis"] = axis(
-        "Score", type="category", showgrid=False, dtick=-(-len(names) // 4), tick0=0
+        "Score", type="category", showgrid=False, dtick=-(-len(names) // 3), tick0=0
     )
     readings = [
         _reading(at, "bad_rate", rate, f"Score {at}: {counted(band.cases, 'case')}")
@@ -102,7 +102,7 @@ def cutoffs(cohort: Cohort) -> Chart | None:
     elif cohort.best_cutoff is not None:
         title = f"A cut-off of {setting(cohort.best_cutoff)} would have earned more"
     else:
-        title = "No other cut-off is shown to earn more"
+        title = "The change in profit at each cut-off: none is clearly a gain"
     legend = [*INTERVAL_KEYS[:2], *[Key("dots", "The policy in force")] * (name == "profit_change")]
     return Chart(title, _intervals(at, figures, naive=False), layout, legend, readings)
 
@@ -140,7 +140,7 @@ def vintage(cohorts: Sequence[Cohort]) -> Chart | None:
         for p in latest
     ]
     legend = [Key("line certified", name), Key("line muted", f"The {len(older)} before it")]
-    title = f"At {counted(last.days, 'day')}, {name} is {how} the cohorts before it"
+    title = f"At {counted(last.days, 'day')}, {name} is {how} the periods before it"
     return Chart(title, [*traces, own | {"mode": "lines+markers"}], layout, legend, readings)
 
 
@@ -219,11 +219,15 @@ def _trend_title(
 ) -> str:
     subject, (before, old), (after, new) = wording.label(name).name, first, last
     was, now = (terms.limits(name, figure, short=True) for figure in (old, new))
-    if was != now and (new.lower > old.upper or new.upper < old.lower):
+    if wording.change(name, old, new):
         way = "rose" if new.lower > old.upper else "fell"
         return f"{subject} {way} from {was} in {before.name} to {now} in {after.name}"
-    steady = f", with no clear change since {before.name}" * (before is not after)
-    return f"{subject}: {now} in {after.name}{steady}"
+    title = f"{subject}: {now} in {after.name}"
+    if before is after:
+        return title
+    if new.lower >= old.upper or new.upper <= old.lower:
+        return f"{title}, much as in {before.name}"
+    return f"{title}. Its range cannot show a change since {before.name}"
 
 
 def _promised(band: ScoreBand, bad_label: int) -> float | None:

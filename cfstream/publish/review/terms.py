@@ -1,14 +1,17 @@
-"""The reader's own words for outcomes and money."""
+"""The reader's own words for outcomes, money and periods."""
 
 import re
 from dataclasses import dataclass
+from datetime import date
 
 from cfstream.bounds.cohort.figure import Figure
+from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts
 from cfstream.monitor.setup.settings import Settings
 from cfstream.publish.cohorts.wording import label, limits
 from cfstream.stream.formats import LabelValues, listed
 
 _LABEL = re.compile(r"\b([Ll])abel ([01])\b")
+_MONTH = re.compile(r"\b[0-9]{4}-[0-9]{2}\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,15 @@ class Terms:
             return f"{kind.capitalize() if found[1] == 'L' and not word else kind} cases"
 
         return _LABEL.sub(cases, text)
+
+
+def period(monitor: MonitorCohorts, cohort: Cohort) -> str:
+    """For a sentence, after "in"."""
+    if cohort.name == "overall":
+        return "all cases so far"
+    if monitor.cohort != "month":
+        return cohort.name
+    return _MONTH.sub(lambda month: f"{date.fromisoformat(month[0] + '-01'):%B %Y}", cohort.name)
 
 
 def _word(values: tuple[object, ...]) -> str | None:
