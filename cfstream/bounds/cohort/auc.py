@@ -5,15 +5,12 @@ scaled to (−½, ½). The sampled cases' part of U and the others' part each li
 their part of G, and the limit is the least ratio over boxes that cover the two parts.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
-from functools import partial
-from itertools import pairwise
-from typing import TypeAlias
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cfstream.arrays import Bools, Floats
+from cfstream.arrays import Bools, Floats, Ints
 from cfstream.bounds.cohort import betting, estimates
 from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
 from cfstream.bounds.cohort.figure import Figure
@@ -26,10 +23,11 @@ _SLAB_STEP = 0.35
 _SLOPE_STEP = 0.025
 _SLOPES = np.arange(-20, 21, dtype=np.float64) * _SLOPE_STEP
 _PIECES = 16
+_PIECE_EDGES = 1 - np.cos(np.linspace(0, np.pi, _PIECES + 1))
+_NONE_SAMPLED = np.zeros((1, 3))
 
 
-@dataclass(frozen=True, slots=True)
-class _Cells:
+class _Cells(NamedTuple):
     """Counts for each score cell. `ones` and `unknown` leave the sampled cases out."""
 
     cases: Floats
@@ -46,24 +44,41 @@ class _Cells:
         return cls(everyone, ones, unknown, by_coin, cases.is_gap)
 
     def reversed(self) -> "_Cells":
-        return _Cells(*(getattr(self, field.name)[::-1] for field in fields(self)))
+        return _Cells._make(each[::-1] for each in self)
 
 
-@dataclass(frozen=True, slots=True)
-class _Lines:
-    """For a count g of sampled ones from `least` to `most`, their ranks sum to intercept + slope·g
-    or more. Where `tied`, a line holds only if its slope is the one nearest (AUC − ½)·D′(G).
-    """
+class _Boxes(NamedTuple):
+    """Each is a slab of the sampled cases' count of ones, by a piece of the other cases' count."""
 
-    least: float
-    most: float
-    intercept: Floats
+    slab: Ints
+    least: Floats
+    most: Floats
+    """The ends of the slab."""
+    start: Floats
+    stop: Floats
+    """The ends of the piece, in which the others' part of U is base + slope·count or more."""
+    base: Floats
     slope: Floats
-    tied: bool = False
+    low: Floats
+    high: Floats
+    """Limits on G."""
 
+    def ratios(self, size: float, intercept: Floats | float, line: Floats | float) -> Floats:
+        """The least U / D in each, if the ranks of g sampled ones sum to intercept + line·g or more.
 
-_Piece: TypeAlias = tuple[float, Callable[[Floats], _Lines]]
-"""A guess at the sampled cases' rate of label 1, and their lines given each cell's rank."""
+        The leading axis is the corner.
+        """
+        _, least, most, start, stop, base, slope, low, high = self
+        ones = np.minimum(np.maximum(np.array([low, start + most, stop + least, high]), low), high)
+        splits = np.maximum(least, ones - stop), np.minimum(most, ones - start)
+        sums = np.minimum(*(line * part + slope * (ones - part) for part in splits))
+        sums += intercept + base
+        # D is concave, so it lies between its chord and a tangent. Both make the ratio monotone.
+        middle = (low + high) / 2
+        tangent = ones - middle * (2 * ones - middle) / size
+        chord = ones - (ones * (low + high) - low * high) / size
+        ratios: Floats = np.minimum(sums / tangent, sums / chord).min(axis=0)
+        return ratios
 
 
 def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
@@ -76,11 +91,12 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
             few = replace(method, delta=method.delta * COUNT_SHARE)
             count = sampled_limits(cases, cases.sampled, cases.label, few)
             miss = method.delta * (1 - COUNT_SHARE) / 2
-            pieces = _by_bets(cases, count, miss), _by_bets(cases.reversed(), count, miss)
+            slabs = count_slabs(float(cases.count[cases.sampled].sum()), count)
+            sides = (cells, cases.cell), (cells.reversed(), len(cases.first) - 1 - cases.cell)
+            least = [_by_bets(cases, *side, slabs, miss) for side in sides]
         else:
-            pieces = _by_prefixes(sampled), _by_prefixes(sampled.reversed())
-        lower = max(limits[0], _least(cells, pieces[0]))
-        upper = min(limits[1], 1 - _least(cells.reversed(), pieces[1]))
+            least = [_by_prefixes(cells, sampled), _by_prefixes(cells.reversed(), sampled.reversed())]
+        lower, upper = max(limits[0], least[0]), min(limits[1], 1 - least[1])
         limits = (lower, upper) if lower <= upper else limits
 
     floor = 0.0
@@ -102,26 +118,38 @@ def _auc(zeros: Floats, ones: Floats) -> float | None:
 
 
 def _logical(cells: _Cells) -> tuple[float, float] | None:
-    none = _Lines(0.0, 0.0, np.zeros(1), np.zeros(1))
-    lower, other = (_least(c, iter([(0.0, lambda _: none)])) for c in (cells, cells.reversed()))
+    size = float(cells.cases.sum())
+    lower, other = (
+        _least(_boxes(side, _NONE_SAMPLED)[0].ratios(size, 0.0, 0.0))
+        for side in (cells, cells.reversed())
+    )
     if lower == np.inf:
         return None
     # An exact figure is reached by two sums, which may differ in their last bits.
     return (lower, 1 - other) if 1 - other - lower > 1e-12 else (lower, lower)
 
 
-def _least(cells: _Cells, pieces: Iterator[_Piece]) -> float:
-    """The least AUC that any piece allows, or +∞ if none allows both labels."""
-    size, least = float(cells.cases.sum()), np.inf
-    for rate, lines_for in pieces:
-        ranks, offset = _ranks(cells, rate)
-        lines = lines_for(ranks)
-        least = min(least, _least_ratio(size, lines, *_other_lines(cells, ranks, offset)))
-    return float(least if least == np.inf else np.clip(0.5 + least, 0.0, 1.0))
+def _least(ratios: Floats) -> float:
+    """The least AUC that any box allows, or +∞ if none allows both labels."""
+    least = float(ratios.min(initial=np.inf))
+    return least if least == np.inf else min(max(0.5 + least, 0.0), 1.0)
 
 
-def _ranks(cells: _Cells, rate: float) -> tuple[Floats, float]:
-    """A rank for each cell and an offset, whose sum over label 1 is at most U.
+def _boxes(cells: _Cells, slabs: Floats) -> tuple[_Boxes, Floats]:
+    """Those that allow both labels, and each slab's ranks. `slabs` is as `count_slabs` gives."""
+    rates, least, most = slabs.T
+    ranks, offsets = _ranks(cells, rates)
+    edges, base, slope = _other_lines(cells, ranks, offsets)
+    low = np.maximum(edges[:-1] + least[:, None], 1)
+    high = np.minimum(edges[1:] + most[:, None], cells.cases.sum() - 1)
+    kept = slab, piece = (low <= high).nonzero()
+    ends = least[slab], most[slab], edges[piece], edges[piece + 1]
+    return _Boxes(slab, *ends, base[kept], slope[kept], low[kept], high[kept]), ranks
+
+
+def _ranks(cells: _Cells, rates: Floats) -> tuple[Floats, Floats]:
+    """For each guess at the sampled cases' rate of label 1, a rank for each cell and an offset,
+    whose sum over label 1 is at most U.
 
     A gap with g ones among n cases hides g(n − g) pairs, which is at most a line in g that is exact
     at any chosen k and k + 1. For a cell with sampled cases, k does not depend on any label.
@@ -130,53 +158,26 @@ def _ranks(cells: _Cells, rate: float) -> tuple[Floats, float]:
     known = n - cells.unknown - cells.sampled
     usual = cells.ones.sum() / max(known.sum(), 1)
     likely = cells.ones + cells.unknown * (cells.ones + usual) / (known + 1)
-    k = np.floor(np.where(cells.sampled > 0, rate * n, likely)).clip(0, np.maximum(n - 1, 0))
-    middle = np.cumsum(n) - (n + size) / 2
+    k = np.floor(np.where(cells.sampled > 0, rates[:, None] * n, likely))
+    k = np.maximum(np.minimum(k, n - 1), 0)
+    middle = n.cumsum() - (n + size) / 2
     ranks = (middle - cells.is_gap * (n - 2 * k - 1) / 2) / size
-    return ranks, -float((cells.is_gap * k * (k + 1)).sum() / (2 * size))
+    return ranks, -((cells.is_gap * k * (k + 1)).sum(axis=1) / (2 * size))
 
 
-def _other_lines(cells: _Cells, ranks: Floats, offset: float) -> tuple[Floats, Floats, Floats]:
+def _other_lines(cells: _Cells, ranks: Floats, offsets: Floats) -> tuple[Floats, Floats, Floats]:
     """Edges for the unsampled cases' count of ones, and a line under their part of U in each."""
-    ones, known = cells.ones.sum(), offset + (cells.ones * ranks).sum()
-    free = np.flatnonzero(cells.unknown)
+    ones, known = cells.ones.sum(), (offsets + (cells.ones * ranks).sum(axis=1))[:, None]
+    free = cells.unknown.nonzero()[0]
     if not len(free):
-        return np.array([ones, ones]), np.array([known]), np.zeros(1)
+        return np.array([ones, ones]), known, np.zeros(known.shape)
     # The lowest ranks take the unknown ones first, so the sum is convex and tangents lie under it.
-    counts = np.cumsum(cells.unknown[free])
-    sums = np.cumsum(cells.unknown[free] * ranks[free])
-    edges = counts[-1] * (1 - np.cos(np.linspace(0, np.pi, _PIECES + 1))) / 2
-    at = np.searchsorted(counts, (edges[:-1] + edges[1:]) / 2)
-    slope = ranks[free][at]
-    return ones + edges, known + sums[at] - slope * (ones + counts[at]), slope
-
-
-def _least_ratio(size: float, lines: _Lines, edges: Floats, base: Floats, slope: Floats) -> float:
-    """Over each box and line. The axes are a corner, a piece of the other cases, and a line."""
-    low, high = (
-        np.maximum(edges[:-1] + lines.least, 1),
-        np.minimum(edges[1:] + lines.most, size - 1),
-    )
-    kept = low <= high
-    if not kept.any():
-        return np.inf
-    start, stop, low, high, base, slope = (
-        each[kept, None] for each in (edges[:-1], edges[1:], low, high, base, slope)
-    )
-    ones = np.clip([low, start + lines.most, stop + lines.least, high], low, high)
-    splits = np.maximum(lines.least, ones - stop), np.minimum(lines.most, ones - start)
-    sums = np.minimum(*(lines.slope * part + slope * (ones - part) for part in splits))
-    sums += lines.intercept + base
-    # D is concave, so it lies between its chord and a tangent, and both make the ratio monotone.
-    middle = (low + high) / 2
-    tangent = ones - middle * (2 * ones - middle) / size
-    chord = ones - (ones * (low + high) - low * high) / size
-    least = np.minimum(sums / tangent, sums / chord).min(axis=0)
-    if not lines.tied:
-        return float(least.min())
-    lowest, highest = _tied_range(lines.slope, 1 - 2 * high / size, 1 - 2 * low / size)
-    least = np.maximum(least, lowest)
-    return float(least[least <= highest + ROUNDING].min(initial=np.inf))
+    counts = cells.unknown[free].cumsum()
+    sums = (cells.unknown[free] * ranks[:, free]).cumsum(axis=1)
+    edges = counts[-1] * _PIECE_EDGES / 2
+    at = counts.searchsorted((edges[:-1] + edges[1:]) / 2)
+    slope = ranks[:, free[at]]
+    return ones + edges, known + sums[:, at] - slope * (ones + counts[at]), slope
 
 
 def _tied_range(slopes: Floats, least: Floats, most: Floats) -> tuple[Floats, Floats]:
@@ -191,51 +192,67 @@ def _tied_range(slopes: Floats, least: Floats, most: Floats) -> tuple[Floats, Fl
     return np.maximum(lowest, -0.5), np.minimum(highest, 0.5)
 
 
-def _by_bets(cases: Cases, count: tuple[float, float], miss: float) -> Iterator[_Piece]:
-    """One bet for each slab of the count and each slope. The truth picks one: δ is not shared."""
-    groups = np.flatnonzero(cases.sampled)
-    size = float(cases.count[groups].sum())
-    at_knots = betting.BettingSample.knots_for(cases, groups)
+def _by_bets(cases: Cases, cells: _Cells, cell: Ints, slabs: Floats, miss: float) -> float:
+    """One bet for each slab of the count and each slope. The truth picks one: δ is not shared.
 
-    def lines(centre: float, least: float, most: float, ranks: Floats) -> _Lines:
-        sample = at_knots(ranks[cases.cell[groups]])
-        centres = np.full(len(_SLOPES), centre)
-        limits = betting.tuned_limit(sample, sample.each - _SLOPES[:, None], centres, miss)
-        return _Lines(least, most, limits, _SLOPES, tied=True)
+    A bet's line holds only if its slope is the one nearest (AUC − ½)·D′(G). In any one box most
+    slopes cannot be, and their bets are not worked out.
+    """
+    (boxes, ranks), size = _boxes(cells, slabs), float(cells.cases.sum())
+    least, most = (1 - 2 * ones[:, None] / size for ones in (boxes.high, boxes.low))
+    lowest, highest = _tied_range(_SLOPES, least, most)
+    tied = box, line = (lowest <= highest + ROUNDING).nonzero()
+    if not len(box):
+        return np.inf
+    boxes = _Boxes._make(each[box] for each in boxes)
+    wanted = np.zeros((len(slabs), len(_SLOPES)), np.bool_)
+    wanted[boxes.slab, line] = True
+    intercepts = _intercepts(cases, ranks[:, cell], slabs[:, 0], wanted, miss)
+    ratios = boxes.ratios(size, intercepts[boxes.slab, line], _SLOPES[line])
+    ratios = np.maximum(ratios, lowest[tied])
+    return _least(ratios[ratios <= highest[tied] + ROUNDING])
 
-    for centre, least, most in count_slabs(size, count):
-        yield centre, partial(lines, centre, least, most)
+
+def _intercepts(cases: Cases, ranks: Floats, centres: Floats, wanted: Bools, miss: float) -> Floats:
+    """By slab and slope, where `wanted`: a lower limit on the sampled ones' Σ(rank − slope)."""
+    groups, found = cases.sampled.nonzero()[0], np.full(wanted.shape, -np.inf)
+    for slabs, alike in betting.BettingSample.at_knots(cases, groups, ranks[:, groups]):
+        row, line = wanted[slabs].nonzero()
+        if len(row):
+            sample, knots = replace(alike, masses=alike.masses[row]), alike.each[row]
+            values, greatest = knots - _SLOPES[line, None], np.abs(knots).max(axis=1) + _SLOPES[-1]
+            bets = betting.TunedBets.of(sample, values, centres[slabs[row]], miss, greatest=greatest)
+            found[slabs[row], line] = bets.limits(sample)
+    return found
 
 
-def count_slabs(size: float, count: tuple[float, float]) -> Iterator[tuple[float, float, float]]:
-    """The centre and the ends of each slab of the sampled ones that their limits allow."""
+def count_slabs(size: float, count: tuple[float, float]) -> Floats:
+    """Rows of the centre and the ends of each slab of the sampled ones that their limits allow."""
     edges, centres = betting.slabs(size, _SLAB_STEP)
     starts = np.maximum(np.ceil(edges[:-1] * size - ROUNDING), count[0])
     stops = np.minimum(np.floor(edges[1:] * size + ROUNDING), count[1])
-    for centre, least, most in zip(centres, starts, stops, strict=True):
-        if least <= most:
-            yield centre, least, most
+    slabs: Floats = np.array([centres, starts, stops]).T[starts <= stops]
+    return slabs
 
 
 def least_ranks(cases: Cases, rate: float) -> tuple[Floats, float]:
     """A rank for each group and an offset, whose sum over label 1 is at most U."""
-    ranks, offset = _ranks(_Cells.of(cases, cases.sampled), rate)
-    return ranks[cases.cell], offset
+    (ranks,), (offset,) = _ranks(_Cells.of(cases, cases.sampled), np.array([rate]))
+    return ranks[cases.cell], float(offset)
 
 
-def _by_prefixes(sampled: Prefixes) -> Iterator[_Piece]:
+def _by_prefixes(cells: _Cells, sampled: Prefixes) -> float:
     """Ranks rise, so their sum is a sum of the counts above each boundary."""
-
-    def lines(least: float, most: float, ranks: Floats) -> _Lines:
-        rises, above, below = np.diff(ranks), sampled.least_above[1:-1], sampled.most_below[1:-1]
-        by_rest = (least + most) / 2 - below > above
-        intercept = (rises * np.where(by_rest, -below, above)).sum()
-        return _Lines(least, most, np.array([intercept]), np.array([ranks[0] + rises @ by_rest]))
-
     least = (sampled.least_below + sampled.least_above).max()
     most = (sampled.most_below + sampled.most_above).min()
     if least > most:
-        return
-    for start, stop in pairwise(np.linspace(least, most, _PIECES // 2 + 1)):
-        rate = (start + stop) / 2 / sampled.cases[-1]
-        yield rate, partial(lines, start, stop)
+        return np.inf
+    ends = np.linspace(least, most, _PIECES // 2 + 1)
+    middle = (ends[:-1] + ends[1:]) / 2
+    boxes, ranks = _boxes(cells, np.array([middle / sampled.cases[-1], ends[:-1], ends[1:]]).T)
+    rises, above, below = np.diff(ranks), sampled.least_above[1:-1], sampled.most_below[1:-1]
+    by_rest = middle[:, None] - below > above
+    intercepts = (rises * np.where(by_rest, -below, above)).sum(axis=1)
+    slopes = ranks[:, 0] + np.array([*map(np.matmul, rises, by_rest)])
+    size = float(cells.cases.sum())
+    return _least(boxes.ratios(size, intercepts[boxes.slab], slopes[boxes.slab]))

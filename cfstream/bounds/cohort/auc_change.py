@@ -60,9 +60,9 @@ def _least(first: Cases, second: Cases, count: tuple[float, float], miss: float)
         worst = ones * values + unknown * np.minimum(values, 0)
         sampled = worst[groups].sum()
         if len(groups):
-            sample = betting.BettingSample.at_knots(first, groups, values[groups])
-            bet = betting.tuned_limit(sample, sample.each[None], np.array([centre]), miss)
-            sampled = max(sampled, bet[0])
+            ((_, sample),) = betting.BettingSample.at_knots(first, groups, values[None, groups])
+            bet = betting.TunedBets.of(sample, sample.each, np.array([centre]), miss)
+            sampled = max(sampled, bet.limits(sample)[0])
         total = ranks[0][1] + ranks[1][1] + worst[others].sum() + sampled
         low = max(ones[others].sum() + fewest, 1)
         high = min((ones + unknown)[others].sum() + most, size - 1)

@@ -5,9 +5,9 @@ explored with label 0, with label 1 and with a label to come, at the heavy and a
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -22,7 +22,9 @@ WEIGHT: Final = 1
 ZEROS, ONES, PENDING = slice(2, 8, 3), slice(3, 8, 3), slice(4, 8, 3)
 MASSES: Final = 8
 
-_FLIPPED = [0, 1, 3, 2, 4, 6, 5, 7]
+_HEAVY_COLUMN, _TO_LIGHT = np.array([ZEROS.start, ONES.start, PENDING.start]), 3
+"""By label, where the last entry serves for UNKNOWN."""
+_FLIPPED = np.array([0, 1, 3, 2, 4, 6, 5, 7])
 _CLIP = 0.9
 # h rises with t, so a cap on t only weakens a bet, and it keeps exp finite.
 _GREATEST_STEP = 50.0
@@ -56,7 +58,7 @@ class BettingSample:
         if cases.value is not None:
             levels, level = np.unique(cases.value[groups], return_inverse=True)
             keys = keys * len(levels) + level
-        keys, into = np.unique(keys, return_inverse=True)
+        keys, into = numbered(keys)
         masses = masses_of(cases, groups, labels)
         if sets is None:
             masses = summed(masses, into, len(keys))
@@ -67,30 +69,32 @@ class BettingSample:
         return cls(masses, *weights_of(cases, keys // len(levels), ended=ended), values)
 
     @classmethod
-    def at_knots(cls, cases: Cases, groups: Ints, values: Floats) -> "BettingSample":
-        """Of an ended cohort. Each case is split between the two knots around its value."""
-        return cls.knots_for(cases, groups)(values)
+    def at_knots(
+        cls, cases: Cases, groups: Ints, values: Floats
+    ) -> Iterator[tuple[Ints, "BettingSample"]]:
+        """Of an ended cohort. Each case is split between the two knots around its value.
 
-    @classmethod
-    def knots_for(cls, cases: Cases, groups: Ints) -> Callable[[Floats], "BettingSample"]:
-        """The same for one set of values after another."""
-        strata, stratum = np.unique(cases.stratum[groups], return_inverse=True)
-        masses = masses_of(cases, groups, cases.label[groups])
-        return partial(cls._split, masses, stratum, weights_of(cases, strata, ended=True))
-
-    @classmethod
-    def _split(
-        cls, masses: Floats, stratum: Ints, weights: tuple[Floats, Floats], values: Floats
-    ) -> "BettingSample":
-        step = max(values.max() - values.min(), 1e-6) / (_KNOTS - 1)
-        place = (values - values.min()) / step
+        `values` has a row for each sample. Those that use the same knots come together, along a
+        leading axis and with their rows' numbers.
+        """
+        strata, stratum = numbered(cases.stratum[groups])
+        heavy, light = weights_of(cases, strata, ended=True)
+        least = values.min(axis=1, keepdims=True)
+        step = np.maximum(values.max(axis=1, keepdims=True) - least, 1e-6) / (_KNOTS - 1)
+        place = (values - least) / step
         below = np.minimum(place.astype(np.int64), _KNOTS - 2)
-        upper = (place - below).clip(0, 1)[:, None]
-        into, rows = stratum * _KNOTS + below, len(weights[0]) * _KNOTS
-        masses = summed(masses * (1 - upper), into, rows) + summed(masses * upper, into + 1, rows)
-        used = np.flatnonzero(masses[:, CASES] > 0)
-        heavy, light = (each[used // _KNOTS] for each in weights)
-        return cls(masses[used], heavy, light, values.min() + step * (used % _KNOTS))
+        upper = (place - below).clip(0, 1)[..., None]
+        own, size = masses_of(cases, groups, cases.label[groups]), len(strata) * _KNOTS
+        into = (size * np.arange(len(values))[:, None] + stratum * _KNOTS + below).ravel()
+        masses = summed(own * (1 - upper), into, len(values) * size)
+        masses += summed(own * upper, into + 1, len(values) * size)
+        masses = masses.reshape(len(values), size, MASSES)
+        is_used, left = masses[..., CASES] > 0, np.arange(len(values))
+        while len(left):
+            alike = (is_used[left] == is_used[left[0]]).all(axis=1)
+            rows, used, left = left[alike], is_used[left[0]].nonzero()[0], left[~alike]
+            knots, of = least[rows] + step[rows] * (used % _KNOTS), used // _KNOTS
+            yield rows, cls(masses[rows[:, None], used], heavy[of], light[of], knots)
 
     @property
     def each(self) -> Floats:
@@ -98,27 +102,31 @@ class BettingSample:
         return np.ones(len(self.heavy)) if self.values is None else self.values
 
     def flipped(self) -> "BettingSample":
-        return replace(self, masses=flipped(self.masses))
+        return BettingSample(flipped(self.masses), self.heavy, self.light, self.values)
+
+
+def numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, which for small whole numbers needs no sort."""
+    distinct = np.bincount(keys).nonzero()[0]
+    return distinct, distinct.searchsorted(keys)
 
 
 def masses_of(cases: Cases, groups: Ints, labels: Ternary) -> Floats:
     """A row of masses for each of these groups, whose labels are given in the same order."""
-    count, light = cases.count[groups], cases.light[groups]
+    count, light, explored = cases.count[groups], cases.light[groups], cases.explored[groups]
+    owes = explored | cases.unsure[groups]
     # An unsure coin is as bad as a label to come, whose term is never above zero.
-    drawn = np.where(cases.explored[groups], labels, UNKNOWN)
-    owes = cases.explored[groups] | cases.unsure[groups]
-    masses = np.zeros((len(groups), MASSES))
+    column = _HEAVY_COLUMN[np.where(explored, labels, UNKNOWN)]
+    masses, rows = np.zeros((len(groups), MASSES)), np.arange(len(groups))
     masses[:, CASES], masses[:, WEIGHT] = count, cases.weight[groups]
-    split = np.stack([count - light, light], axis=1)
-    for columns, label in ((ZEROS, 0), (ONES, 1), (PENDING, UNKNOWN)):
-        masses[:, columns] = split * (owes & (drawn == label))[:, None]
+    masses[rows, column], masses[rows, column + _TO_LIGHT] = (count - light) * owes, light * owes
     return masses
 
 
 def summed(masses: Floats, into: Ints, size: int) -> Floats:
     places = (into[:, None] * MASSES + np.arange(MASSES)).ravel()
     sums = np.bincount(places, masses.ravel(), size * MASSES)
-    return sums.astype(np.float64).reshape(size, MASSES)
+    return sums.astype(np.float64, copy=False).reshape(size, MASSES)
 
 
 def flipped(masses: Floats) -> Floats:
@@ -153,18 +161,18 @@ def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> F
     shift, zero, one = _steps(stakes, centres, heavy)
     found = np.zeros((*shift.shape, MASSES))
     found[..., CASES] = shift
-    weights = np.stack([heavy, light], axis=-1)
-    found[..., ZEROS] = reward(zero[..., None], weights)
-    found[..., ONES] = reward(one[..., None], weights)
-    found[..., PENDING] = np.minimum(found[..., ZEROS], found[..., ONES])
+    for column, weight in ((ZEROS.start, heavy), (ZEROS.start + _TO_LIGHT, light)):
+        found[..., column] = if_zero = reward(zero, weight)
+        found[..., column + 1] = if_one = reward(one, weight)
+        found[..., column + 2] = np.minimum(if_zero, if_one)
     return found
 
 
 def fixed_list_limit(sample: BettingSample, miss: float) -> Floats:
     """A lower limit on the total of label 1, for each leading index, at all times at once."""
-    bets = _COUNT_BETS if sample.values is None else _MONEY_BETS
-    shares = np.full(len(bets), 1 / len(bets))
-    return _mixture_limit(sample, np.tile(bets, (len(_CENTRES), 1)), shares, miss)
+    if sample.values is None:
+        return _count_mixture(sample.heavy.tobytes(), sample.light.tobytes()).limit(sample, miss)
+    return _fixed_mixture(sample, _MONEY_BETS).limit(sample, miss)
 
 
 def sized_list_limit(sample: BettingSample, miss: float) -> Floats:
@@ -174,52 +182,93 @@ def sized_list_limit(sample: BettingSample, miss: float) -> Floats:
         np.tile(sample.each, (len(_CENTRES), 1)),
     )
     best = _best_bets(whole, values, _CENTRES[:, None], 2 - math.log(miss), MONEY_BET_SCALES)
-    return _mixture_limit(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES, miss)
+    return _Mixture.of(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES).limit(sample, miss)
 
 
-def _mixture_limit(sample: BettingSample, by_centre: Floats, shares: Floats, miss: float) -> Floats:
-    """`by_centre` has a row of bets for each centre, and `shares` their weights within a row."""
-    bets, centres = by_centre.ravel(), np.repeat(_CENTRES, len(shares))
-    table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
-    excess = np.einsum("...gk,bgk->...b", sample.masses, table)
-    excess += np.log(np.tile(shares, len(_CENTRES)) * miss / len(_CENTRES))
-    limit: Floats = (excess / bets).max(axis=-1)
-    # The log of the mixture is convex and falls, so Newton's method never passes its root.
-    for _ in range(_NEWTON_STEPS):
-        wealth = np.exp(np.minimum(excess - bets * limit[..., None], 0))
-        total = np.maximum(wealth.sum(axis=-1), 1)
-        limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
-    return limit
+@dataclass(frozen=True, slots=True)
+class _Mixture:
+    bets: Floats
+    shares: Floats
+    """Each bet's weight among those of its centre."""
+    table: Floats
+
+    @classmethod
+    def of(cls, sample: BettingSample, by_centre: Floats, shares: Floats) -> "_Mixture":
+        """`by_centre` has a row of bets for each centre, and `shares` their weights within it."""
+        bets, centres = by_centre.ravel(), np.repeat(_CENTRES, len(shares))
+        table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
+        return cls(bets, np.tile(shares, len(_CENTRES)), table)
+
+    def limit(self, sample: BettingSample, miss: float) -> Floats:
+        bets, excess = self.bets, np.einsum("...gk,bgk->...b", sample.masses, self.table)
+        excess += np.log(self.shares * miss / len(_CENTRES))
+        limit: Floats = (excess / bets).max(axis=-1)
+        # The log of the mixture is convex and falls, so Newton's method never passes its root.
+        for _ in range(_NEWTON_STEPS):
+            wealth = np.exp(np.minimum(excess - bets * limit[..., None], 0))
+            total = np.maximum(wealth.sum(axis=-1), 1)
+            limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
+        return limit
 
 
-def tuned_limit(
-    sample: BettingSample, values: Floats, centres: Floats, miss: float, scales: Floats = BET_SCALES
-) -> Floats:
-    """A lower limit on Σay for each row of `values`, which holds each group's a, and its centre.
+def _fixed_mixture(sample: BettingSample, bets: Floats) -> _Mixture:
+    shares = np.full(len(bets), 1 / len(bets))
+    return _Mixture.of(sample, np.tile(bets, (len(_CENTRES), 1)), shares)
 
-    A row may have a centre for each group.
-    """
-    goal, centres = -math.log(miss), centres.reshape(len(values), -1)
-    bets = _best_bets(sample, values, centres, goal, scales)
-    table = terms(bets[:, None] * values, centres, sample.heavy, sample.light)
-    limits: Floats = (np.einsum("gk,bgk->b", sample.masses, table) - goal) / bets
-    return limits
+
+@lru_cache(maxsize=32)
+def _count_mixture(heavy: bytes, light: bytes) -> _Mixture:
+    """It depends on the strata alone, which most segments share."""
+    sample = BettingSample(np.empty(0), np.frombuffer(heavy), np.frombuffer(light))
+    return _fixed_mixture(sample, _COUNT_BETS)
+
+
+@dataclass(frozen=True, slots=True)
+class TunedBets:
+    """One for each row of some values. They depend on no label, so they serve for either."""
+
+    bets: Floats
+    table: Floats
+    goal: float
+
+    @classmethod
+    def of(
+        cls,
+        sample: BettingSample,
+        values: Floats,
+        centres: Floats,
+        miss: float,
+        scales: Floats = BET_SCALES,
+        greatest: Floats | None = None,
+    ) -> "TunedBets":
+        """A row of `values` holds each group's a. It has a centre, or one for each group.
+
+        The sample may have masses for each row. `greatest` is then the largest |a| for each.
+        """
+        goal, centres = -math.log(miss), centres.reshape(len(values), -1)
+        bets = _best_bets(sample, values, centres, goal, scales, greatest)
+        return cls(bets, terms(bets[:, None] * values, centres, sample.heavy, sample.light), goal)
+
+    def limits(self, sample: BettingSample) -> Floats:
+        """A lower limit on Σay for each row."""
+        limits: Floats = np.einsum("...gk,...gk->...", sample.masses, self.table)
+        return (limits - self.goal) / self.bets
 
 
 def _best_bets(
-    sample: BettingSample, values: Floats, centres: Floats, goal: float, scales: Floats
+    sample: BettingSample, values: Floats, centres: Floats, goal: float, scales: Floats, greatest: Floats | None = None
 ) -> Floats:
     """Those that would do best if labels were 1 at each centre's rate.
 
     They are chosen from the cases' number, values and chances alone.
     """
-    cases, heavy = sample.masses[:, CASES], sample.heavy
-    weight = np.clip(sample.masses[:, WEIGHT] / cases, sample.light, heavy)
+    cases, heavy = sample.masses[..., CASES], sample.heavy
+    weight = np.minimum(np.maximum(sample.masses[..., WEIGHT] / cases, sample.light), heavy)
     variance = (centres * (1 - centres) * values**2 * (cases * (weight - 1))).sum(axis=-1)
-    least = 1e-6 * np.abs(values).max() ** 2 + 1e-30
+    least = 1e-6 * np.float_power(np.abs(values).max() if greatest is None else greatest, 2) + 1e-30
     bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * scales
 
-    rate = centres[:, None, :]
+    rate, cases, weight = (each[..., None, :] for each in (centres, cases, weight))
     shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)
     gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
     best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)
@@ -227,12 +276,14 @@ def _best_bets(
     return chosen
 
 
+@lru_cache(maxsize=1024)
 def slabs(cases: float, step: float) -> tuple[Floats, Floats]:
     """Edges from 0 to 1, about `step` apart in their logit, and a centre between each two."""
     reach = math.log(2 * cases + 1)
     logits = np.linspace(-reach, reach, 2 * math.ceil(2 * reach / step) + 1)
     shares = 1 / (1 + np.exp(-logits))
     shares[0], shares[-1] = 0.0, 1.0
+    shares.flags.writeable = False
     return shares[::2], shares[1::2]
 
 

@@ -48,7 +48,7 @@ class _Count:
         """Rows of a centre and the two ends, for the count among the sampled cases."""
         total, rest = self.total, self.unsampled
         limits = total.lower - rest.lower, total.upper - rest.upper
-        return np.array([*count_slabs(total.cases - rest.cases, limits)])
+        return count_slabs(total.cases - rest.cases, limits)
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,8 @@ def _least_gap(own: _Count, other: _Count) -> float:
     centres = np.repeat(np.stack([first[:, 0], second[:, 0]], axis=1), rows, axis=1)
     plus, minus = 1 / own.total.cases, 1 / other.total.cases
     weights = np.tile(np.repeat([plus, -minus], rows), (len(centres), 1))
-    limits = betting.tuned_limit(sample, weights, centres, own.method.delta * (1 - COUNT_SHARE) / 2)
+    miss = own.method.delta * (1 - COUNT_SHARE) / 2
+    limits = betting.TunedBets.of(sample, weights, centres, miss).limits(sample)
     least, most = (
         plus * first[:, 1] - minus * second[:, 2],
         plus * first[:, 2] - minus * second[:, 1],

@@ -88,7 +88,7 @@ def sampled_limits(
     key = groups.tobytes(), own.tobytes(), method
     if key not in kept:
         sample = betting.BettingSample.of(cases, groups, own, ended=method.ended)
-        ones, zeros = (_least_ones(side, method) for side in (sample, sample.flipped()))
+        ones, zeros = _least_of_each(sample, method)
         exchanged = np.where(own == UNKNOWN, own, 1 - own).tobytes()
         kept[key], kept[key[0], exchanged, method] = (ones, zeros), (zeros, ones)
     ones, zeros = kept[key]
@@ -125,23 +125,29 @@ def _total(cases: Cases, among: Bools, labels: Ternary, sampled: tuple[float, fl
     return Total(float(size.sum()), lower, upper, estimate, unknowable, *sums)
 
 
-def _least_ones(sample: betting.BettingSample, method: Method) -> float:
+def _least_of_each(sample: betting.BettingSample, method: Method) -> list[float]:
+    """Lower limits on the totals of label 1 and of label 0."""
     miss, masses = method.delta / 2, sample.masses
     if not method.ended:
-        return float(betting.fixed_list_limit(sample, miss))
-    count, size = masses[:, betting.CASES].sum(), float(masses[:, betting.CASES] @ sample.each)
+        return [float(betting.fixed_list_limit(side, miss)) for side in (sample, sample.flipped())]
     if sample.values is None and len(masses) == 1 and sample.heavy[0] == sample.light[0]:
+        row = masses[0].tolist()
         ones, zeros, pending = (
-            round(masses[0, columns].sum())
-            for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
+            round(sum(row[columns])) for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
         )
-        return least_count(round(size), ones + zeros + pending, ones, miss)
-    edges, centres = betting.slabs(count, _SLAB_STEP)
+        drawn = ones + zeros + pending
+        return [least_count(round(row[betting.CASES]), drawn, n, miss) for n in (ones, zeros)]
+    edges, centres = betting.slabs(masses[:, betting.CASES].sum(), _SLAB_STEP)
     scales = betting.BET_SCALES if sample.values is None else betting.MONEY_BET_SCALES
     values = np.tile(sample.each, (len(centres), 1))
-    limits = betting.tuned_limit(sample, values, centres, miss, scales)
-    possible = limits <= edges[1:] * size + ROUNDING
-    return float(np.maximum(limits, edges[:-1] * size)[possible].min(initial=size + 1))
+    bets = betting.TunedBets.of(sample, values, centres, miss, scales)
+
+    def least(side: betting.BettingSample) -> float:
+        size, limits = float(side.masses[:, betting.CASES] @ side.each), bets.limits(side)
+        possible = limits <= edges[1:] * size + ROUNDING
+        return float(np.maximum(limits, edges[:-1] * size)[possible].min(initial=size + 1))
+
+    return [least(sample), least(sample.flipped())]
 
 
 def _estimate(cases: Cases, count: Floats, labels: Ternary) -> float:
