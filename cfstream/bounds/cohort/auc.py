@@ -85,7 +85,7 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
     """`sampled` serves unless the cohort has ended. None if the cases cannot have both labels."""
     if (limits := _logical(_Cells.of(cases, np.zeros_like(cases.sampled)))) is None:
         return None
-    if (cases.sampled & (cases.label == UNKNOWN)).any():
+    if (cases.sampled & cases.unlabelled).any():
         cells = _Cells.of(cases, cases.sampled)
         if method.ended:
             few = replace(method, delta=method.delta * COUNT_SHARE)
@@ -95,7 +95,10 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
             sides = (cells, cases.cell), (cells.reversed(), len(cases.first) - 1 - cases.cell)
             least = [_by_bets(cases, *side, slabs, miss) for side in sides]
         else:
-            least = [_by_prefixes(cells, sampled), _by_prefixes(cells.reversed(), sampled.reversed())]
+            least = [
+                _by_prefixes(cells, sampled),
+                _by_prefixes(cells.reversed(), sampled.reversed()),
+            ]
         lower, upper = max(limits[0], least[0]), min(limits[1], 1 - least[1])
         limits = (lower, upper) if lower <= upper else limits
 
@@ -221,7 +224,9 @@ def _intercepts(cases: Cases, ranks: Floats, centres: Floats, wanted: Bools, mis
         if len(row):
             sample, knots = replace(alike, masses=alike.masses[row]), alike.each[row]
             values, greatest = knots - _SLOPES[line, None], np.abs(knots).max(axis=1) + _SLOPES[-1]
-            bets = betting.TunedBets.of(sample, values, centres[slabs[row]], miss, greatest=greatest)
+            bets = betting.TunedBets.of(
+                sample, values, centres[slabs[row]], miss, greatest=greatest
+            )
             found[slabs[row], line] = bets.limits(sample)
     return found
 

@@ -13,8 +13,8 @@ from typing import Final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cfstream.arrays import Bools, Floats, Ints, Ternary
-from cfstream.bounds.cohort.cases import UNKNOWN, Cases
+from cfstream.arrays import Floats, Ints, Ternary
+from cfstream.bounds.cohort.cases import UNKNOWN, Cases, numbered
 
 CASES: Final = 0
 WEIGHT: Final = 1
@@ -54,19 +54,19 @@ class BettingSample:
         cls, cases: Cases, groups: Ints, labels: Ternary, *, ended: bool, sets: Ints | None = None
     ) -> "BettingSample":
         """With `sets`, a leading axis has the groups that it numbers 0, then 0 or 1, and so on."""
-        keys, levels = cases.stratum[groups], np.ones(1)
+        strata, into = numbered(cases.stratum[groups])
+        values = None
         if cases.value is not None:
             levels, level = np.unique(cases.value[groups], return_inverse=True)
-            keys = keys * len(levels) + level
-        keys, into = numbered(keys)
+            keys, into = numbered(into * len(levels) + level)
+            strata, values = strata[keys // len(levels)], levels[keys % len(levels)]
         masses = masses_of(cases, groups, labels)
         if sets is None:
-            masses = summed(masses, into, len(keys))
+            masses = summed(masses, into, len(strata))
         else:
-            masses = summed(masses, sets * len(keys) + into, (sets.max() + 1) * len(keys))
-            masses = np.cumsum(masses.reshape(-1, len(keys), MASSES), axis=0)
-        values = None if cases.value is None else levels[keys % len(levels)]
-        return cls(masses, *weights_of(cases, keys // len(levels), ended=ended), values)
+            masses = summed(masses, sets * len(strata) + into, (sets.max() + 1) * len(strata))
+            masses = masses.reshape(-1, len(strata), MASSES).cumsum(axis=0)
+        return cls(masses, *weights_of(cases, strata, ended=ended), values)
 
     @classmethod
     def at_knots(
@@ -105,12 +105,6 @@ class BettingSample:
         return BettingSample(flipped(self.masses), self.heavy, self.light, self.values)
 
 
-def numbered(keys: Ints) -> tuple[Ints, Ints]:
-    """`np.unique` with its inverse, which for small whole numbers needs no sort."""
-    distinct = np.bincount(keys).nonzero()[0]
-    return distinct, distinct.searchsorted(keys)
-
-
 def masses_of(cases: Cases, groups: Ints, labels: Ternary) -> Floats:
     """A row of masses for each of these groups, whose labels are given in the same order."""
     count, light, explored = cases.count[groups], cases.light[groups], cases.explored[groups]
@@ -136,11 +130,12 @@ def flipped(masses: Floats) -> Floats:
 
 def weights_of(cases: Cases, strata: Ints, *, ended: bool) -> tuple[Floats, Floats]:
     """The heavy and the light weight. Only an ended cohort knows that a stratum has one chance."""
-    heavy, light, shared = (
-        each[strata] for each in (cases.strata.heavy, cases.strata.light, cases.strata.shared)
-    )
+    heavy, light = cases.strata.heavy[strata], cases.strata.light[strata]
+    if not ended:
+        return heavy, light
+    shared = cases.strata.shared[strata]
     # A chance a hair under 1 is kept as 1, which would leave no clip. NaN fails this too.
-    known: Bools = (shared > 1 + 1e-9) & ended
+    known = shared > 1 + 1e-9
     return np.where(known, shared, heavy), np.where(known, shared, light)
 
 
@@ -205,7 +200,8 @@ class _Mixture:
         limit: Floats = (excess / bets).max(axis=-1)
         # The log of the mixture is convex and falls, so Newton's method never passes its root.
         for _ in range(_NEWTON_STEPS):
-            wealth = np.exp(np.minimum(excess - bets * limit[..., None], 0))
+            wealth = excess - bets * limit[..., None]
+            np.exp(np.minimum(wealth, 0, out=wealth), out=wealth)
             total = np.maximum(wealth.sum(axis=-1), 1)
             limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
         return limit
@@ -256,7 +252,12 @@ class TunedBets:
 
 
 def _best_bets(
-    sample: BettingSample, values: Floats, centres: Floats, goal: float, scales: Floats, greatest: Floats | None = None
+    sample: BettingSample,
+    values: Floats,
+    centres: Floats,
+    goal: float,
+    scales: Floats,
+    greatest: Floats | None = None,
 ) -> Floats:
     """Those that would do best if labels were 1 at each centre's rate.
 

@@ -71,6 +71,10 @@ class Cases:
         return self.weight if self.value is None else self.weight * self.value
 
     @cached_property
+    def unlabelled(self) -> Bools:
+        return np.equal(self.label, UNKNOWN)
+
+    @cached_property
     def sampled(self) -> Bools:
         return np.not_equal(self.stratum, NO_COIN)
 
@@ -84,7 +88,7 @@ class Cases:
     @cached_property
     def represents(self) -> Bools:
         """Its label is known, and came by the threshold or by the coin."""
-        found: Bools = (self.label != UNKNOWN) & (self.explored | ~self.sampled)
+        found: Bools = ~self.unlabelled & (self.explored | ~self.sampled)
         return found
 
     @cached_property
@@ -95,16 +99,16 @@ class Cases:
     @cached_property
     def round_boundaries(self) -> Bools:
         """For each boundary between cells, both ends included, whether a round score lies on it."""
-        below = np.searchsorted(round_scores(), self.last[:-1], "right")
-        above = np.searchsorted(round_scores(), self.first[1:], "right")
+        below = round_scores().searchsorted(self.last[:-1], "right")
+        above = round_scores().searchsorted(self.first[1:], "right")
         return np.concatenate([[True], above > below, [True]])
 
     def by_cell(self, amounts: Floats) -> Floats:
-        return np.bincount(self.cell, amounts, len(self.first)).astype(np.float64)
+        return np.bincount(self.cell, amounts, len(self.first)).astype(np.float64, copy=False)
 
     def only(self, among: Bools) -> "Cases":
         """These groups, and the cells that they lie in."""
-        cells, cell = np.unique(self.cell[among], return_inverse=True)
+        cells, cell = numbered(self.cell[among])
         columns = ("count", "accepted", "stratum", "light", "explored", "unsure", "label")
         return replace(
             self,
@@ -119,6 +123,12 @@ class Cases:
         """The same cases with their scores negated."""
         cell = len(self.first) - 1 - self.cell
         return replace(self, first=-self.last[::-1], last=-self.first[::-1], cell=cell)
+
+
+def numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, which for small whole numbers needs no sort."""
+    distinct = np.bincount(keys).nonzero()[0]
+    return distinct, distinct.searchsorted(keys)
 
 
 @cache

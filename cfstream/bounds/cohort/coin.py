@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -35,8 +36,9 @@ def coin_mismatch(cases: Cases, false_alarm: float) -> Mismatch | None:
         return None
     running = np.concatenate([[0], np.cumsum(cases.by_cell(cases.count * cases.sampled))])
     cuts = spread_boundaries(running, cases.round_boundaries, _CUTS)
+    counted = cases if cases.value is None else replace(cases, value=None)
     # With label 1 for all, the ones are the coins that came up, and the pending are unsure.
-    sample = sample_below(replace(cases, value=None), np.ones_like(cases.label), cuts, ended=False)
+    sample = sample_below(counted, np.ones_like(cases.label), cuts, ended=False)
     whole, inner = sample.masses[-1], sample.masses[1:-1]
     tests: list[tuple[Where, Floats, float]] = [
         ("all", whole[None], 0.5),
@@ -44,11 +46,11 @@ def coin_mismatch(cases: Cases, false_alarm: float) -> Mismatch | None:
         ("lower scores", inner, 0.1 / len(round_scores())),
         ("higher scores", whole - inner, 0.1 / len(round_scores())),
     ]
-    table = _table(sample.heavy, sample.light)
+    table = _table(sample.heavy.tobytes(), sample.light.tobytes())
     for where, masses, share in tests:
-        evidence = np.einsum("tgk,bgk->tb", masses, table).max(axis=1, initial=-np.inf)
+        evidence = np.einsum("tgk,bgk->tb", masses, table)
         if evidence.max(initial=-np.inf) >= math.log(len(table) / (false_alarm * share)):
-            worst = masses[evidence.argmax()]
+            worst = masses[evidence.max(axis=1).argmax()]
             count, weight = worst[:, betting.CASES], worst[:, betting.WEIGHT]
             expected = float((count**2 / np.maximum(weight, 1)).sum())
             return Mismatch(
@@ -57,8 +59,10 @@ def coin_mismatch(cases: Cases, false_alarm: float) -> Mismatch | None:
     return None
 
 
-def _table(heavy: Floats, light: Floats) -> Floats:
+@lru_cache(maxsize=64)
+def _table(heavy_bytes: bytes, light_bytes: bytes) -> Floats:
     """What one case of each mass adds to the log of each bet's wealth."""
+    heavy, light = np.frombuffer(heavy_bytes), np.frombuffer(light_bytes)
     steps = np.concatenate([_STEPS_DOWN, _STEPS_UP])[:, None] * betting.greatest_loss(heavy)
     table = np.zeros((*steps.shape, betting.MASSES))
     table[..., betting.CASES] = -steps

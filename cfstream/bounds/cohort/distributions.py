@@ -54,7 +54,8 @@ def _band(counts: Prefixes) -> tuple[Floats, Floats] | None:
 
     def ratio(below: Floats, above: Floats, if_none: float) -> Floats:
         total = below + above
-        return np.where(total > 0, below / np.where(total > 0, total, 1), if_none)
+        found: Floats = np.divide(below, total, out=np.full(len(total), if_none), where=total > 0)
+        return found
 
     # With no case on the other side, whatever cases there are lie on this one.
     lower = np.maximum.accumulate(ratio(counts.least_below, counts.most_above, 1.0))

@@ -9,10 +9,10 @@ import numpy as np
 from cfstream.arrays import Floats, Ternary
 from cfstream.bounds.cohort import betting
 from cfstream.bounds.cohort.auc import COUNT_SHARE, count_slabs
-from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
+from cfstream.bounds.cohort.cases import Cases, Method
 from cfstream.bounds.cohort.figure import Figure, rate
 from cfstream.bounds.cohort.rates import shares_of_labels, wrong_labels
-from cfstream.bounds.cohort.totals import Total, matches, seen_total, total_of
+from cfstream.bounds.cohort.totals import Total, logical_range, matches, total_of
 
 GAPS: Final = ("good_turned_away", "bad_cases_accepted", "error_rate", "bad_rate")
 ACCEPTANCE_RATIO: Final = "acceptance_ratio"
@@ -34,21 +34,24 @@ class _Count:
         return total_of(self.cases, np.ones_like(self.cases.accepted), self.wanted, few)
 
     @cached_property
-    def unsampled(self) -> Total:
-        return seen_total(self.cases, ~self.cases.sampled, self.wanted)
+    def labels(self) -> Ternary:
+        return matches(self.cases, self.wanted)
+
+    @cached_property
+    def unsampled(self) -> tuple[float, float]:
+        return logical_range(self.cases, ~self.cases.sampled, self.labels)
 
     @cached_property
     def sample(self) -> betting.BettingSample:
-        groups = np.flatnonzero(self.cases.sampled)
-        labels = matches(self.cases, self.wanted)[groups]
-        return betting.BettingSample.of(self.cases, groups, labels, ended=True)
+        groups = self.cases.sampled.nonzero()[0]
+        return betting.BettingSample.of(self.cases, groups, self.labels[groups], ended=True)
 
     @cached_property
     def slabs(self) -> Floats:
         """Rows of a centre and the two ends, for the count among the sampled cases."""
-        total, rest = self.total, self.unsampled
-        limits = total.lower - rest.lower, total.upper - rest.upper
-        return count_slabs(total.cases - rest.cases, limits)
+        total, (least, most) = self.total, self.unsampled
+        size = total.cases - float((self.cases.size * ~self.cases.sampled).sum())
+        return count_slabs(size, (total.lower - least, total.upper - most))
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def _rate_gap(own: _Count, other: _Count) -> Figure | None:
         return _less(*map(rate, totals))
     apart = _less(rate(own.total), rate(other.total))
     if apart is None or not any(
-        (side.cases.sampled & (side.cases.label == UNKNOWN)).any() for side in sides
+        (side.cases.sampled & side.cases.unlabelled).any() for side in sides
     ):
         return apart
     lower, upper = _least_gap(own, other), -_least_gap(other, own)
@@ -124,17 +127,17 @@ def _rate_gap(own: _Count, other: _Count) -> Figure | None:
 def _least_gap(own: _Count, other: _Count) -> float:
     """One bet for each pair of slabs. The truth lies in one pair, so δ is not shared."""
     ours, theirs = own.sample, other.sample
-    rows = len(ours.heavy), len(theirs.heavy)
     sample = betting.BettingSample(
         np.concatenate([ours.masses, theirs.masses]),
         np.concatenate([ours.heavy, theirs.heavy]),
         np.concatenate([ours.light, theirs.light]),
     )
-    first = np.repeat(own.slabs, len(other.slabs), axis=0)
-    second = np.tile(other.slabs, (len(own.slabs), 1))
-    centres = np.repeat(np.stack([first[:, 0], second[:, 0]], axis=1), rows, axis=1)
+    mine, yours = np.divmod(np.arange(len(own.slabs) * len(other.slabs)), len(other.slabs))
+    first, second = own.slabs[mine], other.slabs[yours]
+    is_own = np.arange(len(sample.heavy)) < len(ours.heavy)
+    centres = np.where(is_own, first[:, :1], second[:, :1])
     plus, minus = 1 / own.total.cases, 1 / other.total.cases
-    weights = np.tile(np.repeat([plus, -minus], rows), (len(centres), 1))
+    weights = np.where(is_own, plus, -minus)[None].repeat(len(centres), axis=0)
     miss = own.method.delta * (1 - COUNT_SHARE) / 2
     limits = betting.TunedBets.of(sample, weights, centres, miss).limits(sample)
     least, most = (
@@ -142,4 +145,4 @@ def _least_gap(own: _Count, other: _Count) -> float:
         plus * first[:, 2] - minus * second[:, 1],
     )
     sampled = np.maximum(limits, least)[limits <= most + _ROUNDING].min(initial=np.inf)
-    return float(sampled + plus * own.unsampled.lower - minus * other.unsampled.upper)
+    return float(sampled + plus * own.unsampled[0] - minus * other.unsampled[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints, Ternary
 from cfstream.bounds.cohort import betting
-from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method, round_scores
+from cfstream.bounds.cohort.cases import Cases, Method, round_scores
 from cfstream.bounds.cohort.totals import ROUNDING
 
 _MOST_BOUNDARIES = 48
@@ -58,7 +58,7 @@ class Prefixes:
 def logical_prefixes(cases: Cases, among: Bools) -> Prefixes:
     """Every label seen is exact, and every other may be either."""
     count = cases.count * among
-    counts = count, count * (cases.label == 1), count * (cases.label == UNKNOWN)
+    counts = count, count * (cases.label == 1), count * cases.unlabelled
     return Prefixes.of_cells(*map(cases.by_cell, counts))
 
 
@@ -86,18 +86,19 @@ def sampled_prefixes(cases: Cases, method: Method) -> Prefixes:
 
 def spread_boundaries(cases_below: Floats, allowed: Bools, most: int) -> Ints:
     """Allowed boundaries that part the cases about evenly, and both ends."""
-    candidates = np.flatnonzero(allowed)
-    marks = np.linspace(0, cases_below[-1], most + 1)
-    chosen = candidates[
-        np.searchsorted(cases_below[candidates], marks).clip(0, len(candidates) - 1)
-    ]
-    return np.union1d(chosen, [0, len(cases_below) - 1])
+    candidates = allowed.nonzero()[0]
+    marks = np.arange(most + 1) * (cases_below[-1] / most)
+    marks[-1] = cases_below[-1]
+    chosen = np.zeros(len(cases_below), np.bool_)
+    chosen[candidates.take(cases_below[candidates].searchsorted(marks), mode="clip")] = True
+    chosen[0] = chosen[-1] = True
+    return chosen.nonzero()[0]
 
 
 def sample_below(cases: Cases, labels: Ternary, at: Ints, *, ended: bool) -> betting.BettingSample:
     """The sampled cases below each of some boundaries."""
-    groups = np.flatnonzero(cases.sampled)
-    sets = np.searchsorted(at, cases.cell[groups], "right")
+    groups = cases.sampled.nonzero()[0]
+    sets = at.searchsorted(cases.cell[groups], "right")
     sample = betting.BettingSample.of(cases, groups, labels[groups], ended=ended, sets=sets)
     return replace(sample, masses=sample.masses[np.minimum(np.arange(len(at)), sets.max())])
 
@@ -116,4 +117,6 @@ def _between(logical: Prefixes, at: Ints, ones: Floats, zeros: Floats) -> tuple[
 
 
 def _running(counts: Floats) -> Floats:
-    return np.concatenate([[0.0], np.cumsum(counts)])
+    running = np.zeros(len(counts) + 1)
+    counts.cumsum(out=running[1:])
+    return running

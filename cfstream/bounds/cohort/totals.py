@@ -71,7 +71,7 @@ def growing_totals(
         limits = np.array(found)[:, np.minimum(np.arange(len(sets)), first.max())]
     totals = []
     for (among, _), inner, (ones, zeros) in zip(sets, in_bets, limits.T, strict=True):
-        rest = _logical(cases, among & cases.sampled & ~inner, labels)
+        rest = logical_range(cases, among & cases.sampled & ~inner, labels)
         least, most = _narrowed(cases, inner, labels, ones, zeros)
         totals.append(_total(cases, among, labels, (least + rest[0], most + rest[1])))
     return totals
@@ -81,10 +81,10 @@ def sampled_limits(
     cases: Cases, sampled: Bools, labels: Ternary, method: Method
 ) -> tuple[float, float]:
     """Limits on the total of label 1 in some sampled groups. They miss with chance δ at most."""
-    groups = np.flatnonzero(sampled & (cases.size > 0))
-    if not (labels[groups] == UNKNOWN).any():
-        return _logical(cases, sampled, labels)
+    groups = (sampled & (cases.size > 0)).nonzero()[0]
     own, kept = labels[groups], cases.limits
+    if not np.count_nonzero(own == UNKNOWN):
+        return logical_range(cases, sampled, labels)
     key = groups.tobytes(), own.tobytes(), method
     if key not in kept:
         sample = betting.BettingSample.of(cases, groups, own, ended=method.ended)
@@ -97,19 +97,23 @@ def sampled_limits(
 
 def matches(cases: Cases, wanted: Ternary | int) -> Ternary:
     """Labels in which 1 means the wanted one."""
-    return np.where(cases.label == UNKNOWN, UNKNOWN, cases.label == wanted).astype(np.int8)
+    return (cases.label == wanted).view(np.int8) - cases.unlabelled.view(np.int8)
 
 
-def _logical(cases: Cases, among: Bools, labels: Ternary) -> tuple[float, float]:
-    least = float(cases.size[among & (labels == 1)].sum())
-    return least, least + float(cases.size[among & (labels == UNKNOWN)].sum())
+def logical_range(cases: Cases, among: Bools, labels: Ternary) -> tuple[float, float]:
+    """The least and the greatest total of label 1 that the labels seen allow."""
+    size, labels = cases.size[among], labels[among]
+    if not len(size):
+        return 0.0, 0.0
+    least = float(size[labels == 1].sum())
+    return least, least + float(size[labels == UNKNOWN].sum())
 
 
 def _narrowed(
     cases: Cases, among: Bools, labels: Ternary, ones: float, zeros: float
 ) -> tuple[float, float]:
     """The logical range, cut down by lower limits on both labels unless they contradict it."""
-    least, most = _logical(cases, among, labels)
+    least, most = logical_range(cases, among, labels)
     if cases.value is None:
         ones, zeros = math.ceil(ones - ROUNDING), math.ceil(zeros - ROUNDING)
     lower, upper = max(least, ones), min(most, float(cases.size[among].sum()) - zeros)
@@ -117,11 +121,13 @@ def _narrowed(
 
 
 def _total(cases: Cases, among: Bools, labels: Ternary, sampled: tuple[float, float]) -> Total:
-    size, others = cases.size * among, _logical(cases, among & ~cases.sampled, labels)
+    size, others = cases.size * among, logical_range(cases, among & ~cases.sampled, labels)
     lower, upper = others[0] + sampled[0], others[1] + sampled[1]
-    estimate = min(max(_estimate(cases, size, labels), lower), upper)
-    unknowable = min(float(cases.weighted_size[among & cases.unknowable].sum()), upper - lower)
-    sums = float(size[labels != UNKNOWN].sum()), float(size[labels == 1].sum())
+    estimate, unknowable, is_one = upper, 0.0, labels == 1
+    if lower != upper:
+        estimate = min(max(_estimate(cases, size, is_one), lower), upper)
+        unknowable = min(float(cases.weighted_size[among & cases.unknowable].sum()), upper - lower)
+    sums = float(size[~cases.unlabelled].sum()), float(size[is_one].sum())
     return Total(float(size.sum()), lower, upper, estimate, unknowable, *sums)
 
 
@@ -150,18 +156,20 @@ def _least_of_each(sample: betting.BettingSample, method: Method) -> list[float]
     return [least(sample), least(sample.flipped())]
 
 
-def _estimate(cases: Cases, count: Floats, labels: Ternary) -> float:
+def _estimate(cases: Cases, count: Floats, is_one: Bools) -> float:
     """Hájek's estimate on each side. Cases without a label or a coin take their side's rate."""
-    estimate = 0.0
-    for side in (cases.accepted, ~cases.accepted):
-        side = side & (count > 0)
-        if not side.any():
+    estimate, present = 0.0, count > 0
+    for side in (present & cases.accepted, present & ~cases.accepted):
+        if not np.count_nonzero(side):
             continue
-        stands = cases.represents & side & (cases.sampled | cases.accepted | cases.explored)
-        if (stands & cases.sampled).any():
-            stands &= cases.sampled
-        weight = cases.weighted_size[stands]
-        rate = weight[labels[stands] == 1].sum() / weight.sum() if len(weight) else 0.5
-        exact = side & (labels != UNKNOWN) & (~cases.sampled | (len(weight) == 0))
-        estimate += count[exact & (labels == 1)].sum() + rate * count[side & ~exact].sum()
+        exact, stands = side & ~cases.unlabelled, side & cases.represents
+        if np.count_nonzero(by_coin := stands & cases.sampled):
+            stands = by_coin
+        else:
+            stands &= cases.accepted | cases.explored
+        rate = 0.5
+        if len(weight := cases.weighted_size[stands]):
+            rate = weight[is_one[stands]].sum() / weight.sum()
+            exact &= ~cases.sampled
+        estimate += count[exact & is_one].sum() + rate * count[side & ~exact].sum()
     return float(estimate)

@@ -102,7 +102,7 @@ def _calibration_gap(
     cases = cohort.cases
     if bad_rate is None or cases.first[0] < 0 or cases.last[-1] > 1:
         return None
-    everyone, seen = cohort.scores.cases, cases.by_cell(cases.count * (cases.label != UNKNOWN))
+    everyone, seen = cohort.scores.cases, cohort.labelled
     mean = float(cohort.score_sums[cells].sum() / everyone[cells].sum())
     gap = bad_rate.mapped(mean, -1) if bad == 1 else bad_rate.mapped(mean - 1, 1)
     naive = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ from cfstream.monitor.counting.cohorts.kinds import (
 from cfstream.monitor.counting.cohorts.tables import Table, TableName, Tables
 
 _NO_TABLE: Table = np.empty(0, np.int64), np.empty(0, np.int64)
+_CHANCE = np.full(axes.CERTAIN + 1, Chance.COIN, np.int64)
+"""By stratum."""
+_CHANCE[[axes.NO_CHANCE, axes.CERTAIN]] = Chance.NONE, Chance.CERTAIN
 
 
 class TablesToRead(NamedTuple):
@@ -46,7 +50,7 @@ class ScoreCounts(NamedTuple):
 
     def parted_at(self, edges: Floats) -> Bools:
         """Whether every cell lies on one side of each edge."""
-        parted: Bools = np.searchsorted(self.first, edges) == np.searchsorted(self.last, edges)
+        parted: Bools = self.first.searchsorted(edges) == self.last.searchsorted(edges)
         return parted
 
     def between(self, edges: Floats) -> Floats:
@@ -54,7 +58,7 @@ class ScoreCounts(NamedTuple):
         return np.bincount(bands, self.cases, len(edges) + 1).astype(np.float64)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CohortCases:
     cases: Cases
     meaning: NDArray[np.void]
@@ -67,7 +71,12 @@ class CohortCases:
     by_champion: Cases | None = None
     """In the challenger's family, whose cells are the challenger's: the same groups by score."""
 
-    @property
+    @cached_property
+    def labelled(self) -> Floats:
+        """By cell."""
+        return self.cases.by_cell(self.cases.count * ~self.cases.unlabelled)
+
+    @cached_property
     def scores(self) -> ScoreCounts:
         return ScoreCounts(self.cases.first, self.cases.last, self.cases.by_cell(self.cases.count))
 
@@ -97,7 +106,9 @@ def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases
     found = [
         _groups(part, name) for part in parts for name in part.tables.names(tables.CASES, family)
     ]
-    groups = _Groups(*map(np.concatenate, zip(*found or [_NO_GROUPS], strict=True)))
+    groups = found[0] if found else _NO_GROUPS
+    if len(found) > 1:
+        groups = _Groups(*map(np.concatenate, zip(*found, strict=True)))
     first, last, cell = _disjoint(groups.first, groups.last)
     meaning, stratum = groups.meaning, _stratum(groups.keys)
     has_coin = (stratum != axes.NO_CHANCE) & (stratum != axes.CERTAIN)
@@ -145,13 +156,8 @@ def split_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 
 def meaning_of(part: TablesToRead, keys: Ints) -> NDArray[np.void]:
-    stratum = _stratum(keys)
-    chance = np.select(
-        [stratum == axes.NO_CHANCE, stratum == axes.CERTAIN],
-        [Chance.NONE, Chance.CERTAIN],
-        Chance.COIN,
-    )
-    found: NDArray[np.void] = meanings(part.declared)[chance, keys & ((1 << tables.KIND_BITS) - 1)]
+    kinds = _CHANCE[_stratum(keys)] << tables.KIND_BITS | keys & ((1 << tables.KIND_BITS) - 1)
+    found: NDArray[np.void] = meanings(part.declared).take(kinds)
     return found
 
 
@@ -162,9 +168,9 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
 
     def beside(purpose: str) -> Floats:
         """Each sum goes to the first group at or after its key."""
-        at, sums = by_name.get(name._replace(purpose=purpose), _NO_TABLE)
+        at, sums = by_name.get(TableName(purpose, *name[1:]), _NO_TABLE)
         column = np.zeros(len(keys))
-        column[np.searchsorted(keys, at)] = sums
+        column[keys.searchsorted(at)] = sums
         return column
 
     points = axes.score_points(name.cuts.all, fine=not name.field and name.family == tables.ALL)
@@ -192,14 +198,16 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
     # Each case is split between the two ends of its doubling, which keeps every total.
     start, (low, high) = ((1 << upper) >> 1).astype(np.float64), map(beside, tables.EXCESS)
     above = (low + high * 2.0**tables.LOW_BITS) / np.maximum(start, 1)
-    cases, light_above = np.r_[groups.cases - above, above], beside(tables.LIGHT_EXCESS)
-    split = _Groups._make(np.tile(column, 2) for column in groups)._replace(
-        cases=cases,
-        light=np.clip(np.r_[groups.light - light_above, light_above], 0, cases * axes.UNIT),
-        value=np.r_[start, 2 * start] / tables.MILLIONTHS,
-        doubling=np.r_[start, start] / tables.MILLIONTHS,
+    cases, light_above = np.concatenate([groups.cases - above, above]), beside(tables.LIGHT_EXCESS)
+    light = np.concatenate([groups.light - light_above, light_above])
+    kept = (cases > 0).nonzero()[0]
+    is_above, of = np.divmod(kept, len(keys))
+    return _Groups._make(column.take(of) for column in groups)._replace(
+        cases=cases[kept],
+        light=light[kept].clip(0, cases[kept] * axes.UNIT),
+        value=start[of] * (1 + is_above) / tables.MILLIONTHS,
+        doubling=start[of] / tables.MILLIONTHS,
     )
-    return _Groups._make(column[cases > 0] for column in split)
 
 
 def _stratum(keys: Ints) -> Ints:
@@ -210,12 +218,14 @@ def _disjoint(first: Floats, last: Floats) -> tuple[Floats, Floats, Ints]:
     """Cells that were cut at different scores overlap, and then count as one."""
     if not len(first):
         return first, last, np.empty(0, np.int64)
-    order = np.argsort(first, kind="stable")
-    reach = np.maximum.accumulate(last[order])
-    begins = np.concatenate([[True], first[order][1:] > reach[:-1]])
+    order = first.argsort(kind="stable")
+    first, reach = first[order], np.maximum.accumulate(last[order])
+    parts = np.ones(len(first) + 1, np.bool_)
+    parts[1:-1] = first[1:] > reach[:-1]
+    begins, ends = parts[:-1], parts[1:]
     cell = np.empty(len(first), np.int64)
-    cell[order] = np.cumsum(begins) - 1
-    return first[order][begins], reach[np.roll(begins, -1)], cell
+    cell[order] = begins.cumsum() - 1
+    return first[begins], reach[ends], cell
 
 
 def _shared_weights(parts: Sequence[TablesToRead]) -> Floats:
@@ -228,7 +238,8 @@ def _shared_weights(parts: Sequence[TablesToRead]) -> Floats:
                 np.add.at(
                     totals, _stratum(keys), sums if kind is None else sums * (keys & 1 == kind)
                 )
-        return [int(total) for total in totals[1 : len(axes.HEAVY) + 1]]
+        found: list[int] = totals[1 : len(axes.HEAVY) + 1].tolist()
+        return found
 
     if not any(part.tables.names(tables.LIGHT_SHARES) for part in parts):
         return np.array(axes.HEAVY, np.float64)
