@@ -25,6 +25,8 @@ _SLOPES = np.arange(-20, 21, dtype=np.float64) * _SLOPE_STEP
 _PIECES = 16
 _PIECE_EDGES = 1 - np.cos(np.linspace(0, np.pi, _PIECES + 1))
 _NONE_SAMPLED = np.zeros((1, 3))
+_GROUPS_AT_ONCE = 1500
+"""Slabs are bet on together to save calls, but only while their arrays stay small."""
 
 
 class _Cells(NamedTuple):
@@ -64,12 +66,10 @@ class _Boxes(NamedTuple):
     """Limits on G."""
 
     def ratios(self, size: float, intercept: Floats | float, line: Floats | float) -> Floats:
-        """The least U / D in each, if the ranks of g sampled ones sum to intercept + line·g or more.
-
-        The leading axis is the corner.
-        """
+        """The least U / D in each, if g sampled ones' ranks sum to intercept + line·g or more."""
         _, least, most, start, stop, base, slope, low, high = self
-        ones = np.minimum(np.maximum(np.array([low, start + most, stop + least, high]), low), high)
+        corners = np.array([low, start + most, stop + least, high])
+        ones = np.minimum(np.maximum(corners, low), high)
         splits = np.maximum(least, ones - stop), np.minimum(most, ones - start)
         sums = np.minimum(*(line * part + slope * (ones - part) for part in splits))
         sums += intercept + base
@@ -95,10 +95,8 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
             sides = (cells, cases.cell), (cells.reversed(), len(cases.first) - 1 - cases.cell)
             least = [_by_bets(cases, *side, slabs, miss) for side in sides]
         else:
-            least = [
-                _by_prefixes(cells, sampled),
-                _by_prefixes(cells.reversed(), sampled.reversed()),
-            ]
+            least = [_by_prefixes(cells, sampled)]
+            least.append(_by_prefixes(cells.reversed(), sampled.reversed()))
         lower, upper = max(limits[0], least[0]), min(limits[1], 1 - least[1])
         limits = (lower, upper) if lower <= upper else limits
 
@@ -121,9 +119,8 @@ def _auc(zeros: Floats, ones: Floats) -> float | None:
 
 
 def _logical(cells: _Cells) -> tuple[float, float] | None:
-    size = float(cells.cases.sum())
     lower, other = (
-        _least(_boxes(side, _NONE_SAMPLED)[0].ratios(size, 0.0, 0.0))
+        _least(_boxes(side, _NONE_SAMPLED)[0].ratios(float(side.cases.sum()), 0.0, 0.0))
         for side in (cells, cells.reversed())
     )
     if lower == np.inf:
@@ -210,7 +207,11 @@ def _by_bets(cases: Cases, cells: _Cells, cell: Ints, slabs: Floats, miss: float
     boxes = _Boxes._make(each[box] for each in boxes)
     wanted = np.zeros((len(slabs), len(_SLOPES)), np.bool_)
     wanted[boxes.slab, line] = True
-    intercepts = _intercepts(cases, ranks[:, cell], slabs[:, 0], wanted, miss)
+    intercepts = np.full(wanted.shape, -np.inf)
+    together = max(1, _GROUPS_AT_ONCE // int(cases.sampled.sum()))
+    for start in range(0, len(slabs), together):
+        some = slice(start, start + together)
+        intercepts[some] = _intercepts(cases, ranks[some, cell], slabs[some, 0], wanted[some], miss)
     ratios = boxes.ratios(size, intercepts[boxes.slab, line], _SLOPES[line])
     ratios = np.maximum(ratios, lowest[tied])
     return _least(ratios[ratios <= highest[tied] + ROUNDING])

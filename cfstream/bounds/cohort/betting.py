@@ -29,7 +29,8 @@ _CLIP = 0.9
 # h rises with t, so a cap on t only weakens a bet, and it keeps exp finite.
 _GREATEST_STEP = 50.0
 _CENTRES = np.array([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995])
-_COUNT_BETS, _MONEY_BETS = 2.0 ** np.arange(-17, 3), 2.0 ** np.arange(-50, 11)
+_COUNT_BETS: Floats = np.ldexp(1.0, np.arange(-17, 3))
+_MONEY_BETS: Floats = np.ldexp(1.0, np.arange(-50, 11))
 _SIZED_BETS = np.array([0.5, 1.0, 2.5, 6.0])
 _SIZED_SHARES = np.array([0.1, 0.7, 0.13, 0.07])
 _KNOTS = 9
@@ -239,7 +240,8 @@ class TunedBets:
     ) -> "TunedBets":
         """A row of `values` holds each group's a. It has a centre, or one for each group.
 
-        The sample may have masses for each row. `greatest` is then the largest |a| for each.
+        The sample may have masses for each row. `greatest` is then the largest |a| among all
+        the bets on those masses, so that leaving some out changes none of the others.
         """
         goal, centres = -math.log(miss), centres.reshape(len(values), -1)
         bets = _best_bets(sample, values, centres, goal, scales, greatest)

@@ -97,7 +97,8 @@ def sampled_limits(
 
 def matches(cases: Cases, wanted: Ternary | int) -> Ternary:
     """Labels in which 1 means the wanted one."""
-    return (cases.label == wanted).view(np.int8) - cases.unlabelled.view(np.int8)
+    found: Ternary = (cases.label == wanted).view(np.int8) - cases.unlabelled.view(np.int8)
+    return found
 
 
 def logical_range(cases: Cases, among: Bools, labels: Ternary) -> tuple[float, float]:

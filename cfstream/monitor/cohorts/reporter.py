@@ -1,49 +1,26 @@
 """The cohort report. A cohort's figures are computed again only when it changes."""
 
-import dataclasses
 import math
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
-from cfstream.monitor.cohorts import bands, notes, spend
-from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks
-from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
-from cfstream.monitor.cohorts.money import has_amounts
-from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, has_accepted_coins, read
+from cfstream.monitor.cohorts import notes
+from cfstream.monitor.cohorts.builder import CohortBuilder
 from cfstream.monitor.cohorts.records import (
-    Cohort,
     CohortReport,
-    CohortSegment,
-    CohortState,
-    ExplorationSpend,
     MonitorCohorts,
-    Vintage,
 )
-from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
-from cfstream.monitor.cohorts.targets.judging import TargetJudge
+from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
-from cfstream.monitor.cohorts.vintage import ages_to_show, vintage
-from cfstream.monitor.counting.cohorts import tables
-from cfstream.monitor.counting.cohorts.kinds import Declared
-from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import UNDATED, Span
-from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
+from cfstream.monitor.setup.oriented_policy import facing_label
 from cfstream.times import format_moment
 
 _Kept = TypeVar("_Kept")
-
-_FALSE_ALARM = 0.001
-_YEARS = 100
-_CHECKS_PER_COHORT = 4
-"""A cohort, and the span that starts with it, each as a whole and by segment."""
-_NAMES_LISTED = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +56,7 @@ class CohortReporter:
         if source.counts is None or not source.settings.target:
             return []
         span = Span.of(source.counts.calendar, None, None)
-        judge = _Builder(self, source, source.counts, span, segments=False).judge()
+        judge = CohortBuilder(self.keep, source, source.counts, span, segments=False).judge()
         return [standing_of(judge, target) for target in source.settings.target]
 
     def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
@@ -98,7 +75,7 @@ class CohortReporter:
         cohorts, overall, whole_since, prices = [], None, None, None
         if counts is not None:
             span = Span.of(counts.calendar, selection.first, selection.last)
-            builder = _Builder(self, source, counts, span, segments=selection.segments)
+            builder = CohortBuilder(self.keep, source, counts, span, segments=selection.segments)
             numbers, prices = builder.numbers(selection.latest), builder.prices
             cohorts = [builder.cohort(number) for number in numbers]
             if selection.latest is None:
@@ -126,279 +103,3 @@ class CohortReporter:
             overall=overall,
             notes=tuple(notes.monitor_notes(source, whole_since)),
         )
-
-
-class _Builder:
-    """One monitor's cohorts, for one report."""
-
-    def __init__(
-        self,
-        reporter: CohortReporter,
-        source: CohortSource,
-        counts: KeptCohorts,
-        span: Span,
-        *,
-        segments: bool | frozenset[str],
-    ) -> None:
-        self._reporter, self._source, self._counts, self._span = reporter, source, counts, span
-        self._settings, self._calendar = source.settings, counts.calendar
-        self._segments = segments if source.segment_names else False
-        self._dated = [number for number in counts.tables if number != UNDATED]
-        self.prices = prices_of(self._settings, has_amounts=has_amounts(counts.tables.values()))
-        self._has_losses = any(t.names(tables.CASES, tables.LOSSES) for t in counts.tables.values())
-        self._has_bypass = any(
-            reporter.keep(
-                (self._settings.name, number, False), kept.digest, partial(has_accepted_coins, kept)
-            )
-            for number, kept in counts.tables.items()
-        )
-        self._ages = ages_to_show(counts.tables.values(), self._settings.retention_seconds)
-        self._edges = self._settings.bands or bands.round_edges(
-            [self._scores(number) for number in counts.tables]
-        )
-
-    def numbers(self, latest: int | None) -> list[int]:
-        """Those of the cohorts to show."""
-        shown = [number for number in self._dated if self._span.meets(*self._times(number))]
-        if latest is None:
-            return shown
-        return [n for n in shown if self._calendar.start(n) <= self._source.as_of][-latest:]
-
-    def cohort(self, number: int) -> Cohort:
-        source, (start, end) = self._source, self._times(number)
-        cohort = self._computed(number, [self._part(number)], ended=self._has_ended(number))
-        remarks = [notes.STARTS_MIDWAY] if start <= self._counts.whole_after else []
-        if self._span.cuts(start, end):
-            remarks.append(notes.CUT if self._counts.span == self._span else notes.NOT_CUT)
-        state: CohortState = "final"
-        if source.as_of < end + (self._settings.maturity_seconds or 0):
-            state = "open" if source.as_of < end else "maturing"
-        return replace(
-            cohort,
-            name=self._calendar.name(number),
-            start=format_moment(start),
-            end=format_moment(end),
-            state=state,
-            partial=bool(remarks),
-            vintage=self._vintage([self._part(number)]),
-            exploration=self._spend(number, cohort.exploration),
-            notes=(*remarks, *cohort.notes),
-        )
-
-    def _spend(self, number: int, so_far: ExplorationSpend | None) -> ExplorationSpend | None:
-        source, settings, (start, end) = self._source, self._settings, self._times(number)
-        if so_far is None or settings.cohort_budget is None:
-            return so_far
-        wait = settings.maturity_seconds
-        known = [n for n in self._dated if not wait or self._times(n)[1] + wait <= source.as_of]
-        part = self._part(number)
-        mature = [self._part(n) for n in known if n <= number][-spend.PRIOR_COHORTS :]
-
-        def compute() -> tuple[ExplorationSpend, float]:
-            wholes = [one._replace(tables=one.tables.whole()) for one in mature]
-            rates = spend.bad_rates_of(source.spec, wholes)
-            return spend.against_budget(so_far, part, source.spec, self.prices, rates)
-
-        content = tuple((one.tables.digest, one.declared) for one in (part, *mature))
-        version = content, so_far, settings, source.spec.fingerprint
-        found = self._reporter.keep((settings.name, number, "spend"), version, compute)
-        return spend.projected(*found, (source.as_of - start) / (end - start))
-
-    def overall(self, numbers: list[int], cohorts: list[Cohort]) -> Cohort | None:
-        """All those shown, together, and any cases without a time."""
-        parts = [self._as_checked(n, c.valid) for n, c in zip(numbers, cohorts, strict=True)]
-        states = {cohort.state for cohort in cohorts}
-        if UNDATED in self._counts.tables:
-            parts.append(self._part(UNDATED))
-            states.add("open")
-        if not parts:
-            return None
-        overall = self._computed("overall", parts, ended=False)
-        if failed := [cohort.name for cohort in cohorts if not cohort.valid]:
-            more = f" and {len(failed) - _NAMES_LISTED:,} more" * (len(failed) > _NAMES_LISTED)
-            note = notes.PARTLY_UNTRUSTED.format(", ".join(failed[:_NAMES_LISTED]) + more)
-            overall = replace(overall, valid=False, notes=(note, *overall.notes))
-        return replace(
-            overall,
-            name="overall",
-            start=cohorts[0].start if cohorts else None,
-            end=cohorts[-1].end if cohorts else None,
-            state=next(state for state in ("open", "maturing", "final") if state in states),
-            partial=any(cohort.partial for cohort in cohorts),
-            vintage=self._vintage(parts),
-        )
-
-    def _question(self, *, ended: bool) -> FigureSettings:
-        question = FigureSettings.of(self._settings, self._edges, self.prices, ended=ended)
-        return dataclasses.replace(question, audits=question.audits or self._has_bypass)
-
-    def _vintage(self, parts: list[TablesToRead]) -> Vintage | None:
-        """It is not kept, since it moves with the clock."""
-        as_of = min(self._source.as_of, self._source.backlog_from)
-        return vintage(parts, self._ages, facing_label(0, self._settings.accept), as_of)
-
-    def judge(self) -> TargetJudge:
-        first, version = self._first_whole()
-        return TargetJudge(
-            source=self._source,
-            counts=self._counts,
-            question=self._question(ended=False),
-            false_alarm=self._false_alarm,
-            keep=self._reporter.keep,
-            part=self._part,
-            summed=_summed,
-            field_checks=self._field_checks,
-            has_ended=self._has_ended,
-            reference=lambda segment: self._reference(first, segment),
-            reference_version=version,
-        )
-
-    def _has_ended(self, number: int) -> bool:
-        known_until = min(self._source.as_of, self._source.backlog_from)
-        return self._times(number)[1] <= known_until and not self._settings.reactive
-
-    @property
-    def _false_alarm(self) -> float:
-        return _FALSE_ALARM / (_CHECKS_PER_COHORT * _YEARS * self._calendar.per_year)
-
-    def _first_whole(self) -> tuple[int | None, Hashable]:
-        """The cohort that PSI compares with, and what changes when PSI's reference does."""
-        # A partial cohort may lack the very cases that make it what it is.
-        whole = (n for n in self._dated if self._calendar.start(n) > self._counts.whole_after)
-        first = next(whole, None)
-        return first, (
-            self._has_baseline and self._source.spec.fingerprint,
-            first is not None and self._counts.tables[first].digest,
-        )
-
-    def _computed(self, place: int | str, parts: list[TablesToRead], *, ended: bool) -> Cohort:
-        settings, false_alarm = self._settings, self._false_alarm
-        question = self._question(ended=ended)
-        first, reference = self._first_whole()
-        content = tuple((part.tables.digest, *part[1:]) for part in parts)
-        version = content, question, false_alarm, reference
-
-        def subject() -> CohortAnalysis:
-            return CohortAnalysis(_summed(parts), question, false_alarm)
-
-        cohort = self._reporter.keep(
-            (settings.name, place), version, lambda: subject().whole(self._reference(first))
-        )
-        if not self._with_segments(place if isinstance(place, str) else self._calendar.name(place)):
-            return cohort
-        parts = [part._replace(trusted=part.trusted and cohort.valid) for part in parts]
-
-        def by(field: str) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
-            names, share = self._source.segment_names[field], len(settings.segment_fields)
-            compared_with = (settings.reference_group or {}).get(field)
-            return self._reporter.keep(
-                (settings.name, place, field),
-                (
-                    version,
-                    tuple(sorted(names.items())),
-                    settings.max_segments,
-                    share,
-                    compared_with,
-                ),
-                lambda: CohortAnalysis(_summed(parts), question, false_alarm / share).segments(
-                    field,
-                    names,
-                    settings.max_segments,
-                    lambda code: self._reference(first, (field, code)),
-                    checks=self._field_checks(place, parts, field),
-                    compared_with=compared_with,
-                ),
-            )
-
-        segments, remarks = zip(*map(by, self._source.segment_names), strict=True)
-        return replace(cohort, segments=sum(segments, ()), notes=sum(remarks, cohort.notes))
-
-    def _with_segments(self, name: str) -> bool:
-        return self._segments if isinstance(self._segments, bool) else name in self._segments
-
-    def _field_checks(self, place: Hashable, parts: list[TablesToRead], field: str) -> FieldChecks:
-        settings = self._settings
-        question = self._question(ended=False)
-        share, most = self._false_alarm / len(settings.segment_fields), settings.max_segments
-        return self._reporter.keep(
-            (settings.name, place, "checks", field),
-            (tuple((part.tables.digest, *part[1:]) for part in parts), share, most),
-            lambda: CohortAnalysis(_summed(parts), question, share).field_checks(field, most),
-        )
-
-    @property
-    def _has_baseline(self) -> bool:
-        return self._source.spec.baseline is not None and not self._settings.stratified_baseline
-
-    def _reference(
-        self, first: int | None, segment: tuple[str, int] | None = None
-    ) -> ScoreCounts | None:
-        """What PSI compares with."""
-        spec = self._source.spec
-        if self._has_baseline:
-            by_label = spec.scores
-            if segment is not None:
-                field, code = segment
-                by_label = spec.segment_scores[field].get(self._source.segment_names[field][code])
-            if by_label:
-                scores = np.sort(facing_scores(np.concatenate(by_label), self._settings.accept))
-                return ScoreCounts(scores, scores, np.ones(len(scores)))
-        if first is None:
-            return None
-        if segment is None:
-            return self._scores(first)
-        part = self._part(first)
-
-        def own_scores() -> ScoreCounts | None:
-            own = part.tables.segment(*segment)
-            return read([part._replace(tables=own)]).scores if own.by_name else None
-
-        return self._reporter.keep(
-            (self._settings.name, "psi", segment), part.tables.digest, own_scores
-        )
-
-    def _scores(self, number: int) -> ScoreCounts:
-        part = self._part(number)
-        return self._reporter.keep(
-            (self._settings.name, number, None),
-            part.tables.digest,
-            lambda: read([part._replace(tables=part.tables.whole())]).scores,
-        )
-
-    def _part(self, number: int) -> TablesToRead:
-        settings = self._settings
-        closed = number != UNDATED and self._times(number)[1] <= self._source.closed_until
-        audits = settings.kind.is_self_selected
-        declared = Declared(
-            settings.missing_label,
-            settings.labels_complete,
-            audits,
-            closed,
-            settings.verdict_labels,
-            facing_label(0, settings.accept),
-            self._has_losses,
-        )
-        return TablesToRead(self._counts.tables[number], declared)
-
-    def _as_checked(self, number: int, trusted: bool) -> TablesToRead:
-        """Among other cohorts, a coin that failed in this one could pass unnoticed."""
-        part = self._part(number)._replace(trusted=trusted)
-        if not (trusted and self._with_segments("overall")):
-            return part
-        failed: set[tuple[str, int]] = set()
-        for field in self._source.segment_names:
-            failed |= self._field_checks(number, [part], field).distrusted(part, field)
-        return part._replace(failed_segments=frozenset(failed))
-
-    def _times(self, number: int) -> tuple[float, float]:
-        return self._calendar.start(number), self._calendar.start(number + 1)
-
-
-def _summed(parts: list[TablesToRead]) -> list[TablesToRead]:
-    """One part for each way of reading."""
-    if len(parts) == 1:
-        return parts
-    alike: dict[tuple[Declared, bool, frozenset[tuple[str, int]]], list[Tables]] = defaultdict(list)
-    for part in parts:
-        alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
-    return [TablesToRead(Tables.total(kept), *how) for how, kept in alike.items()]
