@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.cases import engine_of
-from tests.support.cohorts import Book, cohorts_of
+from tests.support.cohorts import Book, cohorts_of, lender
 
 DELTA = 0.9
 """So large that six coins can reject something."""
@@ -43,3 +43,11 @@ def test_no_figure_misses_more_often_than_delta(book):
     rates = miss_rates(book, delta=DELTA, bands=[0.25, 0.75])
     assert rates["bad_rate"] > 0
     assert max(rates.values()) <= DELTA
+
+
+def test_the_auc_is_the_same_whether_its_slabs_are_bet_on_together_or_apart(monkeypatch):
+    book, engine = lender(300, lambda score: 0.1 + score), engine_of()
+    engine.ingest(book.logged(book.toss(np.random.default_rng(0))))
+    together = cohorts_of(engine).cohorts[0].figures["auc"]
+    monkeypatch.setattr("cfstream.bounds.cohort.auc._GROUPS_AT_ONCE", 1)
+    assert cohorts_of(engine).cohorts[0].figures["auc"] == together
