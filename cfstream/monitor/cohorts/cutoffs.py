@@ -13,6 +13,9 @@ from cfstream.monitor.cohorts.money import Valued
 from cfstream.monitor.cohorts.reading import CohortCases
 from cfstream.monitor.cohorts.records import CutOff, Verdict
 
+_TIE = 1e-9
+"""Prices are decimals, so gains and losses that cancel can leave a trace of floating point."""
+
 
 def cutoffs(
     cohort: CohortCases, priced: Valued | None, edges: Floats, settings: FigureSettings
@@ -60,7 +63,7 @@ def best_cutoff(rows: tuple[CutOff, ...]) -> float | None:
 
 
 def verdict_of(gain: Figure) -> Verdict:
-    return "better" if gain.lower > 0 else "worse" if gain.upper < 0 else "unknown"
+    return "better" if gain.lower > _TIE else "worse" if gain.upper < -_TIE else "unknown"
 
 
 def accepted_at(cases: Cases, threshold: float, bad_label: int) -> Bools:

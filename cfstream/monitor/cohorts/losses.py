@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cfstream.arrays import Bools, Floats
+from cfstream.arrays import Bools, Floats, Ternary
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, meaning_of, split_keys
 from cfstream.monitor.cohorts.records import LossCounts
@@ -16,8 +16,8 @@ from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.amounts import LossCell
 from cfstream.monitor.counting.cohorts.kinds import ACCEPTED_SIDE, MEANING, Answer
 
-Choice: TypeAlias = Callable[[NDArray[np.void], Bools], Bools]
-"""Picks groups by their meaning and by whether the threshold accepts them."""
+Choice: TypeAlias = Callable[[NDArray[np.void], Bools], Ternary]
+"""Whether each group is booked and counts, as an Answer, from its meaning and its side."""
 
 _REPORTED = np.dtype(
     [("meaning", MEANING), ("accepted", "?"), ("cell", "i8")]
@@ -38,7 +38,8 @@ class Owed(NamedTuple):
     open_cases: float
     """They are or may be bad, and have no usable loss."""
     open_amount: float
-    all_have_amounts: bool
+    without_amounts: float
+    """How many of those have no amount to limit their loss."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +74,9 @@ class Losses:
     def figure(self) -> Figure | None:
         """None if a case may yet lose a sum that no amount limits."""
         owed = self.owed(every_case, with_amounts_only=False)
-        if not owed.all_have_amounts:
+        if owed.without_amounts:
             return None
-        never = self.owed(lambda meaning, _: ~meaning["pending"], with_amounts_only=False)
+        never = self.owed(_not_pending, with_amounts_only=False)
         # The open cases are taken to lose the same share of their amounts as the others did.
         known = self._amount(every_case) - owed.open_amount
         guess = owed.surely * (1 + owed.open_amount / known) if known > 0 else None
@@ -83,13 +84,12 @@ class Losses:
         return Figure.within(owed.surely, most, guess, never.open_amount / 2, owed.surely)
 
     def owed(self, choice: Choice, *, with_amounts_only: bool) -> Owed:
-        def may_lose(meaning: NDArray[np.void], accepted: Bools) -> Bools:
-            found: Bools = choice(meaning, accepted) & (meaning["label"] != 1 - self.bad)
-            return found
+        def may_lose(meaning: NDArray[np.void], accepted: Bools) -> Ternary:
+            return _only(choice(meaning, accepted), meaning["label"] != 1 - self.bad)
 
-        cell, booked = self.groups["cell"], self.groups["meaning"]["booked"]
+        cell, booked = self.groups["cell"], choice(self.groups["meaning"], self.groups["accepted"])
         taken = cell == LossCell.WITH_AMOUNT if with_amounts_only else cell != LossCell.UNUSABLE
-        taken &= choice(self.groups["meaning"], self.groups["accepted"]) & (booked != Answer.NO)
+        taken &= booked != Answer.NO
         possibly, surely = self.groups[taken], self.groups[taken & (booked == Answer.YES)]
         cases = _count(self.everyone, may_lose) - float(possibly["cases"].sum())
         with_amounts = _count(self.amounts, may_lose)
@@ -102,7 +102,7 @@ class Losses:
             _sum(surely["lent"]),
             cases,
             amount if with_amounts else 0.0,
-            with_amounts == cases,
+            cases - with_amounts,
         )
 
     def _amount(self, choice: Choice) -> float:
@@ -110,18 +110,29 @@ class Losses:
         return 0.0 if amounts is None else _sum(amounts.cases.size[_maybe_booked(amounts, choice)])
 
 
-def every_case(_meaning: NDArray[np.void], accepted: Bools) -> Bools:
-    return np.ones_like(accepted)
+def every_case(meaning: NDArray[np.void], _accepted: Bools) -> Ternary:
+    booked: Ternary = meaning["booked"]
+    return booked
 
 
-def by_exploration(meaning: NDArray[np.void], accepted: Bools) -> Bools:
-    found: Bools = (meaning["explored"] | meaning["unsure"]) & ~accepted
-    return found
+def by_exploration(meaning: NDArray[np.void], accepted: Bools) -> Ternary:
+    booked = _only(meaning["booked"], (meaning["explored"] | meaning["unsure"]) & ~accepted)
+    # Where the coin is in doubt, it may have been a person who accepted the case.
+    booked[meaning["unsure"] & (booked == Answer.YES)] = Answer.UNSTATED
+    return booked
+
+
+def _not_pending(meaning: NDArray[np.void], _accepted: Bools) -> Ternary:
+    return _only(meaning["booked"], ~meaning["pending"])
+
+
+def _only(booked: Ternary, among: Bools) -> Ternary:
+    return np.where(among, booked, Answer.NO).astype(np.int8)
 
 
 def _maybe_booked(cohort: CohortCases, choice: Choice) -> Bools:
-    booked: Bools = cohort.meaning["booked"] != Answer.NO
-    return booked & choice(cohort.meaning, cohort.cases.accepted)
+    booked: Bools = choice(cohort.meaning, cohort.cases.accepted) != Answer.NO
+    return booked
 
 
 def _count(cohort: CohortCases | None, choice: Choice) -> int:

@@ -185,8 +185,7 @@ def _booked_profit(
     choice = by_exploration if explored_only else every_case
 
     def booked(cohort: CohortCases, answer: Answer) -> Bools:
-        chosen = choice(cohort.meaning, cohort.cases.accepted)
-        found: Bools = (cohort.meaning["booked"] == answer) & chosen
+        found: Bools = choice(cohort.meaning, cohort.cases.accepted) == answer
         return found
 
     cohort, cases = priced.cohort, priced.cohort.cases
@@ -203,8 +202,10 @@ def _booked_profit(
 
     # Reported losses take the place of `loss`, which still limits the others if it is greater.
     owed = losses.owed(choice, with_amounts_only=prices.per_amount)
-    open_size = owed.open_amount if prices.per_amount else owed.open_cases
+    open_size = owed.open_amount if prices.per_amount else owed.open_cases - owed.without_amounts
     worst = owed.possibly + max(owed.open_amount, prices.loss * open_size)
+    if not prices.per_amount:
+        worst += prices.loss * owed.without_amounts
     good = surely & (cases.label == 1 - bad), (surely | maybe) & (cases.label != bad)
     least, most = (prices.gain * round(float(cases.size[each].sum()), 6) for each in good)
     reported_size = owed.reported_amount if prices.per_amount else owed.reported_cases

@@ -60,6 +60,20 @@ def test_an_open_case_without_an_amount_leaves_only_the_sum_so_far():
     assert (cohort.figures["booked_loss"], cohort.losses.total) == (None, 150.25)
 
 
+def test_open_cases_with_and_without_an_amount_may_each_lose_all_that_limits_them():
+    more = loan("large", 1000), loan("unknown", np.nan)
+    cohort = cohorts_of(engine_with(*BOOK, *more, loss=500, per_amount=False)).cohorts[0]
+    assert limits(cohort.figures["booked_profit"]) == (-150.25 - 1000 - 500, -150.25)
+
+
+@pytest.mark.parametrize(("net_loss", "most"), [(np.nan, 60), (25, 25)])
+def test_a_loan_that_the_coin_may_not_have_made_is_no_certain_cost_of_exploration(net_loss, most):
+    approved = loan("approved", 100, 0.45, accepted=1, label=0, net_loss=net_loss)
+    cohort = cohorts_of(engine_with(approved, loss=0.6, review_band=(0.4, 0.5))).cohorts[0]
+    assert limits(cohort.exploration.cost) == (0, most)
+    assert limits(cohort.figures["booked_profit"]) == (-most, -most)
+
+
 @pytest.mark.parametrize(
     ("outcomes", "expected"),
     [

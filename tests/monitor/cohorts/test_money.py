@@ -168,6 +168,13 @@ def test_a_challenger_is_named_better_only_when_that_is_shown(book, sign, verdic
     assert abs(rival.accepted - book.accepted.sum()) < 0.02 * len(book.score)
 
 
+def test_gains_and_losses_that_cancel_give_no_verdict():
+    monitor = Monitor(threshold=0.5, gain=0.1, loss=0.6, bands=[0.7], **RIVAL)
+    monitor.update_many({"score": 0.6, "challenger": 0.1, "label": y} for y in (0, *[1] * 6))
+    overall = monitor.cohorts().monitors[0].overall
+    assert overall.cutoffs[-1].verdict == overall.challenger.verdict == "unknown"
+
+
 def test_amounts_that_cannot_be_used_are_counted_and_named():
     monitor = Monitor(threshold=0.5)
     amounts = [10.01, 20.02, 0, 3e12 + 0.25, 5, -5, 1e13, None, "n/a"]
