@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
+from cfstream.errors import CfstreamError
 from cfstream.stream.back_off import BackOff
 from cfstream.stream.source import Delivery, Position, StreamStatus
 from cfstream.stream.sql.database import DatabaseError, connected
@@ -78,6 +79,11 @@ class SqlSource:
             except DatabaseError as error:
                 self._tell(StreamStatus(name, connected=False, caught_up=False, problem=str(error)))
                 self._wait(back_off.failed(time.monotonic()))
+            except CfstreamError as error:
+                # The poller may have noted rows that it never delivered, so it cannot try again.
+                problem = f"{error}. Mend the source, and restart cfstream"
+                self._tell(StreamStatus(name, connected=False, caught_up=False, problem=problem))
+                return
 
     def _tell(self, news: Delivery | StreamStatus | Exception) -> None:
         while not self._closed.is_set():

@@ -1,0 +1,201 @@
+"""Each stated limit at ten times its size, in a process whose memory and CPU time are capped."""
+
+import gzip
+import json
+import resource
+import socket
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import urlsplit
+
+import pytest
+import xlsxwriter
+
+from tests.support.daemon import RunningDaemon, wait_for, write_config
+from tests.support.needs import unavailable
+
+pytestmark = pytest.mark.slow
+
+MIB, GIB = 2**20, 2**30
+CAPS = {resource.RLIMIT_DATA: 2 * GIB, resource.RLIMIT_CPU: 60}
+GOOD = b'{"score": 0.7, "label": 1}\n'
+HEADER, ROW = b"score,label,note\n", b"0.7,1,x\n"
+
+
+def cap(process, more=()):
+    if not hasattr(resource, "prlimit"):
+        unavailable("prlimit is needed to cap a process")
+    for kind, most in (CAPS | dict(more)).items():
+        resource.prlimit(process.pid, kind, (most, most))
+
+
+def run(folder, *arguments):
+    command = [sys.executable, "-m", "cfstream", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
+        cap(process)
+        output, errors = process.communicate()
+    assert "Traceback" not in errors and len(errors) < 5000
+    return process.returncode, output, " ".join(errors.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("long.jsonl", lambda: b'{"score": 1, "a": "%s"}\n' % (b"x" * 10 * MIB), "1 MiB"),
+        ("deep.jsonl", lambda: b'{"score": 1, "a": %s%s}\n' % (b"[" * 2560, b"]" * 2560), "nest"),
+        ("name.jsonl", lambda: b'{"score": 1, "group": "%s"}\n' % (b"x" * 2000), "200"),
+        ("long.csv", lambda: b"0.7,1,%s\n" % (b"x" * 10 * MIB), "1 MiB"),
+        ("cell.csv", lambda: b'0.7,1,"%s"\n' % (b'x"",' * 330_000), "1 MiB"),
+        ("lines.csv", lambda: b'0.7,1,"%s"\n' % (b"x\n" * 1000), "quote"),
+    ],
+)
+def test_an_event_is_rejected_and_its_neighbours_are_kept(tmp_path, name, content, cause):
+    first, good = (HEADER, ROW) if name.endswith("csv") else (b"", GOOD)
+    (tmp_path / name).write_bytes(first + good + content() + good)
+    flags = "--threshold=0.5", "--json", *["--segment-by=group"] * (name == "name.jsonl")
+    _, output, errors = run(tmp_path, "replay", name, *flags)
+    assert json.loads(output)["monitors"][0]["arrivals"]["disclosed"] == 2
+    assert f"{name} line" in errors and cause in errors
+
+
+def sparse(start, size):
+    def write(path):
+        with path.open("wb") as file:
+            file.write(start)
+            file.truncate(size)
+
+    return write
+
+
+def zipped_array(path):
+    member = gzip.compress(b'{"score": 0.7},' * (2**26 // 15))
+    path.write_bytes(gzip.compress(b"[") + member * 160)
+
+
+def wide_sheet(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["score", "label"])
+        sheet.write_row(1, 0, [0.7, 1])
+        sheet.write(1_000_000, 500, 1)
+
+
+def swelling_workbook(path):
+    wide_sheet(path)
+    with zipfile.ZipFile(path, "a") as package:
+        package.writestr("xl/worksheets/sheet2.xml", "")
+        package.filelist[-1].file_size = 20 * GIB
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("titles.csv", lambda path: path.write_bytes(b"title\n" * 490 + HEADER + ROW), "score"),
+        ("array.json", sparse(b'[{"score": 0.7},', 10 * GIB), "1 GiB"),
+        ("array.json.gz", zipped_array, "1 GiB"),
+        ("old.xls", sparse(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", 5 * GIB), "512 MiB"),
+        ("swelling.xlsx", swelling_workbook, "2 GiB"),
+        ("wide.xlsx", wide_sheet, "cells"),
+    ],
+)
+def test_a_file_is_refused_by_name(tmp_path, name, write, cause):
+    write(tmp_path / name)
+    status, _, errors = run(tmp_path, "replay", name, "--threshold=0.5")
+    assert status == 1 and name in errors and cause in errors
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (lambda: "# " + "x" * 10 * MIB, "1 MiB"),
+        (lambda: f"segment_by = {[f'field{n}' for n in range(160)]}", "16"),
+        (lambda: "max_segments = 100_000", "max_segments"),
+        (lambda: '[[monitor.target]]\nfigure = "auc"\nwithin = 0.1\nover = 4000', "400"),
+        (
+            lambda: "".join(
+                f'[[monitor.target]]\nfigure = "auc"\nwithin = {n / 1000}\n' for n in range(1, 501)
+            ),
+            "50",
+        ),
+    ],
+)
+def test_a_config_is_refused_by_name(tmp_path, lines, cause):
+    write_config(tmp_path, monitor=f"threshold = 0.5\n{lines()}")
+    status, _, errors = run(tmp_path, "check", "--config", "cfstream.toml")
+    assert status != 0 and "cfstream.toml" in errors and cause in errors
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """It may open 256 files, and so keeps 128 connections."""
+    running = RunningDaemon(write_config(tmp_path))
+    with ExitStack() as stack:
+        stack.callback(running.kill)
+        cap(running.launch().process, {resource.RLIMIT_NOFILE: 256})
+        running.url = running.wait_for_log("ready")["url"]
+        yield running
+        assert running.request("/-/healthy").status == 200
+        assert wait_for(lambda: running.post(GOOD).status == 200)
+        assert running.stop() == 0 and len(running.stderr) < 50_000
+
+
+def dial(stack, daemon, sending):
+    address = "127.0.0.1", urlsplit(daemon.url).port
+    connection = stack.enter_context(socket.create_connection(address, timeout=60))
+    with suppress(ConnectionError):
+        connection.sendall(sending)
+    return connection
+
+
+def upload(length):
+    return b"POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
+
+
+def test_a_post_is_refused(daemon):
+    with ExitStack() as stack:
+        assert b" 413 " in dial(stack, daemon, upload(160 * MIB) + GOOD).recv(100)
+    zipped = {"Content-Encoding": "gzip"}
+    assert daemon.post(gzip.compress(b" " * MIB) * 160, zipped).status == 413
+    assert daemon.post(b"1\n" * 5_000_000).status == 413
+    assert daemon.post(gzip.compress(b"") * 800_000, zipped).status == 413
+    answer = daemon.post(GOOD + b"x" * 10 * MIB + b"\n" + GOOD).json()
+    assert (answer["taken"], answer["rejected"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("clients", "sending"),
+    [
+        (1280, lambda: b""),
+        (640, lambda: b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
+        (64, lambda: upload(16 * MIB) + b" " * 10 * MIB),
+    ],
+    ids=["idle", "unread pages", "unfinished uploads"],
+)
+def test_a_crowd_of_clients_leaves_room_for_a_probe(daemon, clients, sending):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= hard < clients + 500:
+        unavailable(f"{clients:,} open files are needed")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, clients + 500), hard))
+    with ExitStack() as stack:
+        for _ in range(clients):
+            dial(stack, daemon, sending())
+        assert daemon.request("/-/healthy").status == 200
+
+
+def test_a_table_whose_rising_column_does_not_rise_is_named(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        database.execute(
+            "create view t as with recursive c(i) as (select 1 union all select i + 1 from c "
+            "where i < 10000000) select i as id, 1 as n, 0.7 as score from c"
+        )
+    keys = 'name = "t"\nurl = "sqlite:///t.db"\nquery = "SELECT * FROM t"\nrising = "n"'
+    config = write_config(tmp_path, source=f'kind = "sql"\n{keys}', state=False)
+    with RunningDaemon(config) as running:
+        cap(running.process, {resource.RLIMIT_CPU: 120})
+        wait_for(lambda: "share one value" in running.stderr, deadline=240)
+        assert [stream["connected"] for stream in running.snapshot()["streams"]] == [False]
+        assert running.stop() == 0
