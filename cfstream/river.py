@@ -6,7 +6,8 @@ averaged over the models that made the decisions so far: not the error rate of t
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -172,9 +173,6 @@ class ErrorBound(ClassificationMetric):
         self._won_trials[case.label] -= self._wins_trial(case, y_pred)
         self._cases[case] -= 1
 
-    def __add__(self, other: ClassificationMetric) -> Metrics:
-        return _WithCoin(super().__add__(other))  # type: ignore[no-untyped-call]
-
     def get(self) -> float:
         return self.interval.upper
 
@@ -268,6 +266,23 @@ class _WithCoin(Metrics):
             elif y_true is not None and y_pred:
                 guess = max(y_pred, key=y_pred.__getitem__) if metric.requires_labels else y_pred
                 getattr(metric, verb)(y_true, guess, w)
+
+
+def _passing_the_coin(add: Callable[[Any, Any], Metrics]) -> Callable[[Any, Any], Metrics]:
+    @wraps(add)
+    def added(left: Any, right: Any) -> Metrics:
+        total = add(left, right)
+        has_bound = any(isinstance(metric, ErrorBound) for metric in total)
+        if has_bound and not isinstance(total, _WithCoin):
+            return _WithCoin(total, total.str_sep)  # type: ignore[no-untyped-call]
+        return total
+
+    return added
+
+
+# River's `+` never asks its right side, and makes a sum that takes no `explored`.
+for _kind in (ClassificationMetric, Metrics):
+    _kind.__add__ = _passing_the_coin(_kind.__add__)  # type: ignore[assignment, method-assign]
 
 
 def _score(prediction: Prediction) -> float:

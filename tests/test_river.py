@@ -188,13 +188,20 @@ def test_every_public_name_has_an_example():
     assert all(">>>" in getattr(cfstream.river, name).__doc__ for name in cfstream.river.__all__)
 
 
-def test_a_sum_of_metrics_that_starts_with_the_bound_takes_the_coin():
-    policy = Policy(threshold=0.5, epsilon=0.5)
-    alone, together = ErrorBound(policy), ErrorBound(policy) + metrics.Accuracy() + metrics.F1()
+def test_a_sum_without_the_bound_is_rivers_own():
+    assert type(metrics.Accuracy() + metrics.F1() + metrics.Recall()) is metrics.base.Metrics
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_sum_of_metrics_takes_the_coin_wherever_the_bound_stands(place):
+    policy, parts = Policy(threshold=0.5, epsilon=0.5), [metrics.Accuracy(), metrics.F1()]
+    parts.insert(place, ErrorBound(policy))
+    alone, together = ErrorBound(policy), parts[0] + parts[1] + parts[2]
     cases = [(True, 0.9, False), (None, 0.2, False), (True, 0.3, True), (False, 0.1, True)] * 50
     for label, score, explored in cases:
         alone.update(label, score, explored=explored)
         together.update(label, score, explored=explored)
     together.update(None, 0.4, explored=True)
     together.revert(None, 0.4, explored=True)
-    assert together.get() == pytest.approx([alone.get(), 2 / 3, 2 / 3])
+    found = together.get()
+    assert (found.pop(place), found) == (alone.get(), pytest.approx([2 / 3, 2 / 3]))
