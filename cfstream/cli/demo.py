@@ -11,7 +11,7 @@ import click
 from rich.console import Console
 
 from cfstream.bounds.cohort.figure import Figure
-from cfstream.cli.demo_lender import GAIN, LOOSER, LOSS, THRESHOLD, Lender, Truth, month_starts
+from cfstream.cli.demo_lender import GAIN, LOOSER, LOSS, THRESHOLD, DemoTruth, Lender, month_starts
 from cfstream.daemon import Daemon
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.records import Cohort
@@ -57,7 +57,7 @@ class _Story:
         self._console = Console(markup=False, highlight=False, width=min(Console().width, 100))
         self._lender = Lender()
         self._starts = month_starts(len(_NEWCOMERS) + 1)
-        self._truths: list[Truth] = []
+        self._truths: list[DemoTruth] = []
         self._configure()
 
     def tell(self, daemon: Daemon) -> None:

@@ -16,7 +16,7 @@ LOOSER = 0.55
 
 
 @dataclass(frozen=True)
-class Truth:
+class DemoTruth:
     """What only a simulation knows about the cases that were sent."""
 
     error_rate: float
@@ -32,7 +32,7 @@ class Lender:
         self._random = np.random.default_rng(0)
         self._sent = 0
 
-    def send(self, url: str, count: int, start: float, end: float) -> Truth:
+    def send(self, url: str, count: int, start: float, end: float) -> DemoTruth:
         """The applicants arrive evenly between those times."""
         is_new = self._random.random(count) < self.newcomers
         usual = self._random.beta(3, 1.4, count)
@@ -51,7 +51,7 @@ class Lender:
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         without_proxy.open(f"{url}/api/v1/events", body, timeout=60).close()
         declined = scores < THRESHOLD
-        return Truth(
+        return DemoTruth(
             error_rate=float(np.mean(declined == repays)),
             good_turned_away=float((declined & repays).sum() / max(repays.sum(), 1)),
             looser_gain=float(np.where(repays, GAIN, -LOSS)[declined & (scores >= LOOSER)].sum()),

@@ -24,7 +24,7 @@ from cfstream.publish.history_charts import error_rate_chart, eta_chart
 from cfstream.publish.review import changes, charts, sections
 from cfstream.publish.review.material import CohortMaterial, Provenance
 from cfstream.publish.review.summary import URGENCY, Summary, summary
-from cfstream.publish.review.terms import Terms, period
+from cfstream.publish.review.terms import Vocabulary, period
 from cfstream.snapshot import HistoryPoint, Snapshot
 
 _SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
@@ -36,7 +36,7 @@ class _Review:
 
     group: tables.FigureGroup
     summary: Summary
-    terms: Terms
+    terms: Vocabulary
     material: CohortMaterial | None
     trends: Mapping[str, sections.Trends]
     details: Mapping[str, sections.Detail]
@@ -90,7 +90,7 @@ def _review(
     return _Review(
         group,
         summary(report, material, advice),
-        material.terms if material else Terms(int(report.policy.accept == "below")),
+        material.terms if material else Vocabulary(int(report.policy.accept == "below")),
         material,
         sections.trends(material) if material else {},
         sections.details(material) if material else {},

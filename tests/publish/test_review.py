@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from cfstream.monitor.engine import Engine
 from cfstream.publish.cohorts.wording import LABELS, limits
-from cfstream.publish.review.terms import Terms
+from cfstream.publish.review.terms import Vocabulary
 from cfstream.stream.formats import LabelValues
 from tests.support import firefox
 from tests.support.browser import chromium, visit
@@ -184,7 +184,7 @@ def test_users_words_stay_text(opened):
 
 def test_outcomes_take_the_inputs_words_unless_those_are_codes():
     def terms(one, zero, **settings):
-        found = Terms.of(spec_of(**settings).settings, LabelValues(one, zero))
+        found = Vocabulary.of(spec_of(**settings).settings, LabelValues(one, zero))
         return found.went_bad, found.reworded("Label 0 and label 1")
 
     assert terms("Repaid", "Charged Off") == (

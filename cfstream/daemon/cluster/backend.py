@@ -12,7 +12,7 @@ import msgspec
 from cfstream.config import Config
 from cfstream.config.load import placed
 from cfstream.daemon.cluster import alerts
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.membership import Membership
 from cfstream.daemon.cluster.publisher import Publisher
 from cfstream.daemon.cluster.topics import POLL_SECONDS, prepare_topics
@@ -106,7 +106,7 @@ class ClusterBackend:
             if (shards := self._prepare()) is None:
                 return
             with self._configuring:
-                group = Group(self._settings, self._specs, shards)
+                group = ConsumerGroup(self._settings, self._specs, shards)
                 publisher = self._publisher = Publisher(
                     group, services.engine_lock, services.stopping
                 )

@@ -15,7 +15,7 @@ from cfstream.stream.kafka.settings import KafkaSourceSettings
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class ConsumerGroup:
     settings: KafkaSourceSettings
     specs: Sequence[MonitorSpec]
     shards: int
@@ -30,8 +30,10 @@ class Group:
         topics = (self.settings.summary_topic, self.settings.state_topic)
         return StatePartitions(*(Partition(topic, number) for topic in topics))
 
-    def reloaded(self, settings: KafkaSourceSettings, specs: Sequence[MonitorSpec]) -> "Group":
-        group = Group(settings, specs, self.shards)
+    def reloaded(
+        self, settings: KafkaSourceSettings, specs: Sequence[MonitorSpec]
+    ) -> "ConsumerGroup":
+        group = ConsumerGroup(settings, specs, self.shards)
         return replace(group, removed=(self.removed | self.monitors) - group.monitors)
 
     def engine(self, counts: bytes | None, cases: Iterable[tuple[str, Rows]]) -> Engine:

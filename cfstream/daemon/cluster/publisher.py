@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Final
 
 from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, ShardSummary
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.summary_feed import SummaryFeed, are_in_step, next_time
 from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.runtime import logs
@@ -27,7 +27,9 @@ _LONGEST_HISTORY_GAP: Final = 60.0
 class Publisher:
     """`run` has a thread. The worker sets `group` and `term`; other threads only read."""
 
-    def __init__(self, group: Group, engine_lock: EngineLock, stopping: threading.Event) -> None:
+    def __init__(
+        self, group: ConsumerGroup, engine_lock: EngineLock, stopping: threading.Event
+    ) -> None:
         self.group = group
         self.term: object | None = None
         """Stands for one spell of owning shard 0."""
@@ -101,7 +103,7 @@ class Publisher:
                 if self.disagreement is None:
                     self.next_time = next_time(summaries.values())
 
-    def _publish(self, summaries: Mapping[int, ShardSummary], group: Group) -> None:
+    def _publish(self, summaries: Mapping[int, ShardSummary], group: ConsumerGroup) -> None:
         ordered, specs = [summaries[number] for number in sorted(summaries)], group.specs
         caught_up = all(s.caught_up for one in ordered for s in one.head.progress.streams)
         parts = [(one.head.blobs[COUNTS], one.head.progress.topics) for one in ordered]

@@ -15,7 +15,7 @@ from cfstream.daemon.cluster.checkpoint import (
     SummaryReader,
     saved_cases,
 )
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.topics import read_all
 from cfstream.daemon.cluster.wire import CaseRange, Progress, StreamState
 from cfstream.daemon.ingest.streams import Streams
@@ -30,7 +30,7 @@ from cfstream.stream.source import Delivery, StreamStatus
 class Shard:
     """After a failed save it must be closed: only the topics know if the save took effect."""
 
-    def __init__(self, group: Group, number: int, stopping: threading.Event) -> None:
+    def __init__(self, group: ConsumerGroup, number: int, stopping: threading.Event) -> None:
         """Fence first and read second, so that no earlier owner can add to what was read."""
         self.number = number
         self._settings = settings = group.settings
@@ -72,11 +72,11 @@ class Shard:
             self.engine.advance_to(moment)
         return self.engine.as_of != before
 
-    def try_out(self, group: Group) -> None:
+    def try_out(self, group: ConsumerGroup) -> None:
         """Raise CfstreamError if these settings contradict the counts, and change nothing."""
         group.engine(self.engine.dump(), [])
 
-    def reconfigure(self, group: Group) -> None:
+    def reconfigure(self, group: ConsumerGroup) -> None:
         """Only after `try_out`, which leaves nothing to adopt but the removal of monitors."""
         self.engine.reconfigure(group.specs, adopt=True)
 
@@ -114,7 +114,7 @@ class Shard:
         )
 
     def _restore(
-        self, group: Group, stopping: threading.Event
+        self, group: ConsumerGroup, stopping: threading.Event
     ) -> tuple[Engine, ShardSummary | None]:
         places, reader = group.places(self.number), SummaryReader()
         try:

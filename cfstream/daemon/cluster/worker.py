@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Final
 
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.membership import Membership
 from cfstream.daemon.cluster.publisher import Publisher
 from cfstream.daemon.cluster.shard import Shard
@@ -52,7 +52,7 @@ class Worker:
         self._shards: dict[int, Shard] = {}
         self._source: KafkaSource | None = None
         self._save_due = self._take_over_due = 0.0
-        self._reloads: SimpleQueue[tuple[Group, Future[None]]] = SimpleQueue()
+        self._reloads: SimpleQueue[tuple[ConsumerGroup, Future[None]]] = SimpleQueue()
         self._has_ended = False
         self._unsaved: dict[int, UnavailableError] = {}
         """Why a shard's last save failed, until it is saved or the group gives it to another."""
@@ -74,7 +74,7 @@ class Worker:
             self._has_ended = True
             self._drop(list(self._shards))
 
-    def reconfigure(self, group: Group) -> None:
+    def reconfigure(self, group: ConsumerGroup) -> None:
         """From another thread. All shards take the new settings, or none does."""
         outcome: Future[None] = Future()
         self._reloads.put((group, outcome))

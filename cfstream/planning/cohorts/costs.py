@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfstream.arrays import Floats
-from cfstream.planning.cohorts.population import Population
+from cfstream.planning.cohorts.population import ForecastRows
 
 _FEW_LABELS = 10
 _NEARBY = 0.1
@@ -25,7 +25,7 @@ class Spending(NamedTuple):
 class CostModel:
     """Its rows are the cases that could be explored, and not only those of a sample."""
 
-    population: Population
+    population: ForecastRows
     loss: Floats
     gain: Floats
     lent: Floats

@@ -6,21 +6,19 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
-from cfstream.bounds.cohort.auc import auc
 from cfstream.bounds.cohort.auc_change import auc_change
 from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Method, Strata, round_scores
-from cfstream.bounds.cohort.distributions import ks
 from cfstream.bounds.cohort.figure import Figure, rate, summed
 from cfstream.bounds.cohort.gaps import Group, gaps
-from cfstream.bounds.cohort.prefixes import logical_prefixes, sampled_prefixes
 from cfstream.bounds.cohort.rates import rates
 from cfstream.bounds.cohort.totals import growing_totals, total_of
 from cfstream.monitor.cohorts.money import Prices
+from cfstream.monitor.cohorts.targets.measuring import ranking
 from cfstream.monitor.counting.cohorts import axes
 from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
 from cfstream.monitor.setup.settings import Settings
 from cfstream.monitor.setup.target import AMOUNTS, GAPS, RATES_BY_AMOUNT
-from cfstream.planning.cohorts.population import Population
+from cfstream.planning.cohorts.population import ForecastRows
 
 CUT_OFF: Final = "cut-off"
 """In place of a figure's name: the change in profit at another threshold."""
@@ -47,7 +45,7 @@ class Gauge:
     """Measures one figure of one population."""
 
     name: str
-    population: Population
+    population: ForecastRows
     settings: Settings
     method: Method
     prices: Prices | None
@@ -90,11 +88,7 @@ class Gauge:
         if name == "auc_change":
             return auc_change(cases, self._in_cells(cases, self.population.rival[row]), method)
         if name in ("auc", "gini", "ks"):
-            sampled = sampled_prefixes(cases, method)
-            if name == "ks":
-                return ks(cases, sampled + logical_prefixes(cases, ~cases.sampled))
-            area = auc(cases, method, sampled)
-            return area.mapped(-1, 2) if area and name == "gini" else area
+            return ranking(name, cases, method)
         if name in (*AMOUNTS, *RATES_BY_AMOUNT, "profit", "calibration_gap"):
             return self._total(cases, bad)
         return rates(cases, method, bad, audited=self.settings.kind.is_self_selected)[name]

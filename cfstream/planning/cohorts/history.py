@@ -28,7 +28,7 @@ _FALSE_ALARM = 1e-6
 _FAR = 1e-9
 
 
-class Groups(NamedTuple):
+class PastCases(NamedTuple):
     """In the user's own scores."""
 
     score: Floats
@@ -44,7 +44,7 @@ class Groups(NamedTuple):
     age: Ints
 
     @classmethod
-    def joined(cls, parts: Sequence["Groups"]) -> "Groups":
+    def joined(cls, parts: Sequence["PastCases"]) -> "PastCases":
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -153,8 +153,8 @@ class History:
         spread = math.sqrt(max(noise * 4 / 3 - 1 / np.mean(sizes), 0))
         return float(np.median(sizes[-_RECENT_SIZES:])), spread
 
-    def everyone(self) -> Groups:
-        def groups(part: TablesToRead) -> Groups:
+    def everyone(self) -> PastCases:
+        def groups(part: TablesToRead) -> PastCases:
             whole = self._groups(read([part]))
             if not self.by_amount or not sum_of([part], tables.CASES, tables.AMOUNTS):
                 return whole
@@ -162,16 +162,16 @@ class History:
             # The cases without an amount are taken to have everyone's scores.
             rest = whole.cases * max(1 - priced.cases.sum() / whole.cases.sum(), 0)
             others = whole._replace(cases=rest, bad=0 * rest, good=0 * rest)
-            return Groups.joined([priced, others]) if rest.sum() > 0.5 else priced
+            return PastCases.joined([priced, others]) if rest.sum() > 0.5 else priced
 
         baseline = self._baseline()
-        return Groups.joined([*self._each(groups), *([baseline] if baseline else [])])
+        return PastCases.joined([*self._each(groups), *([baseline] if baseline else [])])
 
-    def challenged(self) -> Groups:
+    def challenged(self) -> PastCases:
         """The cases that have a challenger's score, without their amounts."""
         return self._found("has a challenger's score", lambda p: read([p], tables.CHALLENGER))
 
-    def challenged_amounts(self) -> Groups:
+    def challenged_amounts(self) -> PastCases:
         """By the challenger's score in `score`. `rival` is 1 where the threshold accepted."""
 
         having = "has both a challenger's score and an amount"
@@ -179,7 +179,7 @@ class History:
 
     def segment(
         self, field: str, name: str, family: str = tables.ALL, *, others: bool = False
-    ) -> Groups:
+    ) -> PastCases:
         """Or all the others that have the field. With amounts, `rival` is 1 if accepted."""
         names = self.source.segment_names.get(field, {})
         code = next((code for code, known in names.items() if known == name), -1)
@@ -197,8 +197,8 @@ class History:
 
     def _found(
         self, having: str, own: Callable[[TablesToRead], CohortCases], *, whole: bool = True
-    ) -> Groups:
-        def groups(part: TablesToRead) -> Groups:
+    ) -> PastCases:
+        def groups(part: TablesToRead) -> PastCases:
             cohort = own(part)
             found = self._groups(cohort)
             if cohort.cases.value is None:
@@ -208,9 +208,11 @@ class History:
         found = self._each(groups, whole=whole)
         if not any(each.cases.any() for each in found):
             raise CfstreamError(f"no recent case {having}, so there is nothing to plan from")
-        return Groups.joined(found)
+        return PastCases.joined(found)
 
-    def _each(self, of: Callable[[TablesToRead], Groups], *, whole: bool = True) -> list[Groups]:
+    def _each(
+        self, of: Callable[[TablesToRead], PastCases], *, whole: bool = True
+    ) -> list[PastCases]:
         """Recent cohorts give the cases, and those with outcomes give the labels."""
         found = []
         for number in sorted({*self.recent, *self.labelled}):
@@ -226,7 +228,7 @@ class History:
             )
         return found
 
-    def _groups(self, cohort: CohortCases) -> Groups:
+    def _groups(self, cohort: CohortCases) -> PastCases:
         cases, bad = cohort.cases, facing_label(0, self.source.settings.accept)
         label = np.where(cases.represents & (cases.accepted | cases.explored), cases.label, UNKNOWN)
         if self.source.settings.kind.is_self_selected:
@@ -235,7 +237,7 @@ class History:
             # Or the few outcomes that come early would stand for all.
             label = np.where(cohort.meaning["pending"], silent, label)
         none = np.full(len(label), np.nan)
-        return Groups(
+        return PastCases(
             middles(cohort.by_champion or cases),
             np.zeros(len(label)) if cohort.by_champion is None else middles(cases),
             none if cases.value is None else cohort.doublings,
@@ -246,7 +248,7 @@ class History:
             np.zeros(len(label), np.int64),
         )
 
-    def _baseline(self) -> Groups | None:
+    def _baseline(self) -> PastCases | None:
         """It is older than any cohort, and gives the cases only where there is none."""
         baseline, settings = self.source.spec.baseline, self.source.settings
         if baseline is None or (settings.stratified_baseline and self.recent):
@@ -264,7 +266,7 @@ class History:
             doubling = 2 ** np.floor(np.log2(amount * tables.MILLIONTHS)) / tables.MILLIONTHS
         bad = baseline.label == facing_label(0, settings.accept)
         cases, age = count * (_FAR if self.recent else 1), np.full(size, len(self.labelled))
-        return Groups(
+        return PastCases(
             baseline.score, 0 * count, doubling, amount, cases, count * bad, count * ~bad, age
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.cohorts.bad_rates import BadRates, Tallies, quantiles
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_cut, facing_scores
-from cfstream.planning.cohorts.history import Groups
+from cfstream.planning.cohorts.history import PastCases
 from cfstream.planning.numbers import roundest
 from cfstream.policy import Direction, Policy
 
@@ -22,7 +22,7 @@ _NO_AMOUNT = -1.0
 
 
 @dataclass(frozen=True)
-class Grid:
+class Zones:
     accept: Direction
     threshold: float
     """Facing the rule's way, as `cuts` do."""
@@ -35,12 +35,12 @@ class Grid:
     @classmethod
     def of(
         cls,
-        everyone: Groups,
+        everyone: PastCases,
         policy: Policy,
         furthest: float | None,
         largest: float | None,
         also: Sequence[float],
-    ) -> "Grid":
+    ) -> "Zones":
         """`also` has scores at which a zone must end, if they are declined."""
         accept, rule = policy.accept, OrientedPolicy.of(policy)
         facing = facing_scores(everyone.score, accept)
@@ -70,7 +70,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Population:
+class ForecastRows:
     """Each array has an entry for each row. Scores face the rule's way."""
 
     score: Floats
@@ -90,12 +90,12 @@ class Population:
     @classmethod
     def of(
         cls,
-        groups: Groups,
-        grid: Grid,
+        groups: PastCases,
+        grid: Zones,
         per_case: float,
         rng: np.random.Generator,
         rival_cut: float | None = None,
-    ) -> "Population":
+    ) -> "ForecastRows":
         """`per_case` is the next cohort's cases for each past one. `rival_cut` is facing."""
         groups = _parted_at(groups, grid.largest)
         score, rival = (facing_scores(each, grid.accept) for each in (groups.score, groups.rival))
@@ -131,10 +131,10 @@ class Population:
         labels = summed(groups.bad + groups.good)
         return cls(scores, rivals, accepted, doubling, amount, seen * per_case, seen, labels, rates)
 
-    def rows(self, which: Bools | Ints) -> "Population":
-        return Population(*(column[..., which] for column in vars(self).values()))
+    def rows(self, which: Bools | Ints) -> "ForecastRows":
+        return ForecastRows(*(column[..., which] for column in vars(self).values()))
 
-    def with_amounts(self, mix: Groups, share: float) -> "Population":
+    def with_amounts(self, mix: PastCases, share: float) -> "ForecastRows":
         """For tables that keep amounts apart from scores. `mix.rival` is 1 on the accepted side.
 
         Each row takes its side's mix of amounts, and `share` of the cases have one.
@@ -157,10 +157,10 @@ class Population:
                     labels=part.labels * each,
                 )
             )
-        return Population.joined(parts)
+        return ForecastRows.joined(parts)
 
     @classmethod
-    def joined(cls, parts: Sequence["Population"]) -> "Population":
+    def joined(cls, parts: Sequence["ForecastRows"]) -> "ForecastRows":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(pair, axis=-1) for pair in columns))
 
@@ -173,7 +173,7 @@ class Population:
         )
 
 
-def _parted_at(groups: Groups, largest: float | None) -> Groups:
+def _parted_at(groups: PastCases, largest: float | None) -> PastCases:
     """The doubling that holds the largest amount becomes two, as if even in its logarithm."""
     if (
         largest is None
@@ -183,15 +183,17 @@ def _parted_at(groups: Groups, largest: float | None) -> Groups:
     start = float(groups.doubling[held][0])
     under = np.log2(largest / start)
 
-    def part(share: float, low: float, high: float) -> Groups:
-        own = Groups._make(column[held] for column in groups)
+    def part(share: float, low: float, high: float) -> PastCases:
+        own = PastCases._make(column[held] for column in groups)
         counts = {name: getattr(own, name) * share for name in ("cases", "bad", "good")}
         # The start is nudged, so that the two are rows of their own.
         doubling = own.doubling * (1 + 1e-9 * (low > start))
         return own._replace(doubling=doubling, amount=0 * doubling + (low + high) / 2, **counts)
 
-    rest = Groups._make(column[~held] for column in groups)
-    return Groups.joined([rest, part(under, start, largest), part(1 - under, largest, 2 * start)])
+    rest = PastCases._make(column[~held] for column in groups)
+    return PastCases.joined(
+        [rest, part(under, start, largest), part(1 - under, largest, 2 * start)]
+    )
 
 
 def _others(

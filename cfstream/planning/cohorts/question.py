@@ -20,8 +20,8 @@ from cfstream.monitor.setup.timeline import Timeline
 from cfstream.planning.cohorts.costs import CostModel
 from cfstream.planning.cohorts.figures import CUT_OFF, OF_WHAT_WAS_SEEN, Gauge, counts_amounts
 from cfstream.planning.cohorts.forecaster import WidthForecaster
-from cfstream.planning.cohorts.history import Groups, History
-from cfstream.planning.cohorts.population import DRAWS, Grid, Population
+from cfstream.planning.cohorts.history import History, PastCases
+from cfstream.planning.cohorts.population import DRAWS, ForecastRows, Zones
 from cfstream.planning.cohorts.search import ChanceSearch, Limits
 from cfstream.planning.cohorts.shapes import Shapes
 from cfstream.planning.settings import PlanSettings
@@ -142,18 +142,18 @@ class Situation:
         history, question, own = self.history, self.question, self.question.settings
         everyone, rng = history.everyone(), np.random.default_rng(0)
         also = [] if question.cutoff is None else [question.cutoff]
-        grid = Grid.of(everyone, self.in_force, own.furthest_limit, own.max_amount, also)
+        grid = Zones.of(everyone, self.in_force, own.furthest_limit, own.max_amount, also)
         both_sides = self.monitor.kind.is_self_selected
         if both_sides:
             grid = replace(grid, limits=(None,))
         per_case = self.cases / everyone.cases.sum()
-        whole = Population.of(everyone, grid, per_case, rng)
+        whole = ForecastRows.of(everyone, grid, per_case, rng)
         # With a mean of 1, so that the spread does not move the expected cost.
         sizes = rng.lognormal(-(self.size_spread**2) / 2, self.size_spread, DRAWS)
         costs = self._costs(whole.rows(~whole.accepted | both_sides), grid, sizes)
         gauge = self._gauge(whole, grid, per_case, rng)
 
-        def by_zone(rows: Population) -> Floats:
+        def by_zone(rows: ForecastRows) -> Floats:
             zones = 0 * rows.accepted if both_sides else grid.zones(rows.score)
             counts = np.bincount(
                 zones, rows.count * (~rows.accepted | both_sides), len(grid.limits)
@@ -199,7 +199,7 @@ class Situation:
     def _name(self) -> str:
         return self.question.target.figure if self.question.cutoff is None else CUT_OFF
 
-    def _costs(self, rows: Population, grid: Grid, sizes: Floats) -> CostModel:
+    def _costs(self, rows: ForecastRows, grid: Zones, sizes: Floats) -> CostModel:
         rows, ones = replace(rows, count=rows.count / self.monitor.sample), np.ones(len(rows.count))
         if (price := self.audit_price) is not None:
             return CostModel(rows, price * ones, -price * ones, 0 * ones, sizes)
@@ -210,7 +210,7 @@ class Situation:
         return CostModel(rows, prices.loss * units * growth, prices.gain * units, amounts, sizes)
 
     def _gauge(
-        self, whole: Population, grid: Grid, per_case: float, rng: np.random.Generator
+        self, whole: ForecastRows, grid: Zones, per_case: float, rng: np.random.Generator
     ) -> Gauge:
         history, target, monitor, name = (
             self.history,
@@ -219,12 +219,12 @@ class Situation:
             self._name,
         )
         rows, cut = whole, facing_cut(self.question.cutoff, grid.accept)
-        mix: Groups | None = None
+        mix: PastCases | None = None
         own = None
         if name in CHANGES:
             groups = history.challenged()
             cut = self._challenger_cut(groups, grid)
-            rows = Population.of(groups, grid, per_case, rng, cut)
+            rows = ForecastRows.of(groups, grid, per_case, rng, cut)
             if history.by_amount:
                 mix = history.challenged_amounts()
                 moved = (facing_scores(mix.score, grid.accept) >= cut) != (mix.rival == 1)
@@ -236,7 +236,7 @@ class Situation:
             rows, own = self._both_groups(segment, grid, per_case, rng)
         elif segment is not None:
             groups = history.segment(*segment)
-            rows = Population.of(groups, grid, per_case, rng)
+            rows = ForecastRows.of(groups, grid, per_case, rng)
             if history.by_amount:
                 mix = history.segment(*segment, tables.AMOUNTS)
                 share = mix.cases.sum() / groups.cases.sum()
@@ -252,24 +252,24 @@ class Situation:
         )
 
     def _both_groups(
-        self, segment: tuple[str, str], grid: Grid, per_case: float, rng: np.random.Generator
-    ) -> tuple[Population, Bools]:
+        self, segment: tuple[str, str], grid: Zones, per_case: float, rng: np.random.Generator
+    ) -> tuple[ForecastRows, Bools]:
         """The segment and those that it is compared with, and which rows are the segment's."""
         field, name = segment
         reference = (self.monitor.reference_group or {}).get(field)
         found = []
         for value, others in ((name, False), (reference or name, reference is None)):
             groups = self.history.segment(field, value, others=others)
-            rows = Population.of(groups, grid, per_case, rng)
+            rows = ForecastRows.of(groups, grid, per_case, rng)
             if self.history.by_amount:
                 rows = rows.with_amounts(
                     self.history.segment(field, value, tables.AMOUNTS, others=others), 1.0
                 )
             found.append(rows)
-        both = Population.joined(found)
+        both = ForecastRows.joined(found)
         return both, np.arange(len(both.count)) < len(found[0].count)
 
-    def _blur(self, whole: Population) -> float:
+    def _blur(self, whole: ForecastRows) -> float:
         """Half the share of the pairs of a good and a bad case that fall in one cell."""
         name, rates = self._name, whole.bad_rates.mean(axis=0)
         if name not in ("auc", "gini", "ks", "auc_change"):
@@ -285,7 +285,7 @@ class Situation:
         hidden += sum(shares @ shares for _, shares in others)
         return float(hidden if name == "gini" else hidden / 2)
 
-    def _challenger_cut(self, groups: Groups, grid: Grid) -> float:
+    def _challenger_cut(self, groups: PastCases, grid: Zones) -> float:
         if isinstance(cut := self.monitor.challenger_threshold, float):
             return facing_cut(cut, grid.accept)
         declined = groups.cases[facing_scores(groups.score, grid.accept) < grid.threshold].sum()

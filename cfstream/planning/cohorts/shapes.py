@@ -15,7 +15,7 @@ from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.cohorts.bad_rates import quantiles
 from cfstream.monitor.counting.cohorts.axes import LEAST_CHANCES
 from cfstream.planning.cohorts.costs import CostModel
-from cfstream.planning.cohorts.population import Grid, Population
+from cfstream.planning.cohorts.population import ForecastRows, Zones
 from cfstream.planning.numbers import ladder
 from cfstream.policy import Policy, Tier
 
@@ -58,7 +58,7 @@ class Shapes:
     """A table of chances has a row for each zone, and a column for each range of amounts."""
 
     base: Policy
-    grid: Grid
+    grid: Zones
     costs: CostModel
     weights: Floats
     """By zone, the share of its cases that the figure depends on."""
@@ -86,7 +86,7 @@ class Shapes:
         """The zones up to the last that matters."""
         return int(np.flatnonzero(self.weights).max(initial=-1)) + 1
 
-    def cells(self, rows: Population) -> Ints:
+    def cells(self, rows: ForecastRows) -> Ints:
         """Each row's place in a flattened table."""
         zones = 0 if self.both_sides else self.grid.zones(rows.score)
         return zones * (len(self.edges) + 1) + np.searchsorted(

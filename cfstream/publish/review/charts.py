@@ -16,7 +16,7 @@ from cfstream.publish.chart import (
     target_line,
 )
 from cfstream.publish.cohorts import tables, wording
-from cfstream.publish.review.terms import Terms
+from cfstream.publish.review.terms import Vocabulary
 from cfstream.words import counted, percent, setting
 
 INTERVAL_KEYS = (
@@ -29,7 +29,10 @@ _MOST_TICKS = 6
 
 
 def trend(
-    name: str, points: Sequence[tuple[Cohort, Figure | None]], goals: Sequence[float], terms: Terms
+    name: str,
+    points: Sequence[tuple[Cohort, Figure | None]],
+    goals: Sequence[float],
+    terms: Vocabulary,
 ) -> Chart | None:
     """A figure by cohort. `goals` are its targets' limits."""
     known = [(cohort, figure) for cohort, figure in points if figure is not None]
@@ -215,7 +218,7 @@ def _reading(at: Position, name: str, figure: Figure, title: str) -> ChartValue:
 
 
 def _trend_title(
-    name: str, first: tuple[Cohort, Figure], last: tuple[Cohort, Figure], terms: Terms
+    name: str, first: tuple[Cohort, Figure], last: tuple[Cohort, Figure], terms: Vocabulary
 ) -> str:
     subject, (before, old), (after, new) = wording.label(name).name, first, last
     was, now = (terms.limits(name, figure, short=True) for figure in (old, new))

@@ -11,7 +11,7 @@ from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
 from cfstream.monitor.setup.settings import DatedPolicy, Settings
 from cfstream.planning.cohorts.results import CohortPlan
-from cfstream.publish.review.terms import Terms
+from cfstream.publish.review.terms import Vocabulary
 from cfstream.stream.formats import LabelValues
 
 _SPANS = (3, 12)
@@ -36,7 +36,7 @@ class CohortMaterial:
     spans: Mapping[str, Cohort]
     """Several cohorts together, by the name that the page gives them."""
     settings: Settings
-    terms: Terms
+    terms: Vocabulary
     scheduled: DatedPolicy | None = None
     """Exploration that is in the config, and has yet to begin."""
     plans: Sequence[CohortPlan] = ()
@@ -74,7 +74,7 @@ class CohortMaterial:
             monitor = report(selection.first, segments=True)
         last = source.settings.timeline()[-1]
         is_due = last.start > source.as_of and OrientedPolicy.of(last.policy).epsilon > 0
-        terms = Terms.of(source.settings, labels)
+        terms = Vocabulary.of(source.settings, labels)
         return cls(monitor, spans, source.settings, terms, last if is_due else None)
 
     def with_plans(self, plans: Iterable[CohortPlan]) -> "CohortMaterial":

@@ -7,7 +7,7 @@ from cfstream.planning.results import Advice
 from cfstream.publish.cohorts import wording
 from cfstream.publish.review.changes import unfinished
 from cfstream.publish.review.material import CohortMaterial
-from cfstream.publish.review.terms import Terms, period
+from cfstream.publish.review.terms import Vocabulary, period
 from cfstream.snapshot import MonitorReport
 from cfstream.words import amount, counted, percent, setting
 
@@ -128,7 +128,7 @@ def _better_policy(material: CohortMaterial, troubled: Cohort | None) -> Step | 
     return None
 
 
-def _other_cutoff(cohort: Cohort, row: CutOff, when: str, terms: Terms) -> Step:
+def _other_cutoff(cohort: Cohort, row: CutOff, when: str, terms: Vocabulary) -> Step:
     cases = cohort.cases
     way = "stricter" if row.accepted < cases.accepted else "looser"
     # Where the policy changed within the period, no one row was in force.

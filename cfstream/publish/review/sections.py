@@ -12,7 +12,7 @@ from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, wordin
 from cfstream.publish.cohorts.spend import spend_table
 from cfstream.publish.review import charts
 from cfstream.publish.review.material import CohortMaterial
-from cfstream.publish.review.terms import Terms
+from cfstream.publish.review.terms import Vocabulary
 from cfstream.publish.tables import DisplayTable, IntervalBar
 from cfstream.words import setting
 
@@ -150,7 +150,7 @@ def _groups(cohort: Cohort, field: str, segments: Sequence[CohortSegment]) -> Gr
     )
 
 
-def _figures(cohort: Cohort, figures: Figures, terms: Terms) -> DisplayTable:
+def _figures(cohort: Cohort, figures: Figures, terms: Vocabulary) -> DisplayTable:
     rows, bars = [], []
     for name in wording.LABELS | figures:
         if figure := figures.get(name):

@@ -9,7 +9,7 @@ from cfstream.planning.results import Advice
 from cfstream.publish.cohorts import wording
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.publish.review.next_step import Step, eta_step, follow_up, next_step
-from cfstream.publish.review.terms import Terms, period
+from cfstream.publish.review.terms import Vocabulary, period
 from cfstream.snapshot import MonitorReport
 from cfstream.words import counted, percent, setting
 
@@ -101,7 +101,7 @@ def summary(
     )
 
 
-def _how_it_did(monitor: MonitorCohorts, cohort: Cohort, terms: Terms) -> str:
+def _how_it_did(monitor: MonitorCohorts, cohort: Cohort, terms: Vocabulary) -> str:
     name = "bad_rate_accepted" if cohort.figures.get("bad_rate_accepted") else "bad_rate"
     size, how = (
         (cohort.cases.all, "decided") if name == "bad_rate" else (cohort.cases.accepted, "accepted")
@@ -132,7 +132,9 @@ def _standing(
     return worst[1].status, worst if worst[1].status in ("breached", "blocked") else None
 
 
-def _on_target(cohort: Cohort, result: TargetResult, monitor: MonitorCohorts, terms: Terms) -> str:
+def _on_target(
+    cohort: Cohort, result: TargetResult, monitor: MonitorCohorts, terms: Vocabulary
+) -> str:
     name, when = wording.label(result.figure).name, period(monitor, cohort)
     name = name if name.isupper() else name.lower()
     name = f"share of {name}" if "cases" in name else name
@@ -203,7 +205,7 @@ def _unknown(cohort: Cohort, *, audits: bool) -> Iterator[str]:
         )
 
 
-def _tiles(cohort: Cohort, terms: Terms, delta: float) -> Iterator[Tile]:
+def _tiles(cohort: Cohort, terms: Vocabulary, delta: float) -> Iterator[Tile]:
     for name, title in _TILES.items():
         if figure := cohort.figures.get(name):
             remark = f"somewhere in this range, with {setting(100 * (1 - delta))}% confidence"

@@ -15,14 +15,14 @@ _MONTH = re.compile(r"\b[0-9]{4}-[0-9]{2}\b")
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class Vocabulary:
     bad_label: int
     bad: str | None = None
     good: str | None = None
     currency: str | None = None
 
     @classmethod
-    def of(cls, settings: Settings, labels: LabelValues) -> "Terms":
+    def of(cls, settings: Settings, labels: LabelValues) -> "Vocabulary":
         """The settings' names, or else the input's words for the labels."""
         bad_label = int(settings.accept == "below")
         spelled = [_word(listed(values)) for values in (labels.zero, labels.one)]

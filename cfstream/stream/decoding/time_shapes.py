@@ -58,7 +58,7 @@ _MONTH_STARTS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class TimeShape:
     spans: Mapping[str, tuple[int, int]]
     month: int | None
     """If the shape names it."""
@@ -68,7 +68,7 @@ class Shape:
     """None without a zone."""
 
     @classmethod
-    def of(cls, shape: bytes, date_order: str | None) -> "Shape":
+    def of(cls, shape: bytes, date_order: str | None) -> "TimeShape":
         text = shape.decode("latin-1").lower()
         found = next(
             filter(None, (re.fullmatch(pattern, text, re.ASCII) for pattern in _PATTERNS)), None

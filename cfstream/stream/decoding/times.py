@@ -16,7 +16,7 @@ from cfstream.events.fields import DATE_CEILING, DATE_FLOOR
 from cfstream.stream.decoding.column import Column, Moments, as_list
 from cfstream.stream.decoding.numbers import numbers_or_gaps, read_numbers
 from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
-from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, Shape
+from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, TimeShape
 from cfstream.stream.formats import InputFormat, parse_zone
 
 NO_ZONE: Final = 'has no zone; set time_zone (--time-zone), such as "UTC" or "Europe/Berlin"'
@@ -127,7 +127,7 @@ class TimeReader:
     def _read_shape(self, text_shape: bytes, texts: np.ndarray) -> Times:
         if len(text_shape) > _LONGEST_TEXT:
             raise BadValueError(NOT_A_TIME)
-        shape = Shape.of(text_shape, self._format.date_order)
+        shape = TimeShape.of(text_shape, self._format.date_order)
         seconds, valid = shape.seconds(texts)
         written = None
         if not shape.has_clock:

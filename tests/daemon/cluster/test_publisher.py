@@ -8,7 +8,7 @@ import pytest
 from cfstream.daemon.cluster import publisher as publishing
 from cfstream.daemon.cluster import wire
 from cfstream.daemon.cluster.checkpoint import COUNTS, MEMORY, ShardSummary
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import Settings
@@ -39,7 +39,7 @@ def publisher_after(monkeypatch):
 
         feed = SimpleNamespace(read=read, close=lambda: None)
         monkeypatch.setattr(publishing, "SummaryFeed", lambda *_: feed)
-        publisher = publishing.Publisher(Group(SETTINGS, SPECS, 2), EngineLock(), stopping)
+        publisher = publishing.Publisher(ConsumerGroup(SETTINGS, SPECS, 2), EngineLock(), stopping)
         publisher.term = object()
         publisher.run()
         return publisher

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cfstream.daemon.cluster.checkpoint import saved_cases
-from cfstream.daemon.cluster.group import Group
+from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.shard import Shard
 from cfstream.daemon.cluster.topics import prepare_topics
 from cfstream.errors import CfstreamError
@@ -30,7 +30,7 @@ SPECS = [MonitorSpec(Settings(name="loans", threshold=0.5))]
 def new_group(kafka, **more):
     given = {"bootstrap_servers": kafka.address, "group_id": unique("group")} | more
     settings = KafkaSourceSettings(name="k", scale_out=True, **{"topics": (kafka.topic(),)} | given)
-    return Group(settings, SPECS, prepare_topics(settings))
+    return ConsumerGroup(settings, SPECS, prepare_topics(settings))
 
 
 @pytest.fixture

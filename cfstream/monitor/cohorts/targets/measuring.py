@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,11 +65,8 @@ def measure(
             return Measured(None)
         cases, name = cases.only(cases.accepted), name.removesuffix("_accepted")
     if name in ("auc", "gini", "ks"):
-
-        def ranking(cases: Cases) -> Figure | None:
-            return _ranking(name, cases, method)
-
-        return Measured(ranking(cases), _filled(cases, _splits(cases), ranking), by_floor=False)
+        ranked = partial(ranking, name, method=method)
+        return Measured(ranked(cases), _filled(cases, _splits(cases), ranked), by_floor=False)
     if name in OF_SCORES:
         return Measured(findings(cohort, settings, reference(), 1).figures[name])
     if name in CHANGES:
@@ -107,7 +105,7 @@ def measure_gap(
     return Measured(gap(own, other), filter(None, filled()))
 
 
-def _ranking(name: str, cases: Cases, method: Method) -> Figure | None:
+def ranking(name: str, cases: Cases, method: Method) -> Figure | None:
     sampled = sampled_prefixes(cases, method)
     if name == "ks":
         return ks(cases, sampled + logical_prefixes(cases, ~cases.sampled))
