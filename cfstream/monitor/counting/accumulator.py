@@ -1,16 +1,17 @@
 """What every way of counting cases has in common."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from cfstream.arrays import Floats, Ints
+from cfstream.events.fields import ABSENT
 from cfstream.monitor.counting.score_grid import Grid
 from cfstream.monitor.counting.segments import TrackedSegments
 from cfstream.monitor.joining.case_kinds import IMMATURE, KIND_BITS, Kinds, route, route_audits
-from cfstream.monitor.joining.case_table import Rows
+from cfstream.monitor.joining.row_columns import RowColumns
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_labels, facing_scores
 from cfstream.policy import Policy
 
@@ -21,7 +22,7 @@ _Saved = TypeVar("_Saved")
 class Counted:
     """Decided cases under one policy, with what several accumulators need to know of them."""
 
-    rows: Rows
+    rows: RowColumns
     period: int
     policy: Policy
     rule: OrientedPolicy
@@ -34,7 +35,7 @@ class Counted:
     @cached_property
     def scores(self) -> Floats:
         """Facing the rule's way."""
-        return facing_scores(np.ascontiguousarray(self.rows["score"]), self.policy.accept)
+        return facing_scores(self.rows["score"], self.policy.accept)
 
     @cached_property
     def kinds(self) -> Kinds:
@@ -56,6 +57,14 @@ class Counted:
     def keys(self) -> Ints:
         return self.cells << KIND_BITS | self.kinds
 
+    @cached_property
+    def unlabelled(self) -> "Counted":
+        """The same cases before their labels came, as far as `kinds` and `keys` go."""
+        rows = self.rows.having(label=np.full(len(self.rows), ABSENT, np.int8))
+        before = replace(self, rows=rows)
+        vars(before).update(scores=self.scores, cells=self.cells)
+        return before
+
 
 class Accumulator(Protocol[_Saved]):
     """Whole-number sums over cases, so that order, batching and sharding cannot change a bit.
@@ -65,6 +74,9 @@ class Accumulator(Protocol[_Saved]):
 
     def add(self, cases: Counted, sign: int) -> None:
         """Count the cases, or with −1 take back exactly what counting them added."""
+
+    def label(self, cases: Counted) -> None:
+        """Count the cases in place of themselves as they were counted without a label."""
 
     def merge(self, other: Self) -> None:
         """Count all that another has counted."""

@@ -20,7 +20,8 @@ from cfstream.monitor.counting.selection import DecidedWithin
 from cfstream.monitor.counting.sparse_counts import SparseCounts
 from cfstream.monitor.counting.time_blocks import TimeBlocks
 from cfstream.monitor.joining.case_kinds import KIND_BITS, Kinds, regions
-from cfstream.monitor.joining.case_table import DECIDED, NOT_COUNTED, Rows, has, pick
+from cfstream.monitor.joining.case_table import DECIDED, NOT_COUNTED, has
+from cfstream.monitor.joining.row_columns import AnyRows, RowColumns
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
@@ -91,7 +92,7 @@ class Counts:
         for blocks in self.blocks_by_period.values():
             blocks.scores[:] = 0
 
-    def place(self, rows: Rows) -> None:
+    def place(self, rows: AnyRows) -> None:
         """Give new cases their policy period, but for those that are not counted."""
         if len(self.timeline.periods) > 1:
             counted = rows["period"] < EARLIER
@@ -100,7 +101,7 @@ class Counts:
             early = rows["period"] == EARLIER
             rows["period"][early] = EARLIER + self.earlier.periods_at(rows["time"][early])
 
-    def add(self, rows: Rows, sign: int = 1) -> None:
+    def add(self, rows: AnyRows, sign: int = 1) -> None:
         accumulators = self.accumulators
         for cases in self.counted(rows):
             if cases.period < EARLIER:
@@ -110,18 +111,28 @@ class Counts:
             elif self.cohorts is not None:
                 self.cohorts.add(cases, sign)
 
-    def selects(self, rows: Rows) -> Bools | np.bool_:
+    def label(self, rows: RowColumns) -> None:
+        """For cases that were counted without a label, and differ only in what came with it."""
+        accumulators = self.accumulators
+        for cases in self.counted(rows):
+            if cases.period < EARLIER:
+                for accumulator in accumulators:
+                    accumulator.label(cases)
+                if blocks := self._time_blocks(cases.period):
+                    blocks.move(_ticks(cases), _columns(cases.unlabelled), _columns(cases))
+            elif self.cohorts is not None:
+                self.cohorts.label(cases)
+
+    def selects(self, rows: AnyRows) -> Bools | np.bool_:
         return np.True_ if self.within is None else self.within.holds(rows)
 
-    def counted(self, rows: Rows) -> Iterator[Counted]:
+    def counted(self, rows: AnyRows) -> Iterator[Counted]:
         """The cases among these rows that count, by policy period."""
-        decided = has(rows, DECIDED) & self.selects(rows)
-        if not decided.all():
-            rows = pick(rows, decided)
+        rows = RowColumns.of(rows)
+        rows = rows.only(has(rows, DECIDED) & self.selects(rows))
         audits = self.spec.settings.kind.is_self_selected
-        for period, members in _by_period(rows):
+        for period, own in _by_period(rows):
             timeline, at = self.timeline if period < EARLIER else self.earlier, period % EARLIER
-            own = rows if isinstance(members, slice) else pick(rows, members)
             policy, rule = timeline.periods[at].policy, timeline.rules[at]
             yield Counted(own, period, policy, rule, self.horizon, self.tracked, self.grid, audits)
 
@@ -140,10 +151,7 @@ class Counts:
     def _add_to_time_blocks(self, cases: Counted, sign: int) -> None:
         if blocks := self._time_blocks(cases.period):
             bins = self._bins(cases.rule).take(cases.cells, mode="clip")
-            columns = time_blocks.columns(regions(cases.scores, cases.rule), cases.kinds)
-            blocks.add(
-                time_blocks.ticks(cases.rows["time"], cases.rows["run"]), bins, columns, sign
-            )
+            blocks.add(_ticks(cases), bins, _columns(cases), sign)
 
     def _time_blocks(self, period: int) -> TimeBlocks | None:
         if period >= self.first_with_blocks and period not in self.blocks_by_period:
@@ -167,10 +175,18 @@ class Counts:
         return CellCounts(rule, *self.grid.spans(keys >> KIND_BITS, rule.cuts), kinds, counts)
 
 
-def _by_period(rows: Rows) -> Iterator[tuple[int, Ints | slice]]:
-    periods = np.ascontiguousarray(rows["period"])
+def _ticks(cases: Counted) -> Ints:
+    return time_blocks.ticks(cases.rows["time"], cases.rows["run"])
+
+
+def _columns(cases: Counted) -> Ints:
+    return time_blocks.columns(regions(cases.scores, cases.rule), cases.kinds)
+
+
+def _by_period(rows: RowColumns) -> Iterator[tuple[int, RowColumns]]:
+    periods = rows["period"]
     if len(periods) and periods.min() == periods.max() != NOT_COUNTED:
-        yield int(periods[0]), slice(None)
+        yield int(periods[0]), rows
         return
     for period in np.flatnonzero(np.bincount(periods[periods != NOT_COUNTED])):
-        yield int(period), np.flatnonzero(periods == period)
+        yield int(period), rows.only(periods == period)

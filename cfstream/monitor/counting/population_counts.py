@@ -54,6 +54,10 @@ class Window:
                 if bucket <= self._last:
                     self.by_period[period].add(keys[members], sign)
 
+    def label(self, cases: Counted) -> None:
+        self.add(cases.unlabelled, -1)
+        self.add(cases, 1)
+
     def merge(self, other: "Window") -> None:
         for (bucket, period), tally in other.buckets.items():
             self._include(bucket, period, tally)
@@ -113,6 +117,10 @@ class PopulationCounts:
             self.segments[tracked.field][cases.period].add(own << SEGMENT_SHIFT | keys, sign)
             changed = np.unique(own, return_counts=True)[0]
             self.segment_changes.update((changed + tracked.key).tolist())
+
+    def label(self, cases: Counted) -> None:
+        self.add(cases.unlabelled, -1)
+        self.add(cases, 1)
 
     def merge(self, other: "PopulationCounts") -> None:
         by_field = [(self.segments[field], theirs) for field, theirs in other.segments.items()]

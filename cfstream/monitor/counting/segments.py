@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Ints
 from cfstream.events.batch import Categories
-from cfstream.monitor.joining.case_table import SEGMENT, Rows, further_segment, names_of
+from cfstream.monitor.joining.case_table import SEGMENT, further_segment, names_of
+from cfstream.monitor.joining.row_columns import AnyRows
 from cfstream.monitor.setup.settings import LONGEST_NAME
 from cfstream.monitor.spec import MonitorSpec
 
@@ -115,7 +116,7 @@ class TrackedSegments:
         (own,) = (each for each in self if each.key == key - code)
         return SegmentName(own.field, own.names[code], code)
 
-    def of_rows(self, rows: Rows) -> Iterator[tuple[FieldSegments, Ints]]:
+    def of_rows(self, rows: AnyRows) -> Iterator[tuple[FieldSegments, Ints]]:
         """Each field that has segments, with the rows' codes."""
         for each in self:
             if each.names and each.column in names_of(rows.dtype):

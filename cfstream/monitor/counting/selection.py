@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfstream.arrays import Bools
-from cfstream.monitor.joining.case_table import Rows, written_days
+from cfstream.monitor.joining.case_table import written_days
+from cfstream.monitor.joining.row_columns import AnyRows
 from cfstream.monitor.setup.calendar import Calendar, Span
 
 
@@ -20,7 +21,7 @@ class DecidedWithin:
         days = Calendar("day", zone)
         return cls(Span.of(days, first, last), days)
 
-    def holds(self, rows: Rows) -> Bools:
+    def holds(self, rows: AnyRows) -> Bools:
         """A bare date stays on its day in every zone, and a case without a time is outside."""
         times = np.ascontiguousarray(rows["time"])
         days = self.days.numbers(times, written_days(rows))

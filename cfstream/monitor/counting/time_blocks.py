@@ -32,13 +32,15 @@ class TimeBlocks:
         """By region, then kind."""
 
     def add(self, ticks: Ints, bins: NDArray[np.uint8], columns: Ints, sign: int) -> None:
-        # Neighbours mostly share a block, so look each stretch up once.
-        starts = np.flatnonzero(np.diff(ticks >> self.level, prepend=_BEFORE_ALL_TIME - 1))
-        self._make_room(ticks[starts] >> self.level)
-        rows = np.searchsorted(self.blocks, ticks[starts] >> self.level)
-        rows = np.repeat(rows, np.diff(starts, append=len(ticks)))
+        rows = self._rows(ticks)
         np.add.at(self.scores.reshape(-1), rows * SCORE_BINS + bins, sign)
         np.add.at(self.kinds.reshape(-1), rows * COLUMNS + columns, sign)
+
+    def move(self, ticks: Ints, before: Ints, after: Ints) -> None:
+        """Counted cases change their columns."""
+        firsts = self._rows(ticks) * COLUMNS
+        np.add.at(self.kinds.reshape(-1), firsts + before, -1)
+        np.add.at(self.kinds.reshape(-1), firsts + after, 1)
 
     def first(self, count: int) -> "TimeBlocks":
         """Its earliest blocks, to read only."""
@@ -66,6 +68,19 @@ class TimeBlocks:
             if len(blocks) < len(counts):
                 yield (counts := np.add.reduceat(counts, starts))
 
+    def _rows(self, ticks: Ints) -> Ints:
+        """Each tick's block, which is made if need be."""
+        level, spans = self.level, ticks >> self.level
+        least, most = int(spans.min()), int(spans.max())
+        if most - least < len(spans):  # Few spans, as is usual, so each is looked up once.
+            spans -= least
+            listed = np.arange(least, most + 1)
+            self._make_room(listed[np.bincount(spans) > 0])
+        else:
+            listed, spans = np.unique(spans, return_inverse=True)
+            self._make_room(listed)
+        return np.searchsorted(self.blocks, listed >> (self.level - level)).take(spans)
+
     def _make_room(self, wanted: Ints) -> None:
         blocks = np.unique(np.concatenate([self.blocks, wanted]), return_counts=True)[0]
         if len(blocks) == len(self.blocks):
@@ -92,6 +107,8 @@ def runs(first: int, count: int) -> Ints:
 
 def ticks(times: Floats, runs: NDArray[np.uint32]) -> Ints:
     untimed = np.isnan(times)
+    if not untimed.any():
+        return (times * 1000).astype(np.int64)
     by_order = runs.astype(np.int64) + _BEFORE_ALL_TIME
     if untimed.all():
         return by_order

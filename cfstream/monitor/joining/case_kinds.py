@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from cfstream.arrays import Floats, Ternary
 from cfstream.events.batch import ABSENT
 from cfstream.monitor.joining import coins
-from cfstream.monitor.joining.case_table import ACCEPTED_LATER, COIN_IN_DOUBT, Rows, has, names_of
+from cfstream.monitor.joining.case_table import ACCEPTED_LATER, COIN_IN_DOUBT, has, names_of
+from cfstream.monitor.joining.row_columns import AnyRows
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
 
 Kinds: TypeAlias = NDArray[np.uint8]
@@ -79,7 +80,7 @@ def regions(scores: Floats, rule: OrientedPolicy) -> NDArray[np.int8]:
     return (scores >= rule.edge).view(np.int8) + (scores >= rule.threshold).view(np.int8)
 
 
-def route(rows: Rows, scores: Floats, labels: Ternary, rule: OrientedPolicy) -> Kinds:
+def route(rows: AnyRows, scores: Floats, labels: Ternary, rule: OrientedPolicy) -> Kinds:
     """The kinds of cases under one rule, whose way `scores` and `labels` already face."""
     region = regions(scores, rule)
     kinds: Kinds = _KINDS.take(
@@ -121,7 +122,7 @@ def _repeated(kinds: Kinds, flags: NDArray[np.uint16], region: NDArray[np.int8])
     return changed
 
 
-def route_audits(rows: Rows) -> Kinds:
+def route_audits(rows: AnyRows) -> Kinds:
     """Under self-selection only a random audit chooses a case; any other label was volunteered."""
     role = np.where(rows["explored"] == 1, ChosenBy.CHOSEN, ChosenBy.PASSED)
     role[has(rows, COIN_IN_DOUBT)] = ChosenBy.IN_DOUBT

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Digests, Floats, Ints
 from cfstream.errors import CfstreamError
 from cfstream.events.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Field, Kept, kept_as
+from cfstream.monitor.joining.digest_index import DigestIndex
+from cfstream.monitor.joining.row_columns import AnyRows, RowColumns
 from cfstream.monitor.joining.row_store import RowStore
 
 Rows: TypeAlias = NDArray[np.void]
@@ -150,7 +152,7 @@ def converted(rows: Rows, layout: Layout) -> Rows:
     return result
 
 
-def written_days(rows: Rows) -> Floats:
+def written_days(rows: AnyRows) -> Floats:
     """Each decision's date as written, in days since 1970. NaN unless its time was a bare date."""
     dated, days = (rows["flags"] & DATE_FLAGS) >> DATE_SHIFT, np.full(len(rows), np.nan)
     if dated.any():
@@ -187,9 +189,14 @@ def stacked(*parts: Rows) -> Rows:
     )
 
 
-def has(rows: Rows, flag: int) -> Bools:
+def has(rows: AnyRows, flag: int) -> Bools:
     found: Bools = (rows["flags"] & flag) != 0
     return found
+
+
+def _has_repeats(digests: Digests) -> bool:
+    ordered = np.sort(digests)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 class CaseTable:
@@ -205,7 +212,7 @@ class CaseTable:
         self._size = 0
         self._open = 0
         self._saved_before = False
-        self._slots = np.full(1024, _EMPTY, np.int32)
+        self._index = DigestIndex(0)
         # The range of times in each stretch of rows lets a search by time skip most of them.
         self._earliest = np.zeros(0)
         self._latest = np.zeros(0)
@@ -218,8 +225,13 @@ class CaseTable:
         return self._rows.layout
 
     @property
+    def end(self) -> int:
+        """The first place that no row has had."""
+        return self._size
+
+    @property
     def nbytes(self) -> int:
-        return self._rows.nbytes + self._changed.nbytes + self._slots.nbytes
+        return self._rows.nbytes + self._changed.nbytes + self._index.nbytes
 
     def widen(self, names: Iterable[str]) -> None:
         """Make room for the optional fields among these, absent in the cases so far."""
@@ -227,44 +239,35 @@ class CaseTable:
 
     def find(self, digests: Digests) -> Ints:
         """Each digest's place, or −1."""
-        places = np.full(len(digests), _EMPTY, np.int64)
-        if self._size == 0:
-            return places
-        digests = np.ascontiguousarray(digests)
-        # Every fourth word is a digest, and `take` is far quicker on an array without gaps.
-        words, asking = self._rows.head.view(np.uint64), np.arange(len(digests))
-        slot, step = self._probe(digests)
-        while len(asking):
-            place = self._slots.take(slot)
-            taken = (place != _EMPTY).nonzero()[0]
-            asking, place = asking.take(taken), place.take(taken).astype(np.int64)
-            differs = words.take(4 * place) != digests.take(asking)
-            further = differs.nonzero()[0]
-            place[further] = _EMPTY
-            places[asking] = place
-            asking, further = asking.take(further), taken.take(further)
-            step = step.take(further)
-            slot = (slot.take(further) + step) & (len(self._slots) - 1)
-        return places
+        return self._index.find(digests, self._rows.digests_at)[0]
 
     def locate(self, digests: Digests) -> Ints:
         """Each digest's place, with an empty row for each that is new."""
-        places = self.find(digests)
+        places, slots = self._index.find(digests, self._rows.digests_at)
         absent = np.flatnonzero(places == _EMPTY)
         if len(absent):
-            new = digests[absent]
+            new, slots = digests.take(absent), slots.take(absent)
             rank = np.arange(len(new))
-            ordered = np.sort(new)
-            if (ordered[1:] == ordered[:-1]).any():
-                new, rank = np.unique(new, return_inverse=True)
+            if _has_repeats(new):
+                new, first, rank = np.unique(new, return_index=True, return_inverse=True)
+                slots = slots[first]
             places[absent] = self._size + rank
-            self._append(new)
+            self._append(new, slots)
         return places
 
     def read(self, places: Ints) -> Rows:
         return self._rows.read(places)
 
-    def write(self, places: Ints, rows: Rows, *, changed: bool = True) -> None:
+    def columns(self, places: Ints) -> RowColumns:
+        """To be used up before the table next changes."""
+        return self._rows.columns(places)
+
+    def write_labels(self, places: Ints, rows: RowColumns) -> None:
+        """`write` for rows that differ only in their flags and in what comes with a label."""
+        self._rows.write_labels(places, rows, kept_as(Kept.WITH_LABEL))
+        self._changed[places] = True
+
+    def write(self, places: Ints, rows: AnyRows, *, changed: bool = True) -> None:
         """Replace the rows at distinct places."""
         self._open -= int(np.count_nonzero(self._rows.flags.take(places)))
         self._open += int(np.count_nonzero(rows["flags"]))
@@ -310,8 +313,7 @@ class CaseTable:
         self._saved_before = True
         for start in range(0, len(rows), CHUNK):
             chunk = converted(rows[start : start + CHUNK], self.layout)
-            ordered = np.sort(chunk["digest"])
-            if (ordered[1:] == ordered[:-1]).any():
+            if _has_repeats(chunk["digest"]):
                 from_end = np.unique(chunk["digest"][::-1], return_index=True)[1]
                 chunk = pick(chunk, np.sort(len(chunk) - 1 - from_end))
             chunk["flags"][is_closed(chunk)] = 0
@@ -342,7 +344,7 @@ class CaseTable:
         self._size = size
         self._reindex()
 
-    def _append(self, digests: Digests) -> None:
+    def _append(self, digests: Digests, slots: Ints) -> None:
         first, self._size = self._size, self._size + len(digests)
         if self._size > len(self._rows):
             capacity = self._size + self._size // 64
@@ -352,34 +354,19 @@ class CaseTable:
             self._earliest = np.append(self._earliest, np.full(new_zones, np.inf))
             self._latest = np.append(self._latest, np.full(new_zones, -np.inf))
         self._rows.head["digest"][first : self._size] = digests
-        if 4 * self._size > 3 * len(self._slots):
-            self._reindex()
+        if self._index.has_room_for(self._size):
+            self._index.add(digests, first, slots)
         else:
-            self._index(first, self._size)
+            self._reindex()
 
     def _reindex(self) -> None:
-        del self._slots
-        self._slots = np.full(1 << max(10, (4 * self._size // 3).bit_length()), _EMPTY, np.int32)
+        del self._index
+        self._index = DigestIndex(self._size)
         for start in range(0, self._size, CHUNK):
-            self._index(start, min(start + CHUNK, self._size))
+            stretch = slice(start, min(start + CHUNK, self._size))
+            self._index.add(self._rows.head["digest"][stretch].copy(), start)
 
-    def _index(self, start: int, stop: int) -> None:
-        places = np.arange(start, stop, dtype=np.int32)
-        slot, step = self._probe(self._rows.head["digest"][start:stop])
-        while len(places):
-            held = self._slots.take(slot)
-            # Of several claims to one slot the last stays, and reading back tells who lost.
-            self._slots[slot] = np.where(held == _EMPTY, places, held)
-            lost = (self._slots.take(slot) != places).nonzero()[0]
-            places, step = places.take(lost), step.take(lost)
-            slot = (slot.take(lost) + step) & (len(self._slots) - 1)
-
-    def _probe(self, digests: Digests) -> tuple[Ints, Ints]:
-        """The first slot to try and the odd stride to the next, from different bits."""
-        bits = digests.astype(np.int64)
-        return bits & (len(self._slots) - 1), (bits >> 32) | 1
-
-    def _note_times(self, places: Ints, rows: Rows) -> None:
+    def _note_times(self, places: Ints, rows: AnyRows) -> None:
         if not len(places):
             return
         zones, time = places >> _ZONE_BITS, np.ascontiguousarray(rows["time"])

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Floats, Ints, Ternary
 from cfstream.monitor.joining.case_table import DECIDED, OUTCOME_SEEN, Rows, has, names_of
+from cfstream.monitor.joining.row_columns import AnyRows
 
 # The bits of a row's `heard`. A row with one label has none of the first five.
 _LABEL_0, _LABEL_1 = 1, 2
@@ -42,7 +43,7 @@ def minutes(times: Floats) -> Ints:
     return counted.astype(np.int64)
 
 
-def first_reported_bad(rows: Rows, bad: int, at: Ints) -> Ints:
+def first_reported_bad(rows: AnyRows, bad: int, at: Ints) -> Ints:
     """For these rows, the minute of the earliest dated outcome with the bad label, or 0.
 
     A feed that restates a status each month moves `label_time`, and leaves this as it is.

@@ -4,8 +4,10 @@ repeats.py makes one decision of several, and conflicts.py one label.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Ints
 from cfstream.events.batch import ABSENT, Batch
@@ -30,6 +32,7 @@ from cfstream.monitor.joining.case_table import (
 )
 from cfstream.monitor.joining.conflicts import OTHER_SCORES, settle_labels
 from cfstream.monitor.joining.repeats import DecisionSettings, settle
+from cfstream.monitor.joining.row_columns import RowColumns
 from cfstream.monitor.setup.oriented_policy import facing_label
 
 _KEPT_FLAGS = LABELLED | OUTCOME_SEEN[0] | OUTCOME_SEEN[1] | INELIGIBLE
@@ -44,11 +47,21 @@ class Joined:
 
 
 def as_rows(batch: Batch, layout: Layout) -> Rows:
-    """Each event as a case of its own."""
-    rows = np.zeros(len(batch), layout)
-    for name in FIELDS.keys() & names_of(layout):
-        rows[name] = getattr(batch, name)
-    rows["label_time"] = np.fmax(batch.time, -np.inf)
+    return as_columns(batch, layout).packed()
+
+
+def as_columns(batch: Batch, layout: Layout) -> RowColumns:
+    """Each event as a case of its own. A column of the batch is shared: replace it to change it."""
+
+    def fetch(name: str) -> NDArray[Any]:
+        if name in FIELDS:
+            return np.ascontiguousarray(getattr(batch, name), layout[name])
+        if name == "label_time":
+            times: NDArray[Any] = np.fmax(batch.time, -np.inf, dtype=np.float64)
+            return times
+        return np.zeros(len(batch), layout[name])
+
+    rows = RowColumns(layout, len(batch), fetch)
     decided = ~np.isnan(batch.score)
     rows["flags"] = (
         decided * np.uint8(DECIDED)

@@ -1,13 +1,14 @@
 """Rows kept in as few bytes as their values allow, and given back whole, bit for bit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cfstream.arrays import Ints
+from cfstream.arrays import Digests, Ints
+from cfstream.monitor.joining.row_columns import AnyRows, RowColumns
 
 _HEAD: Final = np.dtype(
     [("digest", "<u8"), ("score", "<f8"), ("time", "<f8"), ("label_time", "<f8")]
@@ -39,7 +40,7 @@ class _Column:
         elif self.usual:
             out.view(self._bits)[:] = self.usual
 
-    def write(self, places: Ints, values: NDArray[Any], capacity: int) -> None:
+    def write(self, places: Ints | slice, values: NDArray[Any], capacity: int) -> None:
         bits = values.view(self._bits)
         if self.kept is None:
             if not (bits != self.usual).any():
@@ -103,29 +104,73 @@ class RowStore:
         for each in self._arrays():
             each[stretch].view(np.uint8)[:] = 0
 
+    def digests_at(self, places: Ints) -> Digests:
+        # Every fourth word is a digest, and `take` is far quicker on an array without gaps.
+        return self.head.view(np.uint64).take(4 * places)
+
     def read(self, places: Ints) -> NDArray[np.void]:
         rows = np.zeros(len(places), self.layout)
         _head_of(rows)[:] = self.head.view(_OPAQUE_HEAD).take(places)
         rows["flags"] = self.flags.take(places)
-        answers = self._answers.take(places).view(np.int8)
-        for at, name in enumerate(_ANSWERS):
-            rows[name] = answers * np.int8(1 << 6 - 2 * at) >> 6
+        answers = self._answers.take(places)
+        for name in _ANSWERS:
+            rows[name] = _answer(answers, name)
         for name, column in self._columns.items():
             column.read(places, rows[name])
         return rows
 
-    def write(self, places: Ints, rows: NDArray[np.void]) -> None:
+    def columns(self, places: Ints) -> RowColumns:
+        head = cache(lambda: self.head.view(_OPAQUE_HEAD).take(places).view(_HEAD))
+        answers = self._answers.take(places)
+
+        def fetch(name: str) -> NDArray[Any]:
+            if name in _ANSWERS:
+                return _answer(answers, name)
+            if name not in self._columns:
+                return self.flags.take(places) if name == "flags" else head()[name].copy()
+            found = np.zeros(len(places), self.layout[name])
+            self._columns[name].read(places, found)
+            return found
+
+        return RowColumns(self.layout, len(places), fetch)
+
+    def write(self, places: Ints, rows: AnyRows) -> None:
         assert rows.dtype == self.layout
-        self.head.view(_OPAQUE_HEAD)[places] = _head_of(rows)
-        self.flags[places] = rows["flags"]
+        where = _as_slice(places)
+        if isinstance(rows, RowColumns):
+            for name in _HEAD.names or ():
+                self.head[name][where] = rows[name]
+        else:
+            self.head.view(_OPAQUE_HEAD)[where] = _head_of(rows)
+        self._write_narrow(where, rows, self._columns)
+
+    def write_labels(self, places: Ints, rows: RowColumns, further: Iterable[str]) -> None:
+        """Only the flags, the answers, `label_time` and those further fields that rows have."""
+        self.head.view(np.float64)[4 * places + 3] = rows["label_time"]
+        self._write_narrow(places, rows, self._columns.keys() & further)
+
+    def _write_narrow(self, where: Ints | slice, rows: AnyRows, names: Iterable[str]) -> None:
+        self.flags[where] = rows["flags"]
         explored, accepted, label = (rows[name].view(np.uint8) & 3 for name in _ANSWERS)
-        self._answers[places] = explored + accepted * 4 + label * 16
-        for name, column in self._columns.items():
-            column.write(places, rows[name], len(self))
+        self._answers[where] = explored + accepted * 4 + label * 16
+        for name in names:
+            self._columns[name].write(where, rows[name], len(self))
 
     def _arrays(self) -> list[NDArray[Any]]:
         further = (each.kept for each in self._columns.values() if each.kept is not None)
         return [self.head, self.flags, self._answers, *further]
+
+
+def _answer(answers: NDArray[np.uint8], name: str) -> NDArray[np.int8]:
+    return answers.view(np.int8) * np.int8(1 << 6 - 2 * _ANSWERS.index(name)) >> 6
+
+
+def _as_slice(places: Ints) -> Ints | slice:
+    """Distinct places, as a slice if they follow one another, as those of new cases do."""
+    is_run = len(places) and places[-1] - places[0] == len(places) - 1
+    if is_run and (places[1:] > places[:-1]).all():
+        return slice(places[0], places[-1] + 1)
+    return places
 
 
 def _head_of(rows: NDArray[np.void]) -> NDArray[np.void]:

@@ -11,7 +11,7 @@ from cfstream.monitor.counting.cohorts.counts import CohortCounts, CohortLayout
 from cfstream.monitor.counting.counts import EARLIER, Counts
 from cfstream.monitor.counting.score_drift import ScoreDrift
 from cfstream.monitor.counting.selection import DecidedWithin
-from cfstream.monitor.joining import coins
+from cfstream.monitor.joining import coins, first_events
 from cfstream.monitor.joining.case_table import (
     ANONYMOUS,
     DECIDED,
@@ -26,8 +26,9 @@ from cfstream.monitor.joining.case_table import (
     put,
 )
 from cfstream.monitor.joining.conflicts import count_conflicts
-from cfstream.monitor.joining.join import as_rows, is_unmatched, join
+from cfstream.monitor.joining.join import as_columns, is_unmatched, join
 from cfstream.monitor.joining.repeats import DecisionSettings
+from cfstream.monitor.joining.row_columns import AnyRows, RowColumns
 from cfstream.monitor.setup.oriented_policy import facing_scores
 from cfstream.monitor.setup.timeline import Timeline
 from cfstream.monitor.spec import MonitorSpec
@@ -43,6 +44,7 @@ class MonitorState(StateView):
         self.counts, self.marks, self.drift = counts, marks, drift
         self.problems, self.latched = JoinProblems(), Latched()
         self.numbering, self.cases = Numbering(), CaseTable()
+        self.watches_scores = True
 
     @classmethod
     def empty(cls, spec: MonitorSpec) -> "MonitorState":
@@ -66,7 +68,7 @@ class MonitorState(StateView):
         if self.counts.cohorts is not None:
             self.counts.cohorts.span = self.counts.within.span
 
-    def is_sampled(self, rows: Rows) -> Bools | np.bool_:
+    def is_sampled(self, rows: AnyRows) -> Bools | np.bool_:
         share = self.spec.settings.sample
         return np.True_ if share == 1 else coins.toss(rows["digest"], coins.KEPT_SHARE) < share
 
@@ -77,7 +79,7 @@ class MonitorState(StateView):
             return ingested
         self.revision += 1
         self._make_room(batch)
-        rows = as_rows(batch, self.cases.layout)
+        rows = as_columns(batch, self.cases.layout)
         anonymous = batch.digest == NO_ID
         wanted = ~anonymous | batch.eligible
         if anonymous.any():
@@ -96,11 +98,12 @@ class MonitorState(StateView):
         self._assign_runs(rows, is_new & np.isnan(batch.time))
 
         if (alone := anonymous & wanted).any():
-            self._count_anonymous(rows if alone.all() else pick(rows, alone))
+            self._count_anonymous(rows.only(alone))
         if (named := ~anonymous & wanted).any():
-            ingested.duplicates, is_news = self._join(rows if named.all() else pick(rows, named))
+            ingested.duplicates, is_news = self._take_named(rows.only(named))
             is_new[named] &= is_news
-        self.drift.observe(batch.score[is_new])
+        if self.watches_scores:
+            self.drift.observe(batch.score.compress(is_new))
         return ingested
 
     def advance(self, as_of: float) -> None:
@@ -150,7 +153,7 @@ class MonitorState(StateView):
             self.problems.unmatched -= int(np.count_nonzero(unmatched))
             self.revision += 1
 
-    def enter(self, rows: Rows) -> None:
+    def enter(self, rows: AnyRows) -> None:
         """Note decisions that are about to be counted for the first time."""
         self.counts.place(rows)
         times = rows["time"][(rows["period"] < EARLIER) & self.counts.selects(rows)]
@@ -198,19 +201,20 @@ class MonitorState(StateView):
             if not (np.isnan(column) | unused).all():
                 self.cases.widen([name])
 
-    def _number(self, rows: Rows, anonymous: Bools, stream: str, seed: int) -> None:
+    def _number(self, rows: RowColumns, anonymous: Bools, stream: str, seed: int) -> None:
         first, count = self.numbering.positions.get(stream, 0), int(np.count_nonzero(anonymous))
         self.numbering.positions[stream] = first + count
         seeds = self.numbering.seeds
         while stream not in seeds and seed in seeds.values():
             seed += 1
         where = slice(None) if count == len(rows) else anonymous
+        rows["digest"] = rows["digest"].copy()
         rows["digest"][where] = coins.digests_by_position(
             seeds.setdefault(stream, seed), first, count
         )
         rows["flags"][where] |= ANONYMOUS
 
-    def _assign_segments(self, rows: Rows, batch: Batch, counted: Bools) -> None:
+    def _assign_segments(self, rows: RowColumns, batch: Batch, counted: Bools) -> None:
         for tracked in self.counts.tracked:
             if (column := batch.attributes.get(tracked.field)) is None:
                 continue
@@ -219,24 +223,41 @@ class MonitorState(StateView):
                 self.counts.keep_segments(self.counts.tracked)
             rows[tracked.column] = tracked.codes(column)
 
-    def _assign_runs(self, rows: Rows, untimed: Bools) -> None:
+    def _assign_runs(self, rows: RowColumns, untimed: Bools) -> None:
         if count := int(np.count_nonzero(untimed)):
             where = slice(None) if count == len(rows) else untimed
             rows["run"][where] = time_blocks.runs(self.numbering.untimed_events, count)
             self.numbering.untimed_events += count
 
-    def _count_anonymous(self, rows: Rows) -> None:
+    def _count_anonymous(self, rows: RowColumns) -> None:
         self.enter(rows)
         self.counts.add(rows)
         waiting = rows["time"] > self.counts.horizon
         self._note_gone(rows["time"][~waiting])
         if waiting.any():
-            held = pick(rows, waiting)
+            held = rows.only(waiting)
             self.cases.write(self.cases.locate(held["digest"]), held)
 
-    def _join(self, events: Rows) -> tuple[int, Bools]:
+    def _take_named(self, events: RowColumns) -> tuple[int, Bools]:
         """The number of duplicates, and which events are about a case that had no decision."""
-        places = self.cases.locate(events["digest"])
+        end, places = self.cases.end, self.cases.locate(events["digest"])
+        first = first_events.FirstEvents.among(events, places, self.cases, end)
+        duplicates, is_news = 0, first.decisions.copy()
+        if first.decisions.any():
+            cases = first_events.decided(events.only(first.decisions))
+            self.enter(cases)
+            self.counts.add(cases)
+            self.cases.write(places.compress(first.decisions), cases)
+        if first.outcomes.any():
+            theirs = places.compress(first.outcomes)
+            cases = first_events.labelled(self.cases.columns(theirs), events.only(first.outcomes))
+            self.counts.label(cases)
+            self.cases.write_labels(theirs, cases)
+        if (others := ~(first.decisions | first.outcomes)).any():
+            duplicates, is_news[others] = self._join(events.only(others).packed(), places[others])
+        return duplicates, is_news
+
+    def _join(self, events: Rows, places: Ints) -> tuple[int, Bools]:
         case_of = np.arange(len(places))
         if not (places[1:] > places[:-1]).all():
             places, case_of = np.unique(places, return_inverse=True)

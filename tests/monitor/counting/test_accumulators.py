@@ -82,6 +82,15 @@ class TestEveryAccumulator:
         assert subject.saved() == Subject(kind).add(rows[:1000]).saved()
         assert subject.add(rows[:1000], -1).saved() == Subject(kind).saved()
 
+    def test_a_label_may_come_later(self, kind, rows):
+        without = rows.copy()
+        without["label"] = -1
+        subject = Subject(kind).add(without)
+        for part in (rows[:900], rows[900:]):
+            for cases in subject.counts.counted(part):
+                subject.accumulator.label(cases)
+        assert subject.saved() == Subject(kind).add(rows).saved()
+
     def test_a_merge_is_the_count_of_both(self, kind, rows):
         first, second = Subject(kind).add(rows[:9000]), Subject(kind).add(rows[9000:])
         before = second.saved()

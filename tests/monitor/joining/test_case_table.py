@@ -26,6 +26,16 @@ def test_a_digest_keeps_its_place_and_shares_it_with_no_other(batches):
     assert table.find(np.array([7 << 10 | 301 << 20], np.uint64)).tolist() == [-1]
 
 
+def test_many_digests_that_share_a_tag_are_told_apart():
+    rng, table, expected = np.random.default_rng(0), CaseTable(), {}
+    digests = rng.integers(1, 2**64, 90_000, np.uint64) & np.uint64(0xC000_00FF_FFFF_FFFF)
+    for batch in rng.choice(digests, (12, 9000)):
+        for digest, place in zip(batch.tolist(), table.locate(batch).tolist(), strict=True):
+            assert expected.setdefault(digest, place) == place
+    assert sorted(expected.values()) == list(range(len(expected)))
+    assert table.find(np.array(list(expected), np.uint64)).tolist() == list(expected.values())
+
+
 def test_closed_cases_are_reclaimed_and_the_others_still_found():
     table, digests = CaseTable(), digest_ids(range(3 * CHUNK))
     add(table, digests, np.arange(3.0 * CHUNK))

@@ -3,6 +3,7 @@ import pytest
 
 from cfstream import Monitor
 from cfstream.monitor.joining.case_table import layout_with, names_of, pick, put
+from cfstream.monitor.joining.row_columns import RowColumns
 from cfstream.monitor.joining.row_store import RowStore
 
 
@@ -21,7 +22,8 @@ def test_rows_come_back_bit_for_bit_as_columns_fill(seed):
             choices = np.arange(-1, 2) if is_answer else noise[name][:values]
             rows[name] = np.resize(rng.permutation(choices), len(rows))
         put(expected, places, rows)
-        store.write(places, rows)
+        store.write(places, RowColumns.of(rows) if seed % 2 else rows)
+        assert store.columns(places).packed().tobytes() == rows.tobytes()
         assert store.read(np.arange(len(store))).tobytes() == expected[: len(store)].tobytes()
 
 

@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 
 from cfstream.arrays import Floats, Ints
-from cfstream.monitor.joining.case_table import Rows
 from cfstream.monitor.joining.conflicts import first_reported_bad, minutes
+from cfstream.monitor.joining.row_columns import RowColumns
 
 AGES: Final = np.array(
     [
@@ -28,7 +28,7 @@ def days_of(times: Floats) -> Ints:
     return minutes(np.floor(times / 60) * 60) // _DAY_MINUTES
 
 
-def age_slots(rows: Rows, bad: int) -> Ints:
+def age_slots(rows: RowColumns, bad: int) -> Ints:
     slots, at = np.zeros(len(rows), np.int64), np.flatnonzero(rows["label"] == bad)
     if len(at):
         reported = first_reported_bad(rows, bad, at)

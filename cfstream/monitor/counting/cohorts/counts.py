@@ -13,11 +13,14 @@ from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.placing import CohortLayout, Placed
 from cfstream.monitor.counting.cohorts.tables import SavedTable, Sums, Tables
 from cfstream.monitor.counting.segments import TrackedSegments
-from cfstream.monitor.joining.case_table import DATE_FLAGS, Layout, Rows, has, pick, written_days
+from cfstream.monitor.joining.case_table import DATE_FLAGS, Layout, has, written_days
+from cfstream.monitor.joining.row_columns import RowColumns
 from cfstream.monitor.setup.calendar import UNDATED, Span
 
 __all__ = ["CohortCounts", "CohortLayout", "SavedCohorts"]
 
+_LABELLING = 0
+"""In place of a sign: the cases stay, and gain a label."""
 _BACKLOG = 1 << 14
 _MOST_UNMERGED = 1 << 21
 """Entries that may wait in the tables of all cohorts together."""
@@ -35,8 +38,19 @@ class _Waiting:
     """Small batches under one policy, which cost less when they are counted together."""
 
     first: Counted
-    rows: list[bytes] = field(default_factory=list)
-    horizons: list[float] = field(default_factory=list)
+    columns: dict[str, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
+    immature: bytearray = field(default_factory=bytearray)
+
+    def append(self, rows: RowColumns, immature: Bools) -> None:
+        for name in rows.names:
+            self.columns[name] += rows[name].tobytes()
+        self.immature += immature.tobytes()
+
+    def rows(self) -> RowColumns:
+        layout = self.first.rows.dtype
+        return RowColumns(
+            layout, len(self.immature), lambda name: np.frombuffer(self.columns[name], layout[name])
+        )
 
 
 class CohortCounts:
@@ -55,17 +69,19 @@ class CohortCounts:
         self._waiting_cases = self._unmerged = 0
 
     def add(self, cases: Counted, sign: int) -> None:
-        rows = cases.rows
+        rows, immature = cases.rows, cases.rows["time"] > cases.horizon
         if len(rows) >= _BACKLOG:
-            self._count(cases, rows, rows["time"] > cases.horizon, sign)
+            self._count(cases, rows, immature, sign)
             return
         key = id(cases.policy), rows.dtype, sign
         waiting = self._waiting.get(key) or self._waiting.setdefault(key, _Waiting(cases))
-        waiting.rows.append(rows.tobytes())
-        waiting.horizons.append(cases.horizon)
+        waiting.append(rows, immature)
         self._waiting_cases += len(rows)
         if self._waiting_cases >= 2 * _BACKLOG:
             self.settle()
+
+    def label(self, cases: Counted) -> None:
+        self.add(cases, _LABELLING)
 
     def merge(self, other: "CohortCounts") -> None:
         self.whole_after = max(self.whole_after, other.whole_after)
@@ -98,31 +114,29 @@ class CohortCounts:
 
     def settle(self) -> None:
         """Count what waits, as must be done before the layout or the segments are replaced."""
-        for (_, layout, sign), waiting in self._waiting.items():
-            rows = np.frombuffer(b"".join(waiting.rows), layout)
-            horizons = np.repeat(
-                waiting.horizons, [len(part) // layout.itemsize for part in waiting.rows]
-            )
-            self._count(waiting.first, rows, rows["time"] > horizons, sign)
+        for (_, _, sign), waiting in self._waiting.items():
+            immature = np.frombuffer(waiting.immature, np.bool_)
+            self._count(waiting.first, waiting.rows(), immature, sign)
         self._waiting, self._waiting_cases = {}, 0
 
-    def _count(self, cases: Counted, rows: Rows, immature: Bools, sign: int) -> None:
+    def _count(self, cases: Counted, rows: RowColumns, immature: Bools, sign: int) -> None:
         days = written_days(rows) if has(rows, DATE_FLAGS).any() else None
-        numbers = self.layout.calendar.numbers(np.ascontiguousarray(rows["time"]), days)
+        numbers = self.layout.calendar.numbers(rows["time"], days)
         if (kept := self._kept(rows, numbers)) is not None:
-            rows, numbers, immature = pick(rows, kept), numbers[kept], immature[kept]
+            rows, numbers, immature = rows.only(kept), numbers[kept], immature[kept]
         if not len(rows):
             return
         placed = Placed.of(rows, numbers, immature, cases.policy, self.layout)
-        for number, name, keys, sums in placed.entries(cases.tracked):
-            self._cohorts[number][name].add_sums(keys, sign * sums)
+        entries = placed.label_entries if sign == _LABELLING else placed.entries
+        for number, name, keys, sums in entries(cases.tracked):
+            self._cohorts[number][name].add_sums(keys, -sums if sign < 0 else sums)
             self._unmerged += len(keys)
         if self._unmerged > _MOST_UNMERGED:
             self._unmerged = 0
             for cohort in self._cohorts.values():
                 cohort.tables()
 
-    def _kept(self, rows: Rows, numbers: Ints) -> Bools | None:
+    def _kept(self, rows: RowColumns, numbers: Ints) -> Bools | None:
         """None for all."""
         if self.whole_after == -math.inf and self.has_undated:
             return None

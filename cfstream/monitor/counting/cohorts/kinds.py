@@ -12,11 +12,12 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cfstream.arrays import Bools
+from cfstream.arrays import Bools, Ints
 from cfstream.bounds.cohort.cases import UNKNOWN
 from cfstream.events.batch import ABSENT
 from cfstream.monitor.counting.cohorts.tables import KIND_BITS
-from cfstream.monitor.joining.case_table import ACCEPTED_LATER, ANONYMOUS, COIN_IN_DOUBT, Rows, has
+from cfstream.monitor.joining.case_table import ACCEPTED_LATER, ANONYMOUS, COIN_IN_DOUBT, has
+from cfstream.monitor.joining.row_columns import RowColumns
 
 _COIN_SHIFT: Final = 2
 _ACCEPTED_SHIFT: Final = 4
@@ -74,7 +75,7 @@ MEANING: Final = np.dtype(
 
 
 def kinds_of(
-    rows: Rows, accepted_side: Bools, immature: Bools, *, audits: bool
+    rows: RowColumns, accepted_side: Bools, immature: Bools, *, audits: bool
 ) -> NDArray[np.uint16]:
     stated = 9 * rows["explored"] + 3 * rows["accepted"] + rows["label"] + 13
     if (rows["flags"] & (ACCEPTED_LATER | COIN_IN_DOUBT)).any():
@@ -85,7 +86,14 @@ def kinds_of(
     return kinds
 
 
-def mark_reviewed(kinds: NDArray[np.uint16], rows: Rows, reviewed: Bools, has_coin: Bools) -> None:
+def without_label(keys: Ints) -> Ints:
+    """A label changes no other bit of a kind."""
+    return keys & (-1 << _COIN_SHIFT) | int(Answer.UNSTATED)
+
+
+def mark_reviewed(
+    kinds: NDArray[np.uint16], rows: RowColumns, reviewed: Bools, has_coin: Bools
+) -> None:
     """In a review band a person accepts or declines, so only `explored` tells of the coin."""
     unstated = reviewed & has_coin & (rows["explored"] == ABSENT)
     kinds[unstated] |= np.uint16(Answer.IN_DOUBT << _COIN_SHIFT)

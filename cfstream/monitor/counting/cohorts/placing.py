@@ -10,10 +10,16 @@ import numpy as np
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.counting.cohorts import ages, axes, tables
 from cfstream.monitor.counting.cohorts.amounts import Amounts, halves, losses_of
-from cfstream.monitor.counting.cohorts.kinds import ACCEPTED_SIDE, kinds_of, mark_reviewed
+from cfstream.monitor.counting.cohorts.kinds import (
+    ACCEPTED_SIDE,
+    kinds_of,
+    mark_reviewed,
+    without_label,
+)
 from cfstream.monitor.counting.cohorts.tables import CELL_SHIFT, SEGMENT_SHIFT, Cuts, TableName
 from cfstream.monitor.counting.segments import TrackedSegments
-from cfstream.monitor.joining.case_table import Rows, names_of, pick
+from cfstream.monitor.joining.case_table import names_of
+from cfstream.monitor.joining.row_columns import RowColumns
 from cfstream.monitor.setup.calendar import UNDATED, Calendar
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_label, facing_scores
 from cfstream.monitor.setup.settings import Settings
@@ -22,6 +28,7 @@ from cfstream.policy import Policy, all_tiers
 _MOST_POLICY_CUTS = 64
 _WITHIN_SEGMENT = (1 << SEGMENT_SHIFT) - 1
 _BY_CELL = -1 << CELL_SHIFT
+_CELL = _BY_CELL & _WITHIN_SEGMENT
 _BY_STRATUM = ~_WITHIN_SEGMENT | axes.CERTAIN << tables.STRATUM_SHIFT
 _DOUBLINGS = np.arange(64)
 
@@ -66,7 +73,7 @@ class _Filing:
 class Placed:
     """Cases under one policy."""
 
-    rows: Rows
+    rows: RowColumns
     scores: Floats
     numbers: Ints
     """Their cohorts'."""
@@ -75,12 +82,14 @@ class Placed:
     light: Ints | None
     policy: Policy
     layout: CohortLayout
+    labelling: bool = False
+    """Leave out the tables whose keys hold no label."""
 
     @classmethod
     def of(
-        cls, rows: Rows, numbers: Ints, immature: Bools, policy: Policy, layout: CohortLayout
+        cls, rows: RowColumns, numbers: Ints, immature: Bools, policy: Policy, layout: CohortLayout
     ) -> "Placed":
-        rule, scores = OrientedPolicy.of(policy), np.ascontiguousarray(rows["score"])
+        rule, scores = OrientedPolicy.of(policy), rows["score"]
         facing = facing_scores(scores, policy.accept)
         band = layout.review
         reviewed = None if band is None else (scores >= band[0]) & (scores < band[1])
@@ -103,9 +112,20 @@ class Placed:
         if "net_loss" in names_of(self.rows.dtype):
             yield from self._losses(tracked)
 
+    def label_entries(
+        self, tracked: TrackedSegments
+    ) -> Iterator[tuple[int, TableName, Ints, Ints]]:
+        """The entries of these cases, less those that they had without their labels."""
+        for number, name, keys, sums in replace(self, labelling=True).entries(tracked):
+            yield number, name, keys, sums
+            if name.family == tables.AGES:  # Without a label, the slot is NO_AGE.
+                yield number, name, without_label(keys) & ~_CELL, -sums
+            elif name.family != tables.LOSSES:
+                yield number, name, without_label(keys), -sums
+
     def _only(self, at: Ints) -> "Placed":
         """For tables that take neither the scores nor the shares."""
-        rows = pick(self.rows, at)
+        rows = self.rows.only(at)
         return replace(self, rows=rows, numbers=self.numbers[at], kinds=self.kinds[at])
 
     def _losses(self, tracked: TrackedSegments) -> Iterator[tuple[int, TableName, Ints, Ints]]:
@@ -140,7 +160,9 @@ class Placed:
         cuts, fields = Cuts(_edges(self.policy), self.layout.bands), names_of(self.rows.dtype)
         name = TableName(tables.CASES, "", cuts)
         light = {} if self.light is None else {tables.LIGHT_SHARES: self.light}
-        sums = light | {tables.SCORES: (self.scores.clip(0, 1) * axes.UNIT + 0.5).astype(np.int64)}
+        sums = dict(light)
+        if not self.labelling:
+            sums[tables.SCORES] = (self.scores.clip(0, 1) * axes.UNIT + 0.5).astype(np.int64)
         money = Amounts.of(self.rows["amount"], self.light) if "amount" in fields else None
         if money is not None and money.unusable.any():
             sums[tables.UNUSABLE_AMOUNTS] = money.unusable.astype(np.int64)
@@ -193,6 +215,7 @@ class Placed:
         cases, keys = np.diff(starts, append=len(keys)), keys[starts]
 
         found = [(tables.CASES, keys, cases)]
+        has_squares = filing.name.family == tables.ALL and not self.labelling
         for purpose, column in filing.sums.items():
             each = column[which].take(order)
             sums = np.add.reduceat(each, starts)
@@ -201,7 +224,7 @@ class Placed:
                 continue
             used = np.flatnonzero(sums)
             found.append((purpose, keys[used], sums[used]))
-            if purpose == tables.LIGHT_SHARES and filing.name.family == tables.ALL:
+            if purpose == tables.LIGHT_SHARES and has_squares:
                 for kind, half in enumerate(halves(each**2)):
                     bits = _summed(
                         keys[used] & _BY_STRATUM | kind, np.add.reduceat(half, starts)[used]
@@ -219,7 +242,7 @@ class Placed:
 
 
 def _strata(
-    rows: Rows, facing: Floats, rule: OrientedPolicy, reviewed: Bools | None, *, audits: bool
+    rows: RowColumns, facing: Floats, rule: OrientedPolicy, reviewed: Bools | None, *, audits: bool
 ) -> tuple[Ints, Ints | None]:
     """By the logged propensity, or else the policy's. Accepted cases have a coin only in review."""
     tiers = np.zeros(len(rows), np.int64)
