@@ -65,7 +65,7 @@ def command(
     if fail_on:
         require_a_target(setup)
     if files:
-        engine = replay_files(setup, files, as_of)
+        engine = replay_files(setup, files, as_of, cohorts_only=True)
     else:
         engine = saved_engine(setup, as_of, "ask the publishing worker for /api/v1/cohorts")
     wanted = {monitor.settings.name for monitor in setup.monitors}

@@ -61,11 +61,14 @@ def replay_files(
     as_of: float | None = None,
     *,
     with_history: bool = False,
+    cohorts_only: bool = False,
 ) -> Engine:
     """Read every file, and return the engine with its clock set and its checks run."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     engine = new_engine(setup)
     engine.limit_cases(*setup.limits)
+    if cohorts_only:
+        engine.ignore_score_drift()
     for warning in engine.warnings:
         _warn(console, warning)
     if as_of is not None and as_of > time.time():

@@ -224,6 +224,11 @@ class Engine:
         for state in self._states.values() if first or last else ():
             state.limit_cases(first, last)
 
+    def ignore_score_drift(self) -> None:
+        """For an engine that gives cohorts alone. The detector takes a second to import."""
+        for state in self._states.values():
+            state.watches_scores = False
+
     def record_history(self) -> None:
         for name in self._reporters:
             history.record(self._history[name], history.point_of(self.report(name), self.as_of))
