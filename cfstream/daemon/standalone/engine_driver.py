@@ -102,14 +102,17 @@ class EngineDriver:
         self._check_due = time.monotonic() + self._rest(time.thread_time() - start)
 
     def record_history_if_due(self) -> None:
-        """Often at first, then once a minute."""
+        """Often at first, unless that would slow the reading of a backlog; then once a minute."""
         now = time.monotonic()
         if self.version == self._history_version or now < self._history_due or self.clock_is_held:
             return
+        start = time.thread_time()
         self.engine.look()
         self.engine.record_history()
         self.version = self._history_version = self.version + 1
-        self._history_due = now + min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
+        gap = min((now - self._started) / 20, _LONGEST_HISTORY_GAP)
+        rest = 0 if self.streams.caught_up else self._rest(time.thread_time() - start)
+        self._history_due = now + max(gap, rest)
 
     def recent_snapshot(self, detail: ReportDetail) -> Snapshot | None:
         """Needs no lock. The slower one was to make, the longer it serves, or pollers could stall
