@@ -1,7 +1,9 @@
 """Events as columns."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -44,11 +46,9 @@ class Categories:
 
     @classmethod
     def of(cls, values: Iterable[str | None]) -> "Categories":
-        listed = list(values)
-        names = [name for name in dict.fromkeys(listed) if name is not None]
-        code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
-        code_of[None] = ABSENT
-        return cls(np.fromiter(map(code_of.__getitem__, listed), np.int32, len(listed)), names)
+        code_of: dict[str | None, int] = defaultdict(count().__next__, {None: ABSENT})
+        codes = np.fromiter(map(code_of.__getitem__, values), np.int32)
+        return cls(codes, [name for name in code_of if name is not None])
 
     def __getitem__(self, rows: Any) -> "Categories":
         return Categories(self.codes[rows], self.names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, Final
 
@@ -115,19 +115,28 @@ def read_names(cells: Cells) -> tuple[Categories, Faults]:
                 faults[row] = "is not a single value"
         cells = [None if row in faults else _as_text(cell) for row, cell in enumerate(cells)]
     raw = Categories.of(cells)
-    texts = [composed(str(name)).rstrip("\0").strip() for name in raw.names]
-    unfit = [code for code, text in enumerate(texts) if not _is_fit(text)]
+    texts = [
+        _tidied(text) if len(text) > MAX_NAME_CHARACTERS else _tidied_once(text)
+        for text in map(str, raw.names)
+    ]
+    unfit = [code for code, text in enumerate(texts) if text is None]
     complaint = f"is not valid text of at most {MAX_NAME_CHARACTERS} characters"
     if unfit:
         faults |= dict.fromkeys(rows_of(np.isin(raw.codes, unfit)), complaint)
-    tidy = Categories.of(
-        text if _is_fit(text) and text.lower() not in NULLS else None for text in texts
-    )
-    return Categories(np.append(tidy.codes, np.int32(ABSENT))[raw.codes], tidy.names), faults
+    tidy = Categories.of(text or None for text in texts)
+    return Categories(np.append(tidy.codes, np.int32(ABSENT)).take(raw.codes), tidy.names), faults
 
 
-def _is_fit(text: str) -> bool:
-    return len(text) <= MAX_NAME_CHARACTERS and text.encode(errors="replace").decode() == text
+def _tidied(name: str) -> str | None:
+    """Empty if it stands for no value, and None if it is unfit."""
+    text = composed(name).rstrip("\0").strip()
+    if len(text) > MAX_NAME_CHARACTERS or text.encode(errors="replace").decode() != text:
+        return None
+    return "" if text.lower() in NULLS else text
+
+
+_tidied_once = lru_cache(maxsize=1 << 13)(_tidied)
+"""Each batch brings the same names again."""
 
 
 def _as_text(cell: object) -> str | None:

@@ -208,7 +208,8 @@ class Assembler:
 def _for_each_row(values: Any, faults: Faults, which: Ints) -> tuple[Any, Faults]:
     """From a column's different cells to its rows."""
     bad = rows_of(np.isin(which, list(faults))) if faults else []
-    return values[which], {row: faults[which[row]] for row in bad}
+    taken = values[which] if isinstance(values, Categories) else values.take(which)
+    return taken, {row: faults[which[row]] for row in bad}
 
 
 def _input(origin: str) -> str:

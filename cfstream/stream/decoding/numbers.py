@@ -76,6 +76,8 @@ def read_numbers(
 
 def numbers_or_gaps(cells: Cells) -> Floats | None:
     """The cells as an array with NaN for None, if each of the others is a finite number."""
+    if _is_all_gaps(cells):
+        return np.full(len(cells), math.nan)
     kind = type(next((cell for cell in cells if cell is not None), 0.0))
     if kind is int and (values := _whole_or_gaps(cells)) is not None:
         return values
@@ -85,6 +87,12 @@ def numbers_or_gaps(cells: Cells) -> Floats | None:
         return _floats_or_gaps(msgspec.convert(cells, list[float | None]))
     except (ValueError, msgspec.ValidationError):
         return None
+
+
+def _is_all_gaps(cells: Cells) -> bool:
+    """As a decision's fields are in a stretch of outcomes."""
+    glance = cells[:: len(cells) // _GLANCE + 1]
+    return all(cell is None for cell in glance) and cells.count(None) == len(cells)
 
 
 def _shows_gaps(cells: Cells) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
-from cfstream.arrays import Digests, Floats, Ints
+from cfstream.arrays import Bools, Digests, Floats, Ints
 from cfstream.errors import CfstreamError
 from cfstream.events.ids import digest_texts
 from cfstream.stream.decoding.column import Column, Moments
@@ -73,7 +73,7 @@ class ArrowColumn(Column):
             array = array.cast(pa.string())
         elif not (types.is_integer(self._type) or types.is_floating(self._type)):
             return np.full(len(self), np.nan) if types.is_null(self._type) else None
-        values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        values: Floats = _values(array.cast(pa.float64(), safe=False), np.float64, np.nan)
         finite = np.count_nonzero(np.isfinite(values))
         return values if finite + array.null_count == len(values) else None
 
@@ -94,9 +94,9 @@ class ArrowColumn(Column):
     def moments(self) -> Moments | None:
         if types.is_date(self._type):
             days = self._array.cast(pa.date32(), safe=False).cast(pa.int32())
-            moments = Moments(days.fill_null(0).to_numpy() * float(_DAY), "date")
+            moments = Moments(_values(days, np.int32, 0) * float(_DAY), "date")
         elif types.is_timestamp(self._type):
-            ticks = self._array.cast(pa.int64()).fill_null(0).to_numpy()
+            ticks = _values(self._array, np.int64, 0)
             unit = _PER_SECOND[self._type.unit]
             # In two parts, to round just as a written time does.
             whole = ticks // unit
@@ -108,7 +108,7 @@ class ArrowColumn(Column):
         if seconds.min(initial=0) < EARLIEST or seconds.max(initial=0) > LATEST:
             return None
         if self._array.null_count:
-            seconds[self._array.is_null().to_numpy(zero_copy_only=False)] = np.nan
+            seconds[_nulls(self._array)] = np.nan
         return moments
 
     def lines(self) -> bytes | None:
@@ -122,7 +122,7 @@ class ArrowColumn(Column):
 
     def distinct(self) -> tuple[list[Any], Ints] | None:
         if types.is_boolean(self._type):
-            return [False, True, None], self._array.cast(pa.int8()).fill_null(2).to_numpy()
+            return [False, True, None], _values(self._array.cast(pa.int8()), np.int8, 2)
         if types.is_nested(self._type) or types.is_null(self._type):
             return None
         try:
@@ -130,7 +130,7 @@ class ArrowColumn(Column):
         except pa.ArrowNotImplementedError:
             return None
         cells = ArrowColumn(coded.dictionary).listed
-        return [*cells, None], coded.indices.fill_null(len(cells)).to_numpy()
+        return [*cells, None], _values(coded.indices, np.int32, len(cells))
 
 
 def leaves(array: Any, path: Path = ()) -> Iterator[Path]:
@@ -145,6 +145,23 @@ def leaves(array: Any, path: Path = ()) -> Iterator[Path]:
         return
     for step in steps if len(path) < _DEEPEST else ():
         yield from leaves(_within(array, step), (*path, step))
+
+
+def _values(array: Any, kind: type[np.number], null: float) -> NDArray[Any]:
+    """`to_numpy` would import pandas, which takes as long as reading a million rows."""
+    if not len(array):
+        return np.empty(0, kind)
+    data = array.buffers()[1]
+    values = np.frombuffer(data, kind, len(array), array.offset * kind().itemsize)
+    if array.null_count:
+        return np.where(_nulls(array), null, values)
+    values.flags.writeable = False
+    return values
+
+
+def _nulls(array: Any) -> Bools:
+    nulls: Bools = _values(array.is_null().cast(pa.int8()), np.int8, 0).view(np.bool_)
+    return nulls
 
 
 def _sliced(array: Any, rows: slice) -> Any:
