@@ -112,10 +112,12 @@ class PopulationCounts:
     def add(self, cases: Counted, sign: int) -> None:
         self.whole[cases.period].add(cases.keys, sign)
         for tracked, codes in cases.tracked.of_rows(cases.rows):
-            listed = tracked.has(codes)
-            own, keys = codes[listed], cases.keys[listed]
-            self.segments[tracked.field][cases.period].add(own << SEGMENT_SHIFT | keys, sign)
-            changed = np.unique(own, return_counts=True)[0]
+            positions, known = tracked.positions(codes)
+            keys = codes << SEGMENT_SHIFT | cases.keys
+            if not (listed := known.take(positions) == codes).all():
+                keys, positions = keys.compress(listed), positions.compress(listed)
+            self.segments[tracked.field][cases.period].add(keys, sign)
+            changed = known[np.flatnonzero(np.bincount(positions))]
             self.segment_changes.update((changed + tracked.key).tolist())
 
     def label(self, cases: Counted) -> None:

@@ -17,6 +17,7 @@ MOST_BASELINE_CUTS = 65_536
 _COARSE_STRIDE = 64
 _LEAST_OCTAVE, _OCTAVES = -14, 28
 _WORTH_A_TABLE = 512
+_STEPS = 3
 
 
 @cache
@@ -88,8 +89,8 @@ class Points:
             above += self._fenced.take(above) < values
         nearest = self._fenced.take(above)
         if len(crowded := np.flatnonzero(nearest < values)):
-            above[crowded] = np.searchsorted(self._fenced, values[crowded])
-            nearest[crowded] = self._fenced[above[crowded]]
+            above[crowded] = further = self._walk(above.take(crowded), values.take(crowded))
+            nearest[crowded] = self._fenced.take(further)
         cells: Ints = 2 * above - 2 + (nearest == values)
         return cells
 
@@ -97,16 +98,23 @@ class Points:
         """The least and the greatest float in each cell."""
         return _span(self._fenced, cells)
 
+    def _walk(self, above: Ints, values: Floats) -> Ints:
+        """A bucket seldom holds many points, so a few steps spare most values a search."""
+        above += 1
+        for _ in range(_STEPS):
+            above += self._fenced.take(above) < values
+        far = np.flatnonzero(self._fenced.take(above) < values)
+        above[far] = np.searchsorted(self._fenced, values.take(far))
+        return above
+
     @cached_property
     def _first_above(self) -> NDArray[np.int32]:
         """For each bucket, the first point that does not lie in a lower one."""
-        counts = np.bincount(
-            self._buckets(self._fenced[1:-1]), minlength=2 * _OCTAVES << self._bits
-        )
-        positive, negative = np.split(counts, 2)
-        rising = np.concatenate([negative[::-1], positive])
-        negative, positive = np.split(np.cumsum(rising) - rising + 1, 2)
-        return np.concatenate([positive, negative[::-1]]).astype(np.int32)
+        size, buckets = _OCTAVES << self._bits, self._buckets(self._fenced[1:-1])
+        rising = np.where(buckets < size, buckets + size, 2 * size - 1 - buckets)
+        points = np.arange(1, len(self._fenced), dtype=np.int32)
+        first = points.repeat(np.diff(rising, prepend=-1, append=2 * size - 1))
+        return np.concatenate([first[size:], first[size - 1 :: -1]])
 
     def _buckets(self, values: Floats) -> Ints:
         """They rise with the magnitude, and those of negative values come after the others."""

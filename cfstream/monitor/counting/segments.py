@@ -46,6 +46,22 @@ class SegmentName(NamedTuple):
     code: int
 
 
+class _CodeIndex:
+    """Codes are hashes, so their leading bits nearly always find them without a search."""
+
+    def __init__(self, codes: Iterable[int]) -> None:
+        self.rising: Ints = np.array([*sorted(codes), 1 << CODE_BITS])
+        self._shift = max(CODE_BITS - len(self.rising).bit_length() - 3, 0)
+        leading = np.bincount(self.rising >> self._shift)
+        self._first = np.cumsum(leading) - leading
+
+    def positions(self, codes: NDArray[np.integer]) -> Ints:
+        found: Ints = self._first.take(codes >> self._shift)
+        crowded = np.flatnonzero(self.rising.take(found) < codes)
+        found[crowded] = self.rising.searchsorted(codes[crowded])
+        return found
+
+
 class FieldSegments:
     """A field's first `max_segments` values: those commonest in the baseline, then by name.
 
@@ -58,34 +74,38 @@ class FieldSegments:
         self.field, self.key, self.column = field, field_key(field), saved.column
         self.names: dict[int, str] = {}
         self.overflowed = saved.overflowed
+        self._codes: dict[str, int] = {}
+        self._index = _CodeIndex(())
         self.admit(saved.names)
 
     def admit(self, names: Iterable[str]) -> bool:
         """Whether a segment lost its place to these."""
-        offered = {segment_code(name): name for name in names if len(name) <= LONGEST_NAME}
+        known = self._codes.get
+        offered = {
+            known(name) or segment_code(name): name for name in names if len(name) <= LONGEST_NAME
+        }
         before, self.names = self.names, offered | self.names
         if len(self.names) > self._spec.settings.max_segments:
             self.overflowed = True
             ranked = sorted(self.names.items(), key=lambda item: self._rank(item[1]))
             self.names = dict(ranked[: self._spec.settings.max_segments])
-        self._sorted_codes = np.array([*sorted(self.names), 1 << 32])
+        if before != self.names:
+            self._codes = {name: code for code, name in self.names.items()}
+            self._index = _CodeIndex(self.names)
         return not before.keys() <= self.names.keys()
 
     def codes(self, column: Categories) -> NDArray[np.uint32]:
         """Each event's segment, or WHOLE where its value is absent or not tracked."""
-        codes = [segment_code(name) for name in column.names]
-        listed = [c * (self.names.get(c) == n) for c, n in zip(codes, column.names, strict=True)]
-        return np.array([*listed, WHOLE], np.uint32)[column.codes]
+        listed = [self._codes.get(name, WHOLE) for name in column.names]
+        return np.array([*listed, WHOLE], np.uint32).take(column.codes)
 
     def has(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
-        found: NDArray[np.bool_] = (
-            self._sorted_codes[self._sorted_codes.searchsorted(codes)] == codes
-        )
+        found: NDArray[np.bool_] = self._index.rising.take(self._index.positions(codes)) == codes
         return found
 
     def positions(self, codes: NDArray[np.integer]) -> tuple[Ints, Ints]:
         """Where each code would stand among the tracked, and those, rising, with one to spare."""
-        return self._sorted_codes.searchsorted(codes), self._sorted_codes
+        return self._index.positions(codes), self._index.rising
 
     def _rank(self, name: str) -> tuple[int, str]:
         return -sum(map(len, self._spec.segment_scores[self.field].get(name, ()))), name

@@ -49,7 +49,7 @@ class SparseCounts:
 
     def _wait(self, keys: int) -> None:
         self._waiting += keys + _ARRAY_OVERHEAD
-        if self._waiting > max(self._least_backlog, len(self._keys) // 4):
+        if self._waiting > max(self._least_backlog, len(self._keys)):
             self._settle()
 
     def _settle(self) -> None:
@@ -57,32 +57,71 @@ class SparseCounts:
             return
         for sign, backlog in self._backlog.items():
             if backlog:
-                keys, counts = np.unique(np.concatenate(backlog), return_counts=True)
+                keys, counts = _tallied(backlog)
                 self._absorb(keys, sign * counts)
                 backlog.clear()
         if self._sums:
-            keys, amounts = map(np.concatenate, zip(*self._sums, strict=True))
-            # They mostly come as sorted runs, which a stable sort merges quickly.
-            order = np.argsort(keys, kind="stable")
-            keys = keys[order]
-            starts = np.flatnonzero(np.diff(keys, prepend=-1))
-            self._absorb(keys[starts], np.add.reduceat(amounts[order], starts))
+            self._absorb(*_summed(self._sums))
             self._sums.clear()
         self._waiting = 0
 
     def _absorb(self, keys: Ints, counts: Ints) -> None:
-        places = np.searchsorted(self._keys, keys)
-        known = places < len(self._keys)
-        known[known] = self._keys[places[known]] == keys[known]
-        # A copy, since readers may still hold the old counts.
-        totals = self._counts.copy()
-        totals[places[known]] += counts[known]
-        if not known.all():
-            self._keys = np.insert(self._keys, places[~known], keys[~known])
-            totals = np.insert(totals, places[~known], counts[~known])
+        if not len(self._keys):
+            self._keys, totals = keys, counts
+        else:
+            places = np.searchsorted(self._keys, keys)
+            is_new = self._keys.take(places, mode="clip") != keys
+            known, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
+            # A copy, since readers may still hold the old counts.
+            totals = self._counts.copy()
+            totals[places.take(known)] += counts.take(known)
+            if len(new):
+                places = places.take(new) + np.arange(len(new))
+                is_old = np.ones(len(totals) + len(new), np.bool_)
+                is_old[places] = False
+                old = np.flatnonzero(is_old)
+                self._keys = _woven(self._keys, old, keys.take(new), places)
+                totals = _woven(totals, old, counts.take(new), places)
         if not totals.all():
-            self._keys, totals = self._keys[totals != 0], totals[totals != 0]
+            self._keys, totals = self._keys.compress(totals != 0), totals.compress(totals != 0)
         self._counts = totals
+
+
+def _woven(first: Ints, first_places: Ints, second: Ints, second_places: Ints) -> Ints:
+    both = np.empty(len(first) + len(second), np.int64)
+    both[first_places], both[second_places] = first, second
+    return both
+
+
+def _summed(parts: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+    keys, amounts = map(np.concatenate, zip(*parts, strict=True))
+    # They mostly come as sorted runs, which a stable sort merges quickly.
+    order = np.argsort(keys, kind="stable")
+    keys = keys.take(order)
+    ends = _run_ends(keys)
+    # A running sum may wrap around, but its steps are right all the same.
+    return keys.take(ends), _steps(amounts.take(order).cumsum().take(ends))
+
+
+def _tallied(parts: list[Ints]) -> tuple[Ints, Ints]:
+    keys = np.concatenate(parts)
+    if keys.max(initial=0) <= np.iinfo(np.int32).max:  # They sort in half the time.
+        keys = keys.astype(np.int32)
+    keys.sort()
+    ends = _run_ends(keys)
+    return keys.take(ends).astype(np.int64, copy=False), _steps(ends + 1)
+
+
+def _run_ends(keys: Ints) -> Ints:
+    is_last = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[:-1], keys[1:], out=is_last[:-1])
+    return np.flatnonzero(is_last)
+
+
+def _steps(running: Ints) -> Ints:
+    steps = running.copy()
+    steps[1:] -= running[:-1]
+    return steps
 
 
 class SavedSparseCounts(msgspec.Struct, array_like=True):

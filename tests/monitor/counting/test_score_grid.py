@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from cfstream.monitor.counting.score_grid import (
     CELL_BITS,
     MOST_BASELINE_CUTS,
     Grid,
+    Points,
     _fixed_points,
     baseline_cuts,
 )
@@ -26,6 +28,15 @@ def test_cells_rise_with_the_score_and_hold_it(values, baseline, cuts):
     assert (grid.cells(first, cuts) == cells).all() and (grid.cells(last, cuts) == cells).all()
     exact = np.isin(values, [*baseline, *cuts])
     assert (first[exact] == last[exact]).all()
+
+
+@pytest.mark.parametrize("count", [0, 3, 200, 90_000])
+def test_the_table_finds_the_cells_that_a_search_does(count):
+    rng = np.random.default_rng(count)
+    points = np.unique(rng.normal(size=count) * 10.0 ** rng.integers(-6, 7, count))
+    values = np.r_[points, np.nextafter(points, 0), -points, 0.0, -0.0, rng.normal(size=600)]
+    expected = np.searchsorted(points, values) + np.searchsorted(points, values, "right")
+    assert (Points(points).cells(values) == expected).all()
 
 
 def test_scorecards_and_rounded_probabilities_are_counted_exactly():

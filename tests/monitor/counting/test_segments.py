@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cfstream.events.batch import Categories
 from cfstream.monitor import engine as engine_module
+from cfstream.monitor.counting.segments import TrackedSegments
 from cfstream.monitor.engine import ReportDetail
 from cfstream.monitor.setup.baseline import Baseline
 from tests.support.cases import batch_of, engine_of, feed, normal, served, spec_of
@@ -97,3 +99,16 @@ def test_a_scrape_out_of_time_shows_older_segments_but_a_snapshot_never_does(mon
         engine.ingest(batch_of({"score": 0.7, "group": "a"}))
         assert engine.snapshot(ReportDetail.METRICS).monitors[1].arrivals.total == 1
     assert sizes(engine) == {"a": 2}
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 900])
+def test_codes_stand_where_a_search_would_put_them(count):
+    segments = TrackedSegments(spec_of(segment_by="group", max_segments=900)).fields["group"]
+    segments.admit(map(str, range(count)))
+    own = np.array(list(segments.names), np.int64)
+    codes = np.r_[
+        own, own + 1, own - 1, 0, 2**32 - 1, np.random.default_rng(0).integers(2**32, size=999)
+    ]
+    positions, rising = segments.positions(codes)
+    assert (positions == np.searchsorted(rising, codes)).all()
+    assert (segments.has(codes.astype(np.uint32)) == np.isin(codes, own)).all()

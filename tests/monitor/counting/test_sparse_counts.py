@@ -28,6 +28,17 @@ def test_adding_subtracting_and_merging_agree_with_a_counter(steps):
     )
 
 
+def test_wide_keys_and_great_sums_are_exact():
+    rng, tally, expected = np.random.default_rng(0), SparseCounts(backlog=500), Counter()
+    for bits in rng.integers(1, 54, 60).tolist():
+        keys, amounts = rng.integers(300, size=200) << bits, rng.integers(2**56, size=200)
+        tally.add(keys)
+        tally.add_sums(keys, amounts)
+        tally.add_sums(keys[::-1], 5 - amounts[::-1])
+        expected.update(keys.tolist() * 6)
+    assert list(zip(*tally.items(), strict=True)) == sorted(expected.items())
+
+
 def test_what_was_read_does_not_change_afterwards():
     tally = SparseCounts()
     tally.add(np.array([3, 3, 5]))
