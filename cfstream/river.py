@@ -282,7 +282,7 @@ def _passing_the_coin(add: Callable[[Any, Any], Metrics]) -> Callable[[Any, Any]
 
 # River's `+` never asks its right side, and makes a sum that takes no `explored`.
 for _kind in (ClassificationMetric, Metrics):
-    _kind.__add__ = _passing_the_coin(_kind.__add__)  # type: ignore[assignment, method-assign]
+    _kind.__add__ = _passing_the_coin(_kind.__add__)  # type: ignore[method-assign]
 
 
 def _score(prediction: Prediction) -> float:
