@@ -15,9 +15,10 @@ from cfstream.monitor.cohorts.cutoffs import best_cutoff, cutoffs
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import CohortFigures, findings
 from cfstream.monitor.cohorts.groups import FieldGroups, follows_coin
-from cfstream.monitor.cohorts.money import Money
+from cfstream.monitor.cohorts.money import Money, amounts_follow_coin
 from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
+from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.segments import WHOLE, segment_code
 
 _POINTS = 40
@@ -165,3 +166,17 @@ def checked(
         return parts, cohort, ()
     parts = [part._replace(trusted=False) for part in parts]
     return parts, read(parts), (notes.coin_failed(mismatch),)
+
+
+def chosen_by_coin(part: TablesToRead, false_alarm: float) -> frozenset[tuple[str, bool]]:
+    """Where one cohort's own report finds that its amounts or its challenger follow the coin."""
+    whole, found = [part._replace(tables=part.tables.whole())], set()
+    if part.tables.names(tables.CASES, tables.AMOUNTS):
+        cases = read(whole, tables.AMOUNTS).cases
+        sides = (side for side in (True, False) if amounts_follow_coin(cases, side, false_alarm))
+        found |= {(tables.AMOUNTS, side) for side in sides}
+    if part.tables.names(tables.CASES, tables.CHALLENGER) and coin_mismatch(
+        read(whole, tables.CHALLENGER).cases, false_alarm / 2
+    ):
+        found |= {(tables.CHALLENGER, side) for side in (True, False)}
+    return frozenset(found)

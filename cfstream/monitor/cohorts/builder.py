@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from cfstream.monitor.cohorts import bands, notes, spend
-from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks
+from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks, chosen_by_coin
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
 from cfstream.monitor.cohorts.money import has_amounts
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, has_accepted_coins, read
@@ -166,6 +166,7 @@ class CohortBuilder:
             false_alarm=self._false_alarm,
             keep=self._keep,
             part=self._part,
+            with_findings=self._with_findings,
             summed=_summed,
             field_checks=self._field_checks,
             has_ended=self._has_ended,
@@ -207,6 +208,8 @@ class CohortBuilder:
         if not self._with_segments(place if isinstance(place, str) else self._calendar.name(place)):
             return cohort
         parts = [part._replace(trusted=part.trusted and cohort.valid) for part in parts]
+        if isinstance(place, int):
+            parts = [self._with_findings(place, cohort.valid)]
 
         def by(field: str) -> tuple[tuple[CohortSegment, ...], tuple[str, ...]]:
             names, share = self._source.segment_names[field], len(settings.segment_fields)
@@ -298,9 +301,19 @@ class CohortBuilder:
         )
         return TablesToRead(self._counts.tables[number], declared)
 
-    def _as_checked(self, number: int, trusted: bool) -> TablesToRead:
-        """Among other cohorts, a coin that failed in this one could pass unnoticed."""
+    def _with_findings(self, number: int, trusted: bool) -> TablesToRead:
+        """A check that this cohort fails could pass unnoticed in a span, or in a small segment."""
         part = self._part(number)._replace(trusted=trusted)
+        found = self._keep(
+            (self._settings.name, number, ("chosen by coin",)),
+            (part.tables.digest, *part[1:]),
+            partial(chosen_by_coin, part, self._false_alarm),
+        )
+        return part._replace(chosen_by_coin=found)
+
+    def _as_checked(self, number: int, trusted: bool) -> TablesToRead:
+        """The same with its segments' checks."""
+        part = self._with_findings(number, trusted)
         if not (trusted and self._with_segments("overall")):
             return part
         failed: set[tuple[str, int]] = set()
@@ -316,7 +329,9 @@ def _summed(parts: list[TablesToRead]) -> list[TablesToRead]:
     """One part for each way of reading."""
     if len(parts) == 1:
         return parts
-    alike: dict[tuple[Declared, bool, frozenset[tuple[str, int]]], list[Tables]] = defaultdict(list)
+    alike: dict[Hashable, list[TablesToRead]] = defaultdict(list)
     for part in parts:
-        alike[part.declared, part.trusted, part.failed_segments].append(part.tables)
-    return [TablesToRead(Tables.total(kept), *how) for how, kept in alike.items()]
+        alike[part[1:]].append(part)
+    return [
+        same[0]._replace(tables=Tables.total(p.tables for p in same)) for same in alike.values()
+    ]

@@ -16,7 +16,7 @@ from cfstream.monitor.cohorts import notes
 from cfstream.monitor.cohorts.cutoffs import accepted_at, verdict_of
 from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.money import Valued
-from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read
+from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, sides_chosen_by_coin
 from cfstream.monitor.cohorts.records import Challenger, Swapped
 from cfstream.monitor.counting.cohorts import tables
 
@@ -31,6 +31,8 @@ def challenger(
         return None, (notes.NO_CHALLENGER,)
     if mismatch := coin_mismatch(cases, false_alarm / 2):
         return None, (notes.challenger_follows_coin(mismatch),)
+    if sides_chosen_by_coin(parts, tables.CHALLENGER):
+        return None, (notes.CHALLENGER_FOLLOWED_COIN,)
     threshold = settings.challenger_threshold
     if not isinstance(threshold, float):
         threshold = _at_same_rate(scored, bad)
@@ -94,7 +96,10 @@ def _profit_change(
         return None
     cases, bad = scored.cases, settings.bad_label
     if prices.per_amount:
-        amounts = Valued.by_amount(read(parts, tables.CHALLENGER_AMOUNTS), scored, false_alarm)
+        failed = sides_chosen_by_coin(parts, tables.AMOUNTS)
+        amounts = Valued.by_amount(
+            read(parts, tables.CHALLENGER_AMOUNTS), scored, false_alarm, failed
+        )
         if not amounts.covers(cases.accepted[accepted_at(cases, threshold, bad) != cases.accepted]):
             return None
         cases = amounts.cohort.cases

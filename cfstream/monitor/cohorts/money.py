@@ -1,19 +1,25 @@
 """A cohort's amounts and profit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cfstream.arrays import Bools
-from cfstream.bounds.cohort.cases import UNKNOWN, Method
+from cfstream.bounds.cohort.cases import UNKNOWN, Cases, Method
 from cfstream.bounds.cohort.coin import coin_mismatch
 from cfstream.bounds.cohort.figure import Figure, rate, summed
 from cfstream.bounds.cohort.totals import Total, seen_total, total_of
 from cfstream.monitor.cohorts import notes
 from cfstream.monitor.cohorts.losses import Losses, by_exploration, every_case
-from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, sum_of
+from cfstream.monitor.cohorts.reading import (
+    CohortCases,
+    TablesToRead,
+    read,
+    sides_chosen_by_coin,
+    sum_of,
+)
 from cfstream.monitor.cohorts.records import AmountCounts, ExplorationSpend, Figures
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Answer
@@ -50,6 +56,17 @@ def has_amounts(cohorts: Iterable[tables.Tables]) -> bool:
     return any(each.names(tables.CASES, tables.AMOUNTS) for each in cohorts)
 
 
+def amounts_follow_coin(cases: Cases, accepted: bool, false_alarm: float) -> bool:
+    """On one side of the threshold. `false_alarm` is for both."""
+    assert cases.value is not None
+    # An amount of 0 for each case that was not lent to follows the coin too.
+    count = cases.count * ((cases.accepted == accepted) & (cases.value > 0))
+    if not np.count_nonzero(count[cases.sampled]):
+        return False
+    positive = replace(cases, count=count, light=np.minimum(cases.light, count))
+    return coin_mismatch(positive, false_alarm / 2) is not None
+
+
 @dataclass(frozen=True, slots=True)
 class Valued:
     """Cases as profit or a sum of money counts them, and the sides on which that can be done."""
@@ -59,18 +76,26 @@ class Valued:
     declined: bool = True
 
     @classmethod
-    def by_amount(cls, amounts: CohortCases, everyone: CohortCases, false_alarm: float) -> "Valued":
-        """A side needs amounts for most of its cases, and none that the coin brought about."""
+    def by_amount(
+        cls,
+        amounts: CohortCases,
+        everyone: CohortCases,
+        false_alarm: float,
+        failed: Collection[bool] = (),
+    ) -> "Valued":
+        """A side needs amounts for most of its cases, and none that the coin brought about.
+
+        `failed` has the sides on which some cohort among these has shown that already.
+        """
         cases, usable = amounts.cases, []
-        assert cases.value is not None
         for accepted in (True, False):
             side = cases.accepted == accepted
             size = everyone.cases.count[everyone.cases.accepted == accepted].sum()
-            # An amount of 0 for each case that was not lent to follows the coin too.
-            positive = replace(cases, count=cases.count * (side & (cases.value > 0)))
-            positive = replace(positive, light=np.minimum(cases.light, positive.count))
             enough = cases.count[side].sum() >= _LEAST_SHARE_KNOWN * size
-            usable.append(bool(enough) and coin_mismatch(positive, false_alarm / 2) is None)
+            passes = accepted not in failed and not amounts_follow_coin(
+                cases, accepted, false_alarm
+            )
+            usable.append(bool(enough) and passes)
         return cls(amounts, *usable)
 
     def covers(self, among: Bools) -> bool:
@@ -103,7 +128,8 @@ class Money:
             return cls(None, None, None if prices is None else Valued(cohort), ())._with_losses(
                 parts, cohort
             )
-        amounts = Valued.by_amount(read(parts, tables.AMOUNTS), cohort, false_alarm)
+        failed = sides_chosen_by_coin(parts, tables.AMOUNTS)
+        amounts = Valued.by_amount(read(parts, tables.AMOUNTS), cohort, false_alarm, failed)
         priced = None if prices is None else amounts if per_amount else Valued(cohort)
         remarks = notes.on_amounts(counts, accepted=amounts.accepted, declined=amounts.declined)
         return cls(counts, amounts, priced, tuple(remarks))._with_losses(parts, cohort)

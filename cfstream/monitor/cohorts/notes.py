@@ -26,6 +26,10 @@ CHALLENGER_NOT_CUT = (
     "The challenger is left out: its threshold was set after these cases were closed, and has more "
     "than two significant digits."
 )
+CHALLENGER_FOLLOWED_COIN = (
+    "The challenger is left out, because in some of these cohorts whether a case has its score "
+    "depends on whether it was explored. Their notes say so. Choose a span without them."
+)
 SAME_RESULT = "Nothing: on these cases the two do exactly as well."
 _MOST_TIMES = 1000
 _MOST_SEGMENT_COHORTS = 20_000

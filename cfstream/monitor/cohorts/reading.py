@@ -35,10 +35,13 @@ class TablesToRead(NamedTuple):
     """If not, its coins are ignored."""
     failed_segments: frozenset[tuple[str, int]] = frozenset()
     """The field and code of those whose coins are ignored although the whole's are not."""
+    chosen_by_coin: frozenset[tuple[str, bool]] = frozenset()
+    """A family and a side of the threshold, where the coin decided which cases the family has."""
 
     def segment(self, field: str, code: int | None, *, trusted: bool) -> "TablesToRead":
         trusted = trusted and self.trusted and (field, code) not in self.failed_segments
-        return TablesToRead(self.tables.segment(field, code), self.declared, trusted)
+        own = self.tables.segment(field, code)
+        return TablesToRead(own, self.declared, trusted, chosen_by_coin=self.chosen_by_coin)
 
 
 class ScoreCounts(NamedTuple):
@@ -136,6 +139,10 @@ def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases
     edges = {edge for part in parts for name in part.tables.by_name for edge in name.cuts.policy}
     sums = cases.by_cell(groups.score_sums / axes.UNIT)
     return CohortCases(cases, meaning, sums, tuple(sorted(edges)), groups.doubling, by_champion)
+
+
+def sides_chosen_by_coin(parts: Sequence[TablesToRead], family: str) -> set[bool]:
+    return {side for part in parts for name, side in part.chosen_by_coin if name == family}
 
 
 def sum_of(parts: Sequence[TablesToRead], purpose: str, family: str = tables.ALL) -> int:

@@ -212,6 +212,51 @@ def test_a_challenger_that_only_lent_cases_have_is_left_out():
     assert cohort.challenger is None and "Score every case" in cohort.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("field", "otherwise", "figure"),
+    [
+        ("amount", np.nan, "bad_amount_declined"),
+        ("amount", 0.0, "bad_amount_declined"),
+        ("challenger", np.nan, "error_rate_change"),
+    ],
+)
+def test_a_field_that_followed_the_coin_in_one_cohort_is_not_used_in_a_span_with_it(
+    field, otherwise, figure
+):
+    targets = [{"figure": name, "at_most": 0.5, "over": 2} for name in (figure, "profit_change")]
+    engine, rng = (
+        engine_of(cohort="day", target=targets, **PRICES, **RIVAL),
+        np.random.default_rng(0),
+    )
+    for day, count in enumerate((300, 8000, 300)):
+        book = with_money(lender(count, 0.2))
+        batch = book.logged(book.toss(rng), day)
+        logged = np.where((batch.label == -1) & (day == 0), otherwise, getattr(batch, field))
+        engine.ingest(replace(batch, **{field: logged}))
+    found = cohorts_of(engine)
+    assert [[each.value is None for each in c.targets] for c in found.cohorts] == [
+        [True, True],
+        [True, True],
+        [False, False],
+    ]
+    assert found.overall.valid and found.overall.figures["profit"]
+    assert (found.overall.figures["bad_amount_declined"] is None) == (field == "amount")
+    assert (found.overall.challenger is None) == (field == "challenger")
+
+
+def test_amounts_that_follow_the_coin_are_not_used_in_a_segment_too_small_to_show_it():
+    def granted(batch):
+        groups = Categories.of(["few"] * 30 + ["many"] * (len(batch) - 30))
+        amount = np.where(batch.label == -1, 0.0, batch.amount)
+        return replace(batch, amount=amount, attributes={"group": groups})
+
+    target = {"figure": "bad_amount_declined", "at_most": 1, "segment": "few"}
+    found, cohort = one_cohort(with_money(), granted, segment_by="group", target=[target])
+    assert cohort.targets[0].value is None
+    for few in (cohort.segments[0], found.overall.segments[0]):
+        assert few.figures["bad_amount_declined"] is None and few.figures["bad_amount_accepted"]
+
+
 def test_a_challenger_is_read_and_kept_only_if_it_is_asked_for():
     event = {"id": 1, "score": 0.9, "challenger": 0.2}
     plain, asking = Monitor(threshold=0.5), Monitor(threshold=0.5, **RIVAL)

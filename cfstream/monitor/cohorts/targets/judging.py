@@ -20,7 +20,7 @@ from cfstream.monitor.cohorts.targets.measuring import Measured, measure, measur
 from cfstream.monitor.cohorts.targets.status import status_of
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.setup.calendar import UNDATED
-from cfstream.monitor.setup.target import GAPS, SUMS, Target
+from cfstream.monitor.setup.target import CHANGES, GAPS, RATES_BY_AMOUNT, SUMS, Target
 
 _ENOUGH_OF_A_COHORT = 0.25
 """An open cohort raises or clears an alert once it is this large beside the one before."""
@@ -36,6 +36,8 @@ class TargetJudge:
     false_alarm: float
     keep: Callable[[Hashable, Hashable, Callable[[], Any]], Any]
     part: Callable[[int], TablesToRead]
+    with_findings: Callable[[int, bool], TablesToRead]
+    """A part, given whether its coin is trusted, with what its own checks found."""
     summed: Callable[[list[TablesToRead]], list[TablesToRead]]
     field_checks: Callable[[Hashable, list[TablesToRead], str], FieldChecks]
     has_ended: Callable[[int], bool]
@@ -143,6 +145,8 @@ class TargetJudge:
         None if the target's segment has no figures.
         """
         parts = [self.part(n)._replace(trusted=self._is_trusted(n)) for n in span]
+        if target.figure in (*SUMS, *RATES_BY_AMOUNT, *CHANGES):
+            parts = [self.with_findings(n, p.trusted) for n, p in zip(span, parts, strict=True)]
         if (segment := self._segment(target)) is None:
             return self.summed(parts) if target.segment is None else None
         field, code = segment
