@@ -83,7 +83,7 @@ class Streams:
             )
             alerts.append(Alert("SourceDown", message))
         if lossy:
-            message = f"{_loss(lossy)} before cfstream read them. The figures leave them out."
+            message = f"{_loss(lossy)}. The figures leave out those that cfstream had not read."
             alerts.append(Alert("RecordsLost", message))
         return tuple(alerts)
 
@@ -103,7 +103,10 @@ def _named(statuses: Sequence[StreamStatus]) -> str:
 
 def _loss(statuses: Sequence[StreamStatus]) -> str:
     if any(one.may_have_lost_more for one in statuses):
-        return f"An unknown number of records of {_named(statuses)} may have been removed or edited"
+        return (
+            f"An unknown number of records of {_named(statuses)} may have been removed, edited or "
+            "written too late"
+        )
     return f"Up to {sum(one.lost for one in statuses):,} records of {_named(statuses)} were removed"
 
 
@@ -118,5 +121,4 @@ def _log_change(before: StreamStatus | None, status: StreamStatus) -> None:
         message = f"{stream} cannot be read: {status.problem or 'not connected'}"
         logs.warning("stream_down", message, stream=stream)
     if status.lost > before.lost:
-        message = f"{_loss([status])} before they were read"
-        logs.error("records_lost", message, stream=stream, lost=status.lost)
+        logs.error("records_lost", _loss([status]), stream=stream, lost=status.lost)

@@ -38,7 +38,9 @@ class Poller:
         # On lines of its own, in case it ends in a comment.
         self._from = f"FROM (\n{literal(settings.as_query().text)}\n) events"
         self._audit_due = 0.0
-        self._missed = self._unnumbered = 0
+        self._unnumbered = 0
+        self.lost = int(saved.get("lost", 0))
+        """At least so many rows came too late to be read."""
 
     def read(self, database: Database) -> Iterator[Delivery]:
         """The rows that have not been counted, in the order of the rising column."""
@@ -64,13 +66,17 @@ class Poller:
                     yield self._delivery(self._assembler.batch(table, f"{self._settings.name} row"))
         if overlap.end(time.time()):
             yield self._delivery(Batch.of(np.empty(0)))
+        lost = self.lost
         if time.monotonic() >= self._audit_due:
             self._audit(database, column)
             self._audit_due = time.monotonic() + self._seconds
+        if self.lost > lost:
+            yield self._delivery(Batch.of(np.empty(0)))
         database.end_transaction()
 
     def _delivery(self, batch: Batch) -> Delivery:
-        position = self._overlap.position() | {"rising": self._settings.rising}
+        position = self._overlap.position()
+        position.update(rising=self._settings.rising, lost=self.lost)
         return Delivery(self._settings.name, batch, position)
 
     def _rising(self, database: Database) -> str:
@@ -95,8 +101,8 @@ class Poller:
 
         name, rising = self._settings.name, shown(self._settings.rising)
         missed = 0 if self._overlap.floor is None else count("< :floor") - self._overlap.below
-        if missed > self._missed:
-            self._missed = missed
+        if missed > self.lost:
+            self.lost = missed
             log.warning(
                 "%s: %d rows came too late for their %s, and the figures leave them out. Raise "
                 "overlap and overlap_rows, and rename the source to read it from its start",

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.back_off import BackOff
@@ -31,6 +32,7 @@ class SqlSource:
 
     def open(self, positions: Mapping[str, Position]) -> None:
         poller = Poller(self._settings, self._attributes, positions.get(self._settings.name, {}))
+        self._status = replace(self._status, lost=poller.lost, may_have_lost_more=True)
         threading.Thread(target=self._run, args=[poller], name="sql", daemon=True).start()
 
     def poll(self, timeout: float) -> Sequence[Delivery]:
@@ -43,7 +45,7 @@ class SqlSource:
         if isinstance(news, StreamStatus):
             self._status = news
             return []
-        self._status = StreamStatus(self._settings.name, connected=True, caught_up=False)
+        self._status = replace(self._status, connected=True, caught_up=False, problem=None)
         return [news]
 
     def status(self) -> Sequence[StreamStatus]:
@@ -67,22 +69,30 @@ class SqlSource:
     def _keep_reading(self, poller: Poller) -> None:
         name, every = self._settings.name, parse_duration(self._settings.poll_every)
         back_off = BackOff(first=0.25, longest=15)
+
+        def tell_status(problem: str | None) -> None:
+            is_up, lost = problem is None, poller.lost
+            self._tell(
+                StreamStatus(
+                    name, is_up, is_up, lost=lost, problem=problem, may_have_lost_more=True
+                )
+            )
+
         while True:
             try:
                 with connected(self._settings.as_query()) as database:
                     while True:
                         for delivery in poller.read(database):
                             self._tell(delivery)
-                        self._tell(StreamStatus(name, connected=True, caught_up=True))
+                        tell_status(None)
                         back_off.succeeded()
                         self._wait(every)
             except DatabaseError as error:
-                self._tell(StreamStatus(name, connected=False, caught_up=False, problem=str(error)))
+                tell_status(str(error))
                 self._wait(back_off.failed(time.monotonic()))
             except CfstreamError as error:
                 # The poller may have noted rows that it never delivered, so it cannot try again.
-                problem = f"{error}. Mend the source, and restart cfstream"
-                self._tell(StreamStatus(name, connected=False, caught_up=False, problem=problem))
+                tell_status(f"{error}. Mend the source, and restart cfstream")
                 return
 
     def _tell(self, news: Delivery | StreamStatus | Exception) -> None:

@@ -71,6 +71,8 @@ def test_a_changed_row_is_read_again_and_rows_out_of_reach_are_reported(database
     database.run("INSERT INTO t VALUES (1, 1), (NULL, 0)")
     assert reading.scores() == []
     assert "1 rows came too late" in caplog.text and "1 rows are not read" in caplog.text
+    database.run("DELETE FROM t WHERE n = 1")
+    assert (reading.scores(), reading.position["lost"]) == ([], 1)
 
 
 def test_a_wrong_rising_column_is_refused(sqlite):
@@ -113,6 +115,21 @@ def test_any_order_of_commits_and_crashes_counts_each_row_once(seed):
 def source(url, table):
     keys = f'name = "{table}"\nquery = "SELECT * FROM {table}"\nrising = "n"\npoll_every = "0.05s"'
     return f'kind = "sql"\nurl = "{url}"\n{keys}'
+
+
+@pytest.mark.slow
+def test_a_row_out_of_reach_raises_an_alert_that_outlasts_a_restart(sqlite, tmp_path):
+    sqlite.create("t", "n integer, score real", [{"n": n, "score": n} for n in (2, 3, 4)])
+    keys = source(sqlite.url, "t") + '\noverlap_rows = 1\noverlap = "1s"'
+    with RunningDaemon(write_config(tmp_path, source=keys)) as daemon:
+        daemon.wait_until_read(3)
+        sqlite.run("INSERT INTO t VALUES (1, 1)")
+        wait_for(lambda: daemon.snapshot()["streams"][0]["lost"] == 1)
+        assert daemon.stop() == 0
+        sqlite.run("DELETE FROM t WHERE n = 1")
+        daemon.start()
+        alerts = wait_for(lambda: daemon.snapshot()["alerts"])
+        assert [alert["name"] for alert in alerts] == ["RecordsLost"]
 
 
 def test_check_tries_the_query_from_the_folder_of_the_config(database, tmp_path, monkeypatch):
