@@ -106,6 +106,8 @@ def test_the_daemon_proposes_and_only_a_person_adopts(serve, logged, tmp_path):
     assert (plan["start"], in_force()) == ("2024-03-01T00:00:00Z", Policy(0.5))
     told = wait_for(lambda: [m for m in logged("state_changed") if "FigureBlocked" in m])
     assert "Short of the target" in told[0]
+    page = client.request("/").body.decode()
+    assert "Short of the target" in page and "[[monitor.policy]]" in page
 
     config = tmp_path / "cfstream.toml"
     config.write_text(config.read_text().replace(MONITOR, MONITOR + plan["config"]))

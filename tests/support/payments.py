@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfstream.events.batch import Batch
+from cfstream.events.batch import Batch, Categories
 from cfstream.times import parse_moment
 from tests.support.cases import DAY
 from tests.support.cohorts import Book, digests
@@ -44,7 +44,9 @@ class Payments:
             "explored": self.coins.astype(np.int8),
             "propensity": book.propensity,
         }
-        return Batch.of(book.score[kept], **{name: each[kept] for name, each in columns.items()})
+        columns = {name: each[kept] for name, each in columns.items()}
+        sizes = Categories(is_large(columns["amount"]).astype(np.int32), ("small", "large"))
+        return Batch.of(book.score[kept], attributes={"size": sizes}, **columns)
 
     def chargebacks(self, since=-np.inf, until=np.inf):
         kept = (self.charged_back >= since) & (self.charged_back < until)
@@ -71,6 +73,11 @@ class Payments:
         return Book(
             book.score[kept], book.label[kept], book.chance[kept], THRESHOLD, "below", columns
         )
+
+
+def is_large(amounts):
+    """The segment that a payment's `size` names."""
+    return amounts > 50
 
 
 def simulated_payments(seed=0, days=366, per_day=1000, attack=None, *, retrain=True):

@@ -8,7 +8,8 @@ from cfstream.times import parse_moment
 from tests.support.cases import DAY, engine_of
 from tests.support.cohort_money import earnings, money_misses
 from tests.support.cohorts import cohorts_of, missed
-from tests.support.payments import NEW_YEAR, PRICES, SETTINGS, simulated_payments
+from tests.support.groups import true_gaps
+from tests.support.payments import NEW_YEAR, PRICES, SETTINGS, is_large, simulated_payments
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +52,7 @@ def test_an_attack_in_march_breaches_before_march_matures_and_clears_when_april_
 def test_every_figure_misses_in_at_most_delta_of_the_cohorts(retrain):
     payments = simulated_payments(1, days=7 * 30, per_day=1500, retrain=retrain)
     settings = SETTINGS | {"reactive": retrain, "cohort": "week", "challenger_threshold": 0.05}
-    engine = payments.feed(engine_of(**settings, delta=0.1))
+    engine = payments.feed(engine_of(**settings, delta=0.1, segment_by="size"))
     misses, cohorts = Counter(), cohorts_of(engine, 0, latest=1000).cohorts
     for cohort in cohorts:
         assert cohort.valid and cohort.state == "final"
@@ -63,12 +64,21 @@ def test_every_figure_misses_in_at_most_delta_of_the_cohorts(retrain):
 def figure_misses(payments, cohort):
     book = payments.during(cohort)
     start = payments.time.searchsorted(parse_moment(cohort.start))
-    coins = payments.coins[start : start + len(book.score)]
+    own = slice(start, start + len(book.score))
+    coins, delay = payments.coins[own], payments.charged_back[own] - payments.time[own]
     (bad, earned), paid = earnings(book, PRICES), book.accepted | coins
-    exact = {
+    pairs = {
         "booked_bad_rate": (cohort.figures["booked_bad_rate"], bad[paid].mean()),
         "booked_profit": (cohort.figures["booked_profit"], earned[paid].sum()),
         "exploration_cost": (cohort.exploration.cost, -earned[coins].sum()),
     }
+    large = is_large(book.columns["amount"])
+    (gaps,) = (each.gaps for each in cohort.segments if each.segment == {"size": "large"})
+    for name, truth in true_gaps(book, large, ~large).items():
+        pairs[f"gap in {name}"] = gaps[name], truth
+    assert len(cohort.vintage.points) > 3
+    for point in cohort.vintage.points:
+        truth = (delay[book.accepted] <= point.days * DAY).mean()
+        pairs[f"bad by day {point.days}"] = point.bad_rate, truth
     found = book.misses(cohort) | money_misses(book, cohort, PRICES)
-    return found | {name: missed(*pair) for name, pair in exact.items()}
+    return found | {name: missed(*pair) for name, pair in pairs.items()}
