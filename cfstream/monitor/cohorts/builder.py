@@ -298,6 +298,7 @@ class CohortBuilder:
             settings.verdict_labels,
             facing_label(0, settings.accept),
             self._has_losses,
+            settings.audit_price is not None,
         )
         return TablesToRead(self._counts.tables[number], declared)
 

@@ -125,5 +125,5 @@ def booked_bad_rate(cohort: CohortCases, bad: int) -> Figure | None:
     lower = bads / (size + more_good) if size + more_good else 1.0
     upper = (bads + unknown + more_bad) / (size + more_bad) if size + more_bad else 0.0
     naive = bads / (bads + goods) if bads + goods else None
-    never = count[surely & (label == UNKNOWN) & ~cohort.meaning["pending"]].sum()
+    never = count[surely & (label == UNKNOWN) & ~cohort.meaning["may_come"]].sum()
     return Figure.within(lower, upper, naive, never / (size + maybe.sum()) / 2, naive)

@@ -76,7 +76,7 @@ class Losses:
         owed = self.owed(every_case, with_amounts_only=False)
         if owed.without_amounts:
             return None
-        never = self.owed(_not_pending, with_amounts_only=False)
+        never = self.owed(_not_awaited, with_amounts_only=False)
         # The open cases are taken to lose the same share of their amounts as the others did.
         known = self._amount(every_case) - owed.open_amount
         guess = owed.surely * (1 + owed.open_amount / known) if known > 0 else None
@@ -122,8 +122,8 @@ def by_exploration(meaning: NDArray[np.void], accepted: Bools) -> Ternary:
     return booked
 
 
-def _not_pending(meaning: NDArray[np.void], _accepted: Bools) -> Ternary:
-    return _only(meaning["booked"], ~meaning["pending"])
+def _not_awaited(meaning: NDArray[np.void], _accepted: Bools) -> Ternary:
+    return _only(meaning["booked"], ~meaning["may_come"])
 
 
 def _only(booked: Ternary, among: Bools) -> Ternary:

@@ -219,7 +219,7 @@ def _booked_profit(
     size = everyone.cases.count[booked(everyone, Answer.YES)].sum()
     if cases.count[surely].sum() < _LEAST_SHARE_KNOWN * size:
         return None
-    never = (cases.label == UNKNOWN) & ~cohort.meaning["pending"]
+    never = (cases.label == UNKNOWN) & ~cohort.meaning["may_come"]
     sure = prices.profit(seen_total(replace(cases, unknowable=never), surely, bad))
     lower = sure.lower - prices.loss * cases.size[maybe & (cases.label != 1 - bad)].sum()
     upper = sure.upper + prices.gain * cases.size[maybe & (cases.label != bad)].sum()

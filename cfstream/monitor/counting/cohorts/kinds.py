@@ -56,6 +56,8 @@ class Declared(NamedTuple):
     bad_label: int = 0
     reports_losses: bool = False
     """Some outcome of the monitor's has carried a `net_loss`."""
+    buys_labels: bool = False
+    """An explored case that is not accepted is audited, and so still gets its label."""
 
 
 MEANING: Final = np.dtype(
@@ -69,9 +71,12 @@ MEANING: Final = np.dtype(
         ("override", "?"),
         ("booked", "i1"),
         ("declined_by_person", "?"),
+        ("may_come", "?"),
     ]
 )
-"""`booked` is whether it was really accepted, as an Answer."""
+"""`booked` is whether it was really accepted, as an Answer. `may_come` adds to `pending` the
+overrides whose labels only the book waits for.
+"""
 
 
 def kinds_of(
@@ -136,8 +141,9 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
     by_threshold, mature = bool(kind & ACCEPTED_SIDE), not kind & _IMMATURE
     silent, came_up = declared.missing_label, coin == Answer.YES and chance != Chance.NONE
 
+    audited = declared.audits or (declared.buys_labels and came_up and not by_threshold)
     by_person = booked == _REVIEWER_DECLINED or (
-        booked == Answer.NO and (by_threshold or came_up) and not declared.audits
+        booked == Answer.NO and (by_threshold or came_up) and not audited
     )
     # Such a case had no outcome, so its label is a verdict, unless the coin chose it for an audit.
     unheeded = by_person and declared.verdicts == "none" and not came_up
@@ -173,7 +179,7 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
     chosen = chance == Chance.CERTAIN or explored or unsure
     override = booked == Answer.YES and not chosen and not declared.audits and not by_threshold
     owes = label == UNKNOWN and (chosen or (override and chance == Chance.NONE))
-    declined = booked == Answer.NO and not declared.audits and kind & 3 == Answer.UNSTATED
+    declined = booked == Answer.NO and not audited and kind & 3 == Answer.UNSTATED
     # Until maturity, a verdict may yet be sent.
     declined = unheeded or (declined and (declared.verdicts != "sent" or mature))
     lost = owes and not will_be_filled and (declined or declared.closed or bool(kind & NO_ID))
@@ -181,4 +187,7 @@ def _meaning(chance: Chance, kind: int, declared: Declared) -> tuple[int, ...]:
     # What a reviewer accepted has a label to come, though no coin chose it.
     awaited = by_threshold and booked == Answer.YES and label == UNKNOWN and not declared.audits
     pending = (owes and not lost) or (awaited and not chosen and not declared.closed)
-    return label, explored, unsure, pending, lost, censored, override, min(booked, 2), by_person
+    reachable = will_be_filled or not (declared.closed or kind & NO_ID)
+    may_come = pending or (override and label == UNKNOWN and reachable)
+    found = label, explored, unsure, pending, lost, censored, override
+    return *found, min(booked, 2), by_person, may_come

@@ -89,6 +89,31 @@ def test_sampling_error_alone_never_blocks_and_a_censored_region_does():
     assert cohort.targets[0].status == "blocked"
 
 
+def status_with(case, figure, **settings):
+    """Beside nine good loans, one declined case whose label decides the target."""
+    target = {"figure": figure} | ({"at_least": 0} if "profit" in figure else {"at_most": 0.05})
+    monitor = Monitor(threshold=0.5, epsilon=0.9, loss=1, target=[target], **settings)
+    good = ({"id": n, "score": 0.9, "label": 1} for n in range(9))
+    repaid = {"id": "repaid", "score": 0.9, "label": 0, "net_loss": 0}
+    events = [*good, {"score": 0.3} | case, *[repaid] * (figure == "booked_loss")]
+    monitor.update_many(event | {"amount": 1} for event in events)
+    return monitor.cohorts().monitors[0].overall.targets[0].status
+
+
+@pytest.mark.parametrize("figure", ["booked_bad_rate", "booked_profit", "booked_loss"])
+def test_an_override_blocks_the_book_only_if_its_label_cannot_come(figure):
+    override = {"explored": False, "accepted": True}
+    assert status_with(override | {"id": "x"}, figure) == "undecided"
+    assert status_with(override, figure) == "blocked"
+
+
+@pytest.mark.parametrize("verdicts", ["none", "declines"])
+def test_an_audit_that_is_paid_for_is_awaited_and_is_no_persons_decline(verdicts):
+    audit = {"id": "x", "explored": True, "accepted": False}
+    assert status_with(audit, "bad_rate", audit_price=5, verdict_labels=verdicts) == "undecided"
+    assert status_with(audit, "bad_rate") == "blocked"
+
+
 @pytest.mark.parametrize("days", [1, 10_000])
 def test_a_target_judges_the_figure_that_the_report_shows(days):
     book = with_money()
