@@ -207,7 +207,7 @@ def cohorts(
     monitor = Monitor(policy, **settings)
     limits = [None if limit is None else str(limit) for limit in (first, last)]
     monitor._engine.limit_cases(*limits)
-    monitor._engine.ignore_score_drift()
+    monitor._engine.keep_cohorts_only()
     problems = monitor._take(decisions, "decisions")
     if outcomes is not None:
         problems += monitor._take(outcomes, "outcomes")

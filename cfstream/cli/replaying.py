@@ -68,7 +68,7 @@ def replay_files(
     engine = new_engine(setup)
     engine.limit_cases(*setup.limits)
     if cohorts_only:
-        engine.ignore_score_drift()
+        engine.keep_cohorts_only()
     for warning in engine.warnings:
         _warn(console, warning)
     if as_of is not None and as_of > time.time():

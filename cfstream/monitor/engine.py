@@ -157,7 +157,11 @@ class Engine:
         Latch a failure only when every stream is caught up.
         """
         deadline = time.monotonic() + segment_seconds
-        news = [one.checker.run(latch=latch, deadline=deadline) for one in self._reporters.values()]
+        news = [
+            one.checker.run(latch=latch, deadline=deadline)
+            for name, one in self._reporters.items()
+            if not self._states[name].is_for_cohorts_only
+        ]
         return (latch and self.end_backlog()) or any(news)
 
     def look(self) -> None:
@@ -224,10 +228,10 @@ class Engine:
         for state in self._states.values() if first or last else ():
             state.limit_cases(first, last)
 
-    def ignore_score_drift(self) -> None:
-        """For an engine that gives cohorts alone. The detector takes a second to import."""
+    def keep_cohorts_only(self) -> None:
+        """Before any event. It is quicker, but the engine can give no snapshot and is not saved."""
         for state in self._states.values():
-            state.watches_scores = False
+            state.keep_cohorts_only()
 
     def record_history(self) -> None:
         for name in self._reporters:

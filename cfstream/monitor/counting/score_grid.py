@@ -57,6 +57,10 @@ class Grid:
         points = np.union1d(fixed, baseline_cuts) if len(baseline_cuts) else fixed
         self._points = Points(points, bits=10 if coarse else 14)
 
+    def forget_points(self) -> None:
+        """Before any case is counted: leave only a policy's cuts, which tell the regions apart."""
+        self._points = Points(np.empty(0))
+
     def cells(self, scores: Floats, cuts: Floats) -> Ints:
         # Both numberings rise with the score, so their sum numbers the cells that they share.
         cells = self._points.cells(scores)
@@ -82,6 +86,8 @@ class Points:
 
     def cells(self, values: Floats) -> Ints:
         """Even numbers are gaps, and odd numbers are points."""
+        if self._fenced[1] == np.inf:
+            return np.zeros(len(values), np.int64)
         if len(values) < _WORTH_A_TABLE:
             above = np.searchsorted(self._fenced, values)
         else:

@@ -44,7 +44,7 @@ class MonitorState(StateView):
         self.counts, self.marks, self.drift = counts, marks, drift
         self.problems, self.latched = JoinProblems(), Latched()
         self.numbering, self.cases = Numbering(), CaseTable()
-        self.watches_scores = True
+        self.is_for_cohorts_only = False
 
     @classmethod
     def empty(cls, spec: MonitorSpec) -> "MonitorState":
@@ -67,6 +67,12 @@ class MonitorState(StateView):
         self.counts.within = DecidedWithin.of(self.spec.settings.cohort_zone, first, last)
         if self.counts.cohorts is not None:
             self.counts.cohorts.span = self.counts.within.span
+
+    def keep_cohorts_only(self) -> None:
+        """Of the population it then keeps only the totals, from which warnings are drawn."""
+        self.is_for_cohorts_only = True
+        self.counts.grid.forget_points()
+        self.counts.first_with_blocks = EARLIER
 
     def is_sampled(self, rows: AnyRows) -> Bools | np.bool_:
         share = self.spec.settings.sample
@@ -102,7 +108,7 @@ class MonitorState(StateView):
         if (named := ~anonymous & wanted).any():
             ingested.duplicates, is_news = self._take_named(rows.only(named))
             is_new[named] &= is_news
-        if self.watches_scores:
+        if not self.is_for_cohorts_only:
             self.drift.observe(batch.score.compress(is_new))
         return ingested
 
