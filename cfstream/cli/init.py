@@ -11,6 +11,7 @@ import click
 
 from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.cli.inputs import source_options, take_sources, with_file_label
+from cfstream.cli.outputs import is_among
 from cfstream.cli.progress import reading
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
@@ -65,7 +66,7 @@ def command(input_format: InputFormat, output: Path, force: bool, **flags: Any) 
     inputs = [*files, *filter(None, [settings.get("baseline")])]
     if not inputs:
         raise click.UsageError("give at least one sample file, --query or --baseline")
-    _check_paths([each for each in inputs if isinstance(each, Path)], output, force)
+    _check_paths(inputs, output, force)
     formats = {file: with_file_label(input_format, file, labels) for file in files}
     with reading():
         samples = [
@@ -102,11 +103,11 @@ def command(input_format: InputFormat, output: Path, force: bool, **flags: Any) 
     click.echo("  cfstream " + shlex.join(map(str, step)))
 
 
-def _check_paths(inputs: Sequence[Path], output: Path, force: bool) -> None:
+def _check_paths(inputs: Sequence[Path | Query], output: Path, force: bool) -> None:
     if any(str(path) == "-" for path in (*inputs, output)):
         raise click.UsageError("init reads and writes files, not standard input or output")
     if output.exists():
-        if any(path.exists() and output.samefile(path) for path in inputs):
+        if is_among(output, inputs):
             raise click.UsageError(f"--output {output} is one of the samples")
         if not force:
             raise CfstreamError(f"{output} exists; replace it with --force, or choose an --output")

@@ -13,6 +13,7 @@ from rich.console import Console
 
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.outputs import check_output
 from cfstream.cli.plan_cohorts import chosen_question, print_cohort_plan, settle_option
 from cfstream.cli.plan_report import print_plan
 from cfstream.cli.replaying import as_of_option, new_engine, replay_files, require_files_for_limits
@@ -100,6 +101,8 @@ def command(
     monitor = _only_monitor(setup)
     name = monitor.settings.name
     require_files_for_limits(setup, files)
+    if write_policy is not None:
+        check_output("--write-policy", write_policy, files, setup)
     if as_of is not None and not files:
         raise click.UsageError("--as-of needs event files.")
     try:
@@ -131,7 +134,7 @@ def command(
         if as_json:
             click.echo(msgspec.json.encode(found))
         else:
-            print_cohort_plan(found, Console())
+            print_cohort_plan(found, Console(), write_policy)
         return
 
     _require_valid(engine, name)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -74,7 +75,7 @@ def chosen_question(
     return settings, replace(question, budget=settings.cohort_budget if budget is None else budget)
 
 
-def print_cohort_plan(plan: CohortPlan, console: Console) -> None:
+def print_cohort_plan(plan: CohortPlan, console: Console, written_to: Path | None) -> None:
     out, names = Printer(console), plan.planned_from
     out.paragraph(plan.summary, "bold" if plan.feasible or not plan.remedies else "bold red")
     source = " to ".join(dict.fromkeys((names[0], names[-1]))) if names else "cases without a time"
@@ -94,7 +95,8 @@ def print_cohort_plan(plan: CohortPlan, console: Console) -> None:
     if plan.config is not None:
         console.line()
         out.paragraph("Lines for the config", "bold")
-        for line in [*plan.config.splitlines(), "# For serving, add --write-policy policy.json."]:
+        serving = f"it is in {written_to}" if written_to else "add --write-policy policy.json"
+        for line in [*plan.config.splitlines(), f"# For serving, {serving}."]:
             # Unwrapped, or a long comment would spill into the TOML.
             console.print(f"  {line}", markup=False, highlight=False, soft_wrap=True)
     frontier = [

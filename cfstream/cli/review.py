@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
+from cfstream.cli.outputs import check_output
 from cfstream.cli.replaying import (
     advise_monitors,
     as_of_option,
@@ -24,6 +25,11 @@ from cfstream.publish.page import render_page
 from cfstream.publish.review.material import CohortMaterial, Provenance
 from cfstream.publish.review.workbook import render_workbook, require_writer
 from cfstream.stream.sql.query import Query
+
+_OTHER_FORMATS = {
+    ".pdf": "write the page as .html, and print it from a browser",
+    **dict.fromkeys((".xls", ".xlsm", ".ods"), "a workbook must end in .xlsx"),
+}
 
 
 @click.command("review")
@@ -50,7 +56,9 @@ def command(files: Inputs, output: Path | None, as_of: float | None, setup: Setu
     if is_workbook:
         require_writer()
     if path is not None:
-        _check_output(path, files, setup)
+        check_output("--output", path, files, setup)
+        if (suffix := path.suffix.lower()) in _OTHER_FORMATS:
+            raise CfstreamError(f"--output cannot be a {suffix} file: {_OTHER_FORMATS[suffix]}")
     if files:
         engine = replay_files(setup, files, as_of, with_history=not is_workbook)
     else:
@@ -63,16 +71,6 @@ def command(files: Inputs, output: Path | None, as_of: float | None, setup: Setu
     else:
         path.write_bytes(page)
         click.echo(f"Wrote {click.format_filename(path)}", err=True)
-
-
-def _check_output(path: Path, files: Inputs, setup: Setup) -> None:
-    """Before the reading, which can take long."""
-    if not path.parent.is_dir():
-        raise CfstreamError(f"cannot write {path}: there is no folder {path.parent}")
-    given = [*files, setup.config, *(monitor.baseline for monitor in setup.monitors)]
-    inputs = [Path(each) for each in given if each and not isinstance(each, Query)]
-    if path.exists() and any(each.exists() and each.samefile(path) for each in inputs):
-        raise CfstreamError(f"--output {path} is one of the inputs, which the page would replace")
 
 
 def _review(engine: Engine, setup: Setup, files: Inputs, *, as_workbook: bool) -> bytes:

@@ -78,6 +78,8 @@ def test_a_running_daemons_saved_state_can_be_reviewed_one_monitor_at_a_time(tmp
         (["--config", "cfstream.toml", "--as-of", "2025-01-01"], 2, "--as-of needs event files"),
         ([*EVENTS, "-o", "absent/page.html"], 1, "there is no folder absent"),
         ([*EVENTS, "-o", "./events.jsonl"], 1, "is one of the inputs"),
+        ([".", "--threshold", "0.5", "-o", "events.jsonl"], 1, "is one of the inputs"),
+        ([*EVENTS, "-o", "pack.pdf"], 1, "print it from a browser"),
         (["absent.csv", "--threshold", "0.5"], 1, "absent.csv"),
     ],
 )
@@ -134,3 +136,23 @@ def test_a_blocked_target_leads_with_its_plan_and_what_that_costs(tmp_path):
         r"cases a month should meet the target\. They are forecast .* EUR if all", page
     )
     assert "A plan" in page and re.search(r"<pre [^>]*>[^<]*epsilon", page)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["review", "--output"], ["plan", "--write-policy"], ["init", "--force", "--output"]],
+    ids=lambda command: command[0],
+)
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("own.csv", ["own.csv"]),
+        ("own.xlsx", ["own.xlsx#Decisions"]),
+        ("own.db", ["--sql", "sqlite:///own.db", "--query", "select 1"]),
+    ],
+)
+def test_no_command_writes_over_what_it_reads(tmp_path, command, name, given):
+    (tmp_path / name).write_text("kept")
+    result = CliRunner().invoke(main, [*command, name, *given, "--threshold", "0.5"])
+    assert result.exit_code and f"{name} is one of the" in result.stderr
+    assert (tmp_path / name).read_text() == "kept"

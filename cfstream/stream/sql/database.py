@@ -111,6 +111,14 @@ def seen_from(url: str, folder: Path) -> str:
     return parsed.set(database=os.path.relpath(path.resolve(), folder.resolve())).render_as_string()
 
 
+def sqlite_file(query: Query) -> Path | None:
+    url = _parsed(query.url())
+    if url.get_backend_name() != "sqlite":
+        return None
+    name = url.database or ""
+    return query.folder / (name.removeprefix("file:") if "uri" in url.query else name)
+
+
 def _parsed(url: str) -> "URL":
     import sqlalchemy
 
