@@ -168,3 +168,24 @@ def test_a_steered_year_keeps_its_budget_and_its_intervals_hold():
     year = steered_year(0, budget=50_000, plan_every=4)
     assert 150_000 < sum(year.costs) <= 600_000
     assert sum(map(sum, year.misses.values())) <= 3
+
+
+def test_one_huge_old_cohort_does_not_set_the_mix_of_the_next():
+    own = Lender(replace(CREDIT, size=300), np.random.default_rng(0))
+    old = replace(CREDIT, size=9000).applicants(own.rng)
+    own.serve(cases=old._replace(score=old.score / 2))
+    recent = [own.serve()[0].score < 0.8 for _ in range(6)]
+    forecast = own.plan({"figure": "bad_rate", "within": 1e-9}).recommended
+    assert forecast.expected_explored < 2.2 * np.mean([declined.sum() for declined in recent])
+
+
+def test_history_from_before_the_config_explored_is_not_taken_for_lost_labels(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = (
+        f"2024-01-{1 + at % 28:02},{score:.3f},{int(rng.random() < score) if score >= 0.5 else ''}"
+        for at, score in enumerate(rng.random(3000).round(3))
+    )
+    (tmp_path / "e.csv").write_text("\n".join(["time,score,label", *rows]))
+    flags = "--threshold=0.5", "--epsilon=0.1", "--target=figure=bad_rate,within=0.05", "--json"
+    done = CliRunner().invoke(main, ["plan", str(tmp_path / "e.csv"), *flags])
+    assert json.loads(done.stdout)["feasible"]

@@ -24,6 +24,8 @@ from cfstream.times import UNITS
 
 _FEWEST_COHORTS, _MOST_COHORTS, _ENOUGH_CASES = 6, 36, 10_000
 _RECENT_SIZES = 3
+_MOST_WEIGHT = 2
+"""Of one cohort's cases, beside those of a usual recent one."""
 _FALSE_ALARM = 1e-6
 _FAR = 1e-9
 
@@ -115,7 +117,9 @@ class History:
         for number in self.labelled if self.mature else ():
             cohort = read([self._part(number)])
             count = cohort.cases.count
-            missing = count[cohort.meaning["pending"] | cohort.meaning["lost"]].sum()
+            # Where no coin is logged, a declined case without a label most likely owed none.
+            owing = (cohort.meaning["pending"] | cohort.meaning["lost"]) & ~cohort.meaning["unsure"]
+            missing = count[owing].sum()
             if owed := missing + count[cohort.cases.represents].sum():
                 shares.append(missing / owed)
         return float(np.quantile(shares, 0.5, method="lower")) if shares else 0.0
@@ -214,13 +218,16 @@ class History:
         self, of: Callable[[TablesToRead], PastCases], *, whole: bool = True
     ) -> list[PastCases]:
         """Recent cohorts give the cases, and those with outcomes give the labels."""
-        found = []
+        found, sizes = [], {number: _size(self.source, number) for number in self.recent}
+        # One huge old cohort must not stand for the mix of the next.
+        most = _MOST_WEIGHT * np.median([*sizes.values()][-_FEWEST_COHORTS:] or [0])
         for number in sorted({*self.recent, *self.labelled}):
             groups, counts = of(self._part(number, whole=whole)), number in self.labelled
             age = self.labelled[::-1].index(number) if counts else 0
             found.append(
                 groups._replace(
-                    cases=groups.cases * (1 if number in self.recent else _FAR),
+                    cases=groups.cases
+                    * (min(1, most / sizes[number]) if number in sizes else _FAR),
                     bad=groups.bad * counts,
                     good=groups.good * counts,
                     age=groups.age + age,
