@@ -85,6 +85,9 @@ def command(
     if as_json or as_csv:
         if any(monitor.overall and not monitor.cohorts for monitor in report.monitors):
             click.echo(f"Warning: {wording.NO_TIMES}", err=True)
+        if as_csv:
+            for note in dict.fromkeys(note for each in report.monitors for note in each.notes):
+                click.echo(f"Note: {note}", err=True)
         click.echo((render_csv(report) if as_csv else f"{report.to_json()}\n").encode(), nl=False)
     else:
         _print(report if show is None else _holding(report, show, sources), show, setup)

@@ -74,7 +74,7 @@ class Cohorts:
 
     def for_review(self, selection: Selection, labels: LabelValues) -> list[CohortMaterial]:
         try:
-            return [
+            found = [
                 CohortMaterial.gather(
                     self._reporter, source, labels, selection, _SEGMENTS_ON_A_PAGE
                 )
@@ -82,6 +82,11 @@ class Cohorts:
             ]
         except CfstreamError as error:
             raise PostRefusedError(HTTPStatus.BAD_REQUEST, f"from or to: {error}") from None
+        if (selection.first or selection.last) and not any(one.monitor.cohorts for one in found):
+            raise PostRefusedError(
+                HTTPStatus.NOT_FOUND, "no case was decided in that span: leave out from and to"
+            )
+        return found
 
     def each(self) -> CohortReport | None:
         """Every cohort that has begun, and no `overall`. None if this worker does not publish."""

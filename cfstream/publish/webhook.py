@@ -77,7 +77,9 @@ def observe(snapshot: Snapshot) -> dict[MessageSubject, Observation]:
     seen = {MessageSubject(): Observation(alerts=snapshot.alerts)} if snapshot.alerts else {}
     for report in snapshot.monitors:
         if is_whole(report):
-            seen[_subject(report)] = Observation(report.status, report.alerts, report.verdict)
+            # Without a status it says that no target is set, whatever the cohorts' targets.
+            verdict = report.verdict if report.status else ""
+            seen[_subject(report)] = Observation(report.status, report.alerts, verdict)
         elif report.alerts:
             seen[_subject(report)] = Observation(alerts=report.alerts)
     return seen

@@ -205,3 +205,20 @@ def test_a_snapshot_computes_only_the_latest_cohorts_and_only_once(monkeypatch):
     monitor.update_many(censored(ENOUGH_FOR_DRIFT))
     assert monitor.snapshot() == monitor.snapshot()
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize("form", [[], ["--csv"]])
+def test_a_misspelt_segment_and_percentages_for_prices_are_pointed_out(tmp_path, form):
+    (tmp_path / "own.csv").write_text("time,score,label,amount\n2024-01-05,0.9,1,800\n")
+    flags = "own.csv", "--threshold=0.5", *form
+    said = " ".join(run(*flags, "--segment-by=region", "--gain=20", "--loss=50").output.split())
+    assert 'No decision has had a "region" field' in said and "50 means 5,000% of it" in said
+    assert "Check gain" not in run(*flags, "--gain=20", "--loss=50", "--per-case").output
+
+
+@pytest.mark.parametrize("command", ["cohorts", "review"])
+@pytest.mark.parametrize(("label", "unknown"), [("", "2 cases"), ("1", "1 case"), ("0", "1 case")])
+def test_a_declined_case_whose_label_came_is_not_called_unknown(tmp_path, command, label, unknown):
+    rows = f"2024-01-05,0.9,1\n2024-01-06,0.1,{label}\n2024-01-07,0.2,\n"
+    (tmp_path / "own.csv").write_text(f"time,score,label\n{rows}")
+    assert f"{unknown} (" in prose(run("own.csv", "--threshold=0.5", command=command))

@@ -53,6 +53,7 @@ def test_the_route_gives_what_a_monitor_gives(serve, tmp_path):
     client.post(SPRING)
     assert client.cohorts() == undisturbed(tmp_path, SPRING, MONITOR)
     limited = client.cohorts("from=2024-02&to=2024-Q1")
+    assert client.request("/?from=2020&to=2021").status == 404
     assert b"Decisions from 2024-02 to 2024-03" in client.request("/?from=2024-02&to=2024-Q1").body
     assert limited == undisturbed(tmp_path, SPRING, MONITOR, first="2024-02", last="2024-Q1")
     assert names(limited) == ["2024-02", "2024-03"]

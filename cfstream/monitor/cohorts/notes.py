@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from cfstream.bounds.cohort.coin import Mismatch
 from cfstream.monitor.cohorts.records import AmountCounts, LossCounts
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.setup.calendar import UNDATED
 
 STARTS_MIDWAY = "It lacks its earlier cases, which were closed before cohorts were kept."
@@ -32,6 +33,8 @@ CHALLENGER_FOLLOWED_COIN = (
 )
 SAME_RESULT = "Nothing: on these cases the two do exactly as well."
 _MOST_TIMES = 1000
+_MOST_PER_AMOUNT = 4
+"""Fees and penalties can take a loss past its amount, but seldom this far."""
 _MOST_SEGMENT_COHORTS = 20_000
 _WHICH = {
     "all": "cases that could be explored",
@@ -146,6 +149,20 @@ def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str
         yield (
             f"Cohorts are whole from {whole_since} on. Earlier cases were closed before cohorts "
             "were kept."
+        )
+    kept = source.counts.tables.values() if source.counts else ()
+    for field in settings.segment_fields:
+        if kept and field not in source.segment_names:
+            yield f'No decision has had a "{field}" field to segment by.'
+    most = max(settings.gain or 0, settings.loss or 0)
+    if (
+        most > _MOST_PER_AMOUNT
+        and settings.per_amount is not False
+        and any(each.names(tables.CASES, tables.AMOUNTS) for each in kept)
+    ):
+        yield (
+            f"Check gain and loss: they are multiplied by each amount, so {most:g} means "
+            f"{100 * most:,g}% of it. Write 20% as 0.2, or set per_amount to false."
         )
     if settings.sample < 1:
         yield f"The figures describe a sample of {settings.sample * 100:g}% of the cases, not all."

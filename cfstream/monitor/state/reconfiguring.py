@@ -109,11 +109,12 @@ def _reconciled(
             "Keep the old policies and add the new one with its date, or set restart to a date",
         )
     if moment <= state.complete_after:
+        why = ", since some decisions have no time" * (moment > state.marks.latest_closed)
         raise _contradiction(
             new,
             f"the policy changes from {format_moment(moment)}, but cases up to "
             f"{format_moment(state.complete_after)} are counted and can no longer be routed "
-            "again. Give it a later date, or set restart to a date",
+            f"again{why}. Give it a later date, or set restart to a date",
         )
     if declared[0] == before[0] and any(p.start >= moment and p not in before for p in actual):
         raise _contradiction(

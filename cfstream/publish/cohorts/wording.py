@@ -158,12 +158,18 @@ def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
         yield f"Against {other.name} ({about}): {said}."
 
 
+def never_known(cohort: Cohort) -> int:
+    """The censored cases, less those whose label came all the same."""
+    rate = cohort.figures.get("bad_rate")
+    return min(cohort.cases.censored, round(2 * rate.floor * cohort.cases.all)) if rate else 0
+
+
 def unknowns(cohort: Cohort) -> Iterator[str]:
     """Why its intervals are wide, and what would narrow them."""
     cases = cohort.cases
-    if cases.censored:
+    if censored := never_known(cohort):
         yield (
-            f"{counted(cases.censored, 'case')} ({percent(cases.censored / cases.all)}) had no "
+            f"{counted(censored, 'case')} ({percent(censored / cases.all)}) had no "
             "chance of being explored. Any of them could be good or bad, and waiting will not "
             "tell. Exploring at every score (epsilon with no explore_limit) narrows later cohorts."
         )

@@ -52,7 +52,7 @@ def next_step(
             "bands",
             trouble[0].name,
         )
-    if cohort.cases.censored:
+    if wording.never_known(cohort):
         action = (
             "Audit a small random share of all cases."
             if report.self_selection
@@ -73,7 +73,7 @@ def next_step(
 def _cost_of_the_plan(material: CohortMaterial, cohort: Cohort) -> str:
     plan = next(iter(material.plans), None)
     if plan is None or (policy := plan.recommended) is None:
-        return _cost_of_a_trial(cohort, material) if cohort.cases.censored else ""
+        return _cost_of_a_trial(cohort, material) if wording.never_known(cohort) else ""
     text = f"About {counted(round(policy.expected_explored), 'case')} a {plan.cohort} should "
     text += "meet the target" if plan.feasible else "come closest within your limits"
     if material.monitor.profit_per is None:
@@ -147,7 +147,7 @@ def _other_cutoff(cohort: Cohort, row: CutOff, when: str, terms: Vocabulary) -> 
 
 def _cost_of_a_trial(cohort: Cohort, material: CohortMaterial) -> str:
     """One case in twenty, at its worst."""
-    count, loss = -(-cohort.cases.censored // 20), material.settings.loss
+    count, loss = -(-wording.never_known(cohort) // 20), material.settings.loss
     text = f"One in twenty would be about {counted(count, 'case')} in a period like this"
     declined = cohort.figures.get("bad_amount_declined")
     if loss is not None and material.monitor.profit_per == "case":

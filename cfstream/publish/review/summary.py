@@ -168,7 +168,7 @@ def _changed(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
 
 def _unknown(cohort: Cohort, *, audits: bool) -> Iterator[str]:
     cases, found = cohort.cases, False
-    if cases.censored:
+    if censored := wording.never_known(cohort):
         found = True
         why = (
             "none of them is audited"
@@ -176,7 +176,7 @@ def _unknown(cohort: Cohort, *, audits: bool) -> Iterator[str]:
             else "they were declined, and none like them was let through"
         )
         yield (
-            f"How {counted(cases.censored, 'case')} ({percent(cases.censored / cases.all)}) would "
+            f"How {counted(censored, 'case')} ({percent(censored / cases.all)}) would "
             f"have turned out: {why}. Waiting will not tell."
         )
     if cases.pending or cases.lost:
@@ -200,7 +200,7 @@ def _unknown(cohort: Cohort, *, audits: bool) -> Iterator[str]:
     if not found:
         yield (
             "Nothing: every outcome is known."
-            if cohort.cases.accepted == cases.all or cases.explored
+            if cases.accepted + cases.overrides >= cases.all or cases.explored
             else "How the declined cases would have turned out: none was let through."
         )
 

@@ -23,7 +23,7 @@ _FOREIGN = {
     b"PK\x03\x04": "a zip archive or a workbook; set backfill = true, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook; set backfill = true, or save the sheet as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with `zstd -dc`",
-    b"SQLite format 3": "a SQLite database; export the table as CSV",
+    b"SQLite format 3": "a SQLite database; read it with a query, as sqlite:///FILE",
     b"ARROW1": "an Arrow file; save it as Parquet or CSV",
     b"Obj\x01": "an Avro file; save it as Parquet or JSON Lines",
     b"%PDF": "a PDF; export the data as CSV",

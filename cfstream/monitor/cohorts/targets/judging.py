@@ -121,7 +121,7 @@ class TargetJudge:
                 value=figure,
                 cases=counts.all if counts else 0,
                 delta=method.delta,
-                next_step=wording.next_step(status, figure, counts),
+                next_step=wording.next_step(target.figure, status, figure, counts),
             )
 
         content = tuple((part.tables.digest, *part[1:]) for part in parts)

@@ -37,6 +37,8 @@ class Standing(NamedTuple):
     results: dict[TargetStatus, CohortResult]
     """The latest cohort that is met or breached, and the latest blocked one after it."""
     lacks_amounts: bool
+    provisional: frozenset[float | None] = frozenset()
+    """The starts of the cohorts that were passed over, since they have too few cases."""
 
     @property
     def statuses(self) -> set[TargetStatus]:
@@ -50,6 +52,9 @@ class Standing(NamedTuple):
         if earlier is None or self.lacks_amounts:
             return self
         was, decided = (s.results.get("breached") or s.results.get("met") for s in (earlier, self))
+        if was and was.result.status == "met" and was.start in self.provisional:
+            # It looked large enough only until the history before it came.
+            was = None
         if was and was.start is not None:
             same_and_open = decided and decided.start == was.start and decided.is_open
             unsure = same_and_open and was.result.status == "breached" and "met" in self.results
@@ -70,13 +75,15 @@ def _start(found: CohortResult | None) -> float:
 
 def standing_of(judge: TargetJudge, target: Target) -> Standing:
     results: dict[TargetStatus, CohortResult] = {}
-    lacking = _lacks_amounts(judge.source, target)
+    lacking, provisional = _lacks_amounts(judge.source, target), set()
     for found in () if lacking else _latest_first(judge, target):
-        if (status := found.result.status) != "undecided" and not found.result.provisional:
+        if found.result.provisional:
+            provisional.add(found.start)
+        elif (status := found.result.status) != "undecided":
             results.setdefault(status, found)
             if status != "blocked":
                 break
-    return Standing(target, results, lacking)
+    return Standing(target, results, lacking, frozenset(provisional))
 
 
 def with_alerts(report: MonitorReport, standings: Iterable[Standing]) -> MonitorReport:
@@ -85,7 +92,7 @@ def with_alerts(report: MonitorReport, standings: Iterable[Standing]) -> Monitor
 
 
 def _alerts(standings: Iterable[Standing]) -> Iterator[Alert]:
-    for target, results, lacks_amounts in standings:
+    for target, results, lacks_amounts, _ in standings:
         name = wording.described(target)
         if lacks_amounts:
             yield Alert(BLOCKED, f'The target "{name}" {_NO_AMOUNTS}.', name)

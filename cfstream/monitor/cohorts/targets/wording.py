@@ -38,7 +38,9 @@ def interval(name: str, figure: Figure, goal: float) -> str:
     return " to ".join(shown)
 
 
-def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | None) -> str | None:
+def next_step(
+    name: str, status: TargetStatus, figure: Figure | None, cases: CaseCounts | None
+) -> str | None:
     """`cases` is None if there are none to judge."""
     if status == "met":
         return None
@@ -51,10 +53,12 @@ def next_step(status: TargetStatus, figure: Figure | None, cases: CaseCounts | N
         return "The figure is undefined for these cases. The cohort's notes may say why."
     if status == "breached":
         return (
-            "Find the scores and segments that moved with `cfstream cohorts --show COHORT`, and "
-            "weigh another threshold in its table of cut-offs."
+            "Find the scores and segments that moved, on the review page or with `cfstream cohorts "
+            "--config FILE --show COHORT`, and weigh another threshold in its table of cut-offs."
         )
     if status == "blocked":
+        if name == "booked_loss":
+            return f"{NO_WAITING} Log a net_loss with each bad outcome."
         if cases.censored + cases.lost == 0:
             return (
                 f"{NO_WAITING} See in the cohort's notes whether exploration failed "

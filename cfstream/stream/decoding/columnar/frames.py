@@ -22,10 +22,12 @@ _Columns: TypeAlias = dict[str, Any]
 """Each is a list or an Arrow array."""
 
 
-def is_frame(events: object) -> bool:
+def is_frame(events: Any) -> bool:
+    if _is(events, "pandas", "Series"):
+        # One of dicts is a list of events. Any other is a column, beside its index.
+        return not any(isinstance(value, Mapping) for value in events.iloc[:1])
     return _is(events, "pandas", "DataFrame") or (
-        _is(events, "polars", "LazyFrame")
-        or (hasattr(type(events), "__arrow_c_stream__") and not _is(events, "pandas", "Series"))
+        _is(events, "polars", "LazyFrame") or hasattr(type(events), "__arrow_c_stream__")
     )
 
 
@@ -66,6 +68,8 @@ def _has_arrow() -> bool:
 
 def _opened(frame: Any) -> tuple[list[str], Callable[[list[str]], Iterator[tuple[_Columns, int]]]]:
     """The names, and a way to get the chosen columns, in one piece or several."""
+    if _is(frame, "pandas", "Series"):
+        frame = frame.to_frame()
     if _is(frame, "pandas", "DataFrame"):
         names = list(map(str, frame.columns))
         index = [name for name in frame.index.names if isinstance(name, str) and name not in names]

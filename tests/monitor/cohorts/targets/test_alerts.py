@@ -98,3 +98,14 @@ def test_a_figure_that_hovers_at_its_limit_raises_one_alert_and_clears_it_once(f
         seen.append(("breached" in fresh.statuses, "breached" in held.statuses))
     assert [fresh for fresh, _ in seen] == [True, False, True, False, True, False, True]
     assert [held for _, held in seen] == [True] * 5 + [False] * 2
+
+
+def test_a_first_stray_case_does_not_hide_a_breach_in_the_history_that_follows():
+    monitor, held = Monitor(threshold=0.5, target=[BAD_RATE]), None
+    for events in (month(2, 0, count=1), month(1, 50)):
+        monitor.update_many(events)
+        monitor.snapshot()
+        held = CohortReporter().standings(monitor._engine.cohort_sources()[0])[0].after(held)
+    assert held.statuses == {"breached"}
+    (message,) = changes({}, observe(monitor.snapshot()), None)
+    assert "FigureBreached" in message.text and "no target" not in message.text

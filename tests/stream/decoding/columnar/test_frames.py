@@ -149,3 +149,10 @@ def test_the_table_becomes_a_frame_and_shows_itself():
     assert set(table.to_pandas("bands").table) == {"bands"} < set(table.to_polars(None)["table"])
     page = table._repr_html_()
     assert "2026-03" in page and "&lt;b&gt;north" in page and "--csv" not in page
+
+
+def test_a_series_is_a_column_beside_its_index_unless_it_holds_records():
+    monitor = Monitor(threshold=0.5)
+    assert not monitor.update_many(pd.Series([{"id": "a", "score": 0.9}]))
+    assert not monitor.update_many(pd.Series([0], pd.Index(["a"], name="id"), name="label"))
+    assert monitor.cohorts().monitors[0].overall.figures["bad_rate"].lower == 1
