@@ -118,6 +118,8 @@ def _rate_gap(own: _Count, other: _Count) -> Figure | None:
         (side.cases.sampled & side.cases.unlabelled).any() for side in sides
     ):
         return apart
+    if not all(len(side.slabs) for side in sides):  # A forecast's counts may be fractions.
+        return apart
     lower, upper = _least_gap(own, other), -_least_gap(other, own)
     if lower > upper:
         return apart
