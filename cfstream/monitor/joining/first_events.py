@@ -12,6 +12,9 @@ from cfstream.events.fields import FIELDS, Kept, kept_as
 from cfstream.monitor.joining.case_table import DECIDED, LABELLED, OUTCOME_SEEN, CaseTable, has
 from cfstream.monitor.joining.row_columns import RowColumns
 
+_WORTH_SPLITTING = 2048
+"""A smaller batch that needs the general join at all is quicker to take whole."""
+
 
 class FirstEvents(NamedTuple):
     decisions: Bools
@@ -26,7 +29,10 @@ class FirstEvents(NamedTuple):
         outcomes = alone & ~is_decision & has(events, LABELLED)
         if outcomes.any():
             outcomes &= cases.columns(places)["flags"] & (DECIDED | LABELLED) == DECIDED
-        return cls(alone & is_decision & (places >= end), outcomes)
+        decisions = alone & is_decision & (places >= end)
+        if len(events) < _WORTH_SPLITTING and not (decisions | outcomes).all():
+            decisions[:] = outcomes[:] = False
+        return cls(decisions, outcomes)
 
 
 def decided(decisions: RowColumns) -> RowColumns:

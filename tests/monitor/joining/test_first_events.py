@@ -27,6 +27,7 @@ def all_that_is_kept(settings, events):
 )
 def test_it_equals_the_general_join(monkeypatch, settings, seed, cases):
     monkeypatch.setattr("time.time", lambda: START + 99.0 * DAY)
+    monkeypatch.setattr("cfstream.monitor.joining.first_events._WORTH_SPLITTING", 0)
     events = batches(seed, cases)
     quick = all_that_is_kept(settings, events)
     monkeypatch.setattr(
