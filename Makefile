@@ -4,13 +4,16 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --native-tls --python .cache/lowest/
 EXTRAS := avro confluent excel parquet sql
 SMOKE := tests/test_river.py tests/stream/test_files.py tests/stream/kafka/test_avro.py
 
-.PHONY: demo test lowest fuzz soak lint clean
+.PHONY: demo test quick lowest fuzz soak lint clean
 
 demo: .venv/installed
 	$(BIN)/cfstream demo
 
 test: .venv/installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadgroup
+
+quick: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup -m "not slow"
 
 lowest: .cache/lowest/installed
 	OPENBLAS_NUM_THREADS=1 .cache/lowest/bin/pytest -q -m "not slow" $(SMOKE)

@@ -11,6 +11,8 @@ from cfstream.cli import main
 from tests.support.cases import adult, engine_of, feed, served
 from tests.support.daemon import RunningDaemon, json_lines, write_config
 
+pytestmark = pytest.mark.slow
+
 POLICIES = {
     "none": {},
     "limit 0.2": {"epsilon": 0.2, "explore_limit": 0.2},

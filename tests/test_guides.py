@@ -12,6 +12,8 @@ from click.testing import CliRunner
 from cfstream.cli import main
 from tests.support.needs import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("guide", "status"), [("lender", "blocked"), ("fraud", None)])
 def test_the_report_holds_the_truth(guide, status, tmp_path, monkeypatch, capsys):
@@ -38,7 +40,6 @@ def test_the_report_holds_the_truth(guide, status, tmp_path, monkeypatch, capsys
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("guide", "cutoff"), [("lender", 650), ("fraud", 0.1)])
 def test_the_guide_ends_with_a_decision_whose_worth_is_the_truth(
     guide, cutoff, tmp_path, monkeypatch, capsys

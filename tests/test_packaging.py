@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.needs import ROOT, program
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -40,6 +40,7 @@ def drawn(rng, at):
     return event
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:1 event was rejected")
 @pytest.mark.parametrize(
     "settings",

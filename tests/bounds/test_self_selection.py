@@ -46,6 +46,7 @@ def without_sampling_error(truth, **observed):
     return self_selected_risk(as_counts(1e14 * observed_chances(truth, **observed)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("t", "lower", "upper"),
     [
@@ -68,6 +69,7 @@ def test_the_papers_experiment_is_covered_throughout_and_ends_tight(t, lower, up
     assert np.median([run[-1].floor for run in runs]) > lasting / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call_if_negative", "call_if_positive", "epsilon", "unanswered"),
     [
@@ -94,6 +96,7 @@ def test_limits_for_one_look_cover_at_one_look_and_are_narrower():
     assert once[0].eta < 0.85 * self_selected_risk(as_counts(draws[0])).eta
 
 
+@pytest.mark.slow
 def test_the_coverage_test_fails_for_limits_narrowed_on_purpose(monkeypatch):
     limits = self_selection._limits
 

@@ -43,6 +43,7 @@ def miss_rate(positive, cut, **policy):
     return np.mean([not all(map(covers, run)) for run in runs])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("positive", "cut", "policy"),
     [

@@ -97,6 +97,7 @@ def test_a_failed_coin_is_marked_and_explained():
     assert "2024-01: Exploration does not match its chances" in text
 
 
+@pytest.mark.slow
 def test_the_csv_has_the_jsons_numbers_and_no_formula():
     names = {"a": "=1+1", "b": " @x;-y"}
     write("events.csv", (event | {"shop": names[event["shop"]]} for event in EVENTS))
@@ -168,6 +169,7 @@ def test_a_mistake_is_named(arguments, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.slow
 def test_a_daemons_saved_state_gives_what_its_events_do(tmp_path):
     config = write_config(tmp_path, "threshold = 0.5\nepsilon = 0.3")
     with RunningDaemon(config) as daemon:
@@ -216,6 +218,7 @@ def test_a_misspelt_segment_and_percentages_for_prices_are_pointed_out(tmp_path,
     assert "Check gain" not in run(*flags, "--gain=20", "--loss=50", "--per-case").output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["cohorts", "review"])
 @pytest.mark.parametrize(("label", "unknown"), [("", "2 cases"), ("1", "1 case"), ("0", "1 case")])
 def test_a_declined_case_whose_label_came_is_not_called_unknown(tmp_path, command, label, unknown):

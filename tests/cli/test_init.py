@@ -50,6 +50,7 @@ def report(*arguments):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accept", ["above", "below"])
 def test_init_then_replay_of_a_spreadsheet_export_gives_the_clean_files_report(accept):
     (scores, labels), (pilot_scores, pilot_labels) = cases(), cases(seed=1)
@@ -102,6 +103,7 @@ PLAIN = {"score": SCORES, "label": censored(LABELS, ABOVE)}
 COIN = np.random.default_rng(2).random(len(SCORES)) < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "flags"),
     [
@@ -180,6 +182,7 @@ def test_a_guess_about_times_is_written_and_said(cell, settings):
     assert all(key in result.stderr for key in settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".jsonl", ".jsonl.gz", ".parquet"])
 def test_nested_decisions_and_separate_outcomes_are_joined(suffix):
     ids = np.arange(len(SCORES))

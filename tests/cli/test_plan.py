@@ -9,6 +9,8 @@ from cfstream.config import load_config
 from tests.support.daemon import RunningDaemon, wait_for, write_config
 from tests.support.planning import lender
 
+pytestmark = pytest.mark.slow
+
 FLAGS = ["--baseline", "baseline.csv", "--threshold", "0.5"]
 MONITOR = 'baseline = "baseline.csv"\nthreshold = 0.5\ntarget_eta = 0.08'
 

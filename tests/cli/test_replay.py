@@ -34,6 +34,7 @@ def snapshot(*arguments, stdin=None):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_the_report_leads_with_the_verdict_and_carries_the_planners_advice():
     result = replay("events.jsonl", *FLAGS, "--target-eta", "0.08")
     assert result.exit_code == 0 and "BLOCKED" in result.stdout.splitlines()[0]
@@ -41,6 +42,7 @@ def test_the_report_leads_with_the_verdict_and_carries_the_planners_advice():
     assert report["recommendation"]["epsilon"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "status"), [("0.08", 3), ("0.4", 0)])
 def test_fail_on_blocked(target, status):
     result = replay("events.jsonl", *FLAGS, "--target-eta", target, "--fail-on", "blocked")
@@ -119,6 +121,7 @@ def test_flags_and_a_config_agree(folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retention", [[], ["--retention", "20d"]])
 def test_outcomes_in_a_file_of_their_own_meet_their_decisions(folder, retention):
     events = applicants.with_late_outcomes(applicants.decisions(40_000), days=300)
@@ -141,6 +144,7 @@ def test_as_of_sets_the_clock_but_not_past_the_present():
     assert snapshot(*flags, "--as-of", "2099-01-01", stdin=events)["as_of"] < "2099"
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_apart_from_the_result():
     ours, theirs = pty.openpty()
     arguments = [sys.executable, "-m", "cfstream", "replay", "events.jsonl", *FLAGS, "--json"]

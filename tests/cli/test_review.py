@@ -34,6 +34,7 @@ def found(tag, page):
     return re.findall(f"<{tag}>(.*?)</{tag}>", page.partition("</main>")[0])
 
 
+@pytest.mark.slow
 def test_event_files_become_a_page_with_history_and_a_plan(tmp_path):
     result = review(*EVENTS, "--baseline", "baseline.csv", "--target-eta", 0.08, "-o", "page.html")
     assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Wrote page.html\n")
@@ -46,6 +47,7 @@ def test_event_files_become_a_page_with_history_and_a_plan(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_standard_output_is_utf8_whatever_the_locale():
     command = [sys.executable, "-m", "cfstream", "review", *EVENTS]
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
@@ -54,6 +56,7 @@ def test_standard_output_is_utf8_whatever_the_locale():
     assert "η over time" in page
 
 
+@pytest.mark.slow
 def test_a_running_daemons_saved_state_can_be_reviewed_one_monitor_at_a_time(tmp_path):
     config = write_config(tmp_path, 'threshold = 0.5\n[[monitor]]\nname = "cards"\nthreshold = 0.7')
     assert "holds no saved state yet" in review("--config", config).stderr
@@ -111,6 +114,7 @@ def test_the_history_of_two_files_has_labels_all_along(two_files, tmp_path):
     assert engine.snapshot() == replay_files(setup, two_files).snapshot()
 
 
+@pytest.mark.slow
 def test_a_plan_from_old_files_starts_in_the_future(two_files):
     page = review(*two_files, "--threshold", 0.5, "--target-eta", 0.1).stdout
     (start,) = re.findall(r"from = \S*?(\d{4}-\d\d-\d\d)", page)

@@ -70,6 +70,7 @@ def test_once_the_lines_are_pasted_the_next_step_is_to_change_serving(tmp_path):
     assert "[[monitor.policy]]" not in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("served", [0.0, 0.2])
 def test_exploration_that_is_not_served_is_not_called_lost_outcomes(tmp_path, served):
     events = Lender().events(3000, epsilon=served)

@@ -39,6 +39,7 @@ def test_the_truth_is_the_files_own_and_the_monitor_sees_only_what_is_accepted(l
     assert (result["misses"]["labelled_only"], result["misses"]["error_rate"]) == (4, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -48,6 +48,7 @@ def test_with_every_label_seen_each_figure_is_its_truth(simulate, arguments, nam
     assert not any(each["misses"] for each in result["coverage"].values())
 
 
+@pytest.mark.slow
 def test_misses_are_rare_until_the_bound_is_narrowed(simulate, monkeypatch):
     def coverage():
         return json.loads(simulate("--runs 8 --json").stdout)["cohorts"]["coverage"]["bad_rate"]

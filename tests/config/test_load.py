@@ -243,6 +243,7 @@ KEYS = {
 }
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_any_value_under_any_key_loads_or_is_refused_by_name(tmp_path_factory, data):
     table = data.draw(st.sampled_from(list(KEYS)))

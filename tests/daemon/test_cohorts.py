@@ -47,6 +47,7 @@ def names(report):
     return [cohort["name"] for cohort in report["monitors"][0]["cohorts"]]
 
 
+@pytest.mark.slow
 def test_the_route_gives_what_a_monitor_gives(serve, tmp_path):
     client = serve(MONITOR)
     assert names(client.cohorts()) == []
@@ -85,6 +86,7 @@ def test_a_bad_parameter_gets_400_and_the_cause(serve):
     assert names(client.cohorts("from=0001&to=9999")) == []
 
 
+@pytest.mark.slow
 def test_slow_requests_hold_up_nothing_else(serve, monkeypatch):
     entered, release, segments = threading.Event(), threading.Event(), CohortAnalysis.segments
 
@@ -114,6 +116,7 @@ def cohort_series(client):
     return {line.split()[0] for line in lines if line.startswith("cfstream_cohort_")}
 
 
+@pytest.mark.slow
 def test_metrics_follow_the_latest_cohorts_and_months_add_no_series(serve):
     client = serve(MONITOR)
     client.post(SPRING)
@@ -134,6 +137,7 @@ def test_metrics_follow_the_latest_cohorts_and_months_add_no_series(serve):
     assert before and "segment" not in str(before) and "2024" not in str(before)
 
 
+@pytest.mark.slow
 def test_a_coin_that_fails_raises_an_alert_until_two_cohorts_have_followed(serve, logged):
     client = serve(MONITOR)
 
@@ -182,6 +186,7 @@ def narrow_months(engine):
     return narrow, "is behind" in str(own.notes)
 
 
+@pytest.mark.slow
 def test_only_the_cohorts_that_a_backlog_reaches_are_wide():
     feed = Feed(Engine(SPECS))
     assert narrow_months(feed.take(SPRING, caught_up=False)) == ([], True)
@@ -203,6 +208,7 @@ def test_only_the_cohorts_that_a_backlog_reaches_are_wide():
         assert narrow_months(Engine.merged(SPECS, shards)) == ([1], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["http", "backfill"])
 def test_the_saved_state_gives_what_the_daemon_gave(serve, tmp_path, source):
     (tmp_path / "history.jsonl").write_bytes(json_lines(SPRING))

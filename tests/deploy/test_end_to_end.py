@@ -5,11 +5,15 @@ import subprocess
 import time
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support import alerting
 from tests.support.browser import chromium, visit
 from tests.support.daemon import RunningDaemon, wait_for, write_config
 from tests.support.lender import Lender
 from tests.support.needs import ROOT, program
+
+pytestmark = pytest.mark.slow
 
 MONITOR = """
 threshold = 0.5

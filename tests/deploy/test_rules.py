@@ -41,6 +41,7 @@ def test_promtool_accepts_the_config_and_its_rules():
     assert sum(map(int, re.findall(r"(\d+) rules found", said))) == len(RULES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.stem)
 def test_the_rules_pass_their_unit_tests(path):
     assert "SUCCESS" in run("promtool", "test", "rules", path)
@@ -80,6 +81,7 @@ def test_model_alerts_go_to_analysts_and_daemon_alerts_to_the_person_on_call():
         assert routed.strip() == receivers[dict(labels)["subject"]]
 
 
+@pytest.mark.slow
 def test_the_sample_slack_receiver_says_what_is_wrong(tmp_path):
     sample = re.search(r"    # slack_configs:\n(?:    #.*\n)+", ALERTMANAGER.read_text("utf-8"))[0]
     integrations = yaml.safe_load(sample.replace("    # ", ""))

@@ -37,6 +37,7 @@ def test_other_values_are_refused(id):
         digest_ids([id])
 
 
+@pytest.mark.slow
 @given(st.lists(st.none() | st.integers() | st.text(st.characters())))
 def test_a_digest_does_not_depend_on_its_neighbours(ids):
     assert digest_ids(ids).tolist() == [int(digest_ids([id])[0]) for id in ids]

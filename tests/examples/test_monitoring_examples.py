@@ -6,6 +6,8 @@ import pytest
 from tests.support.examples import run_example
 from tests.support.needs import adult_folder
 
+pytestmark = pytest.mark.slow
+
 
 def intervals(printed):
     found = re.findall(r"certified: (-?[\d.]+)% to ([\d.]+)%", printed)

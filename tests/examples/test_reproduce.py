@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.examples import run_example
 
+pytestmark = pytest.mark.slow
+
 PAPERS_TABLE = {
     "Hinge: bound as printed": [1.12, 1.07, 0.88, 0.80, 0.80],
     "Hinge: f*": [0.80] * 5,

@@ -7,6 +7,8 @@ from tests.support.needs import adult_folder
 from tests.support.planning import lender, monitor, planned
 from tests.support.scenarios import adult, fraud, scorecard, trials, variants
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "scenario",

@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 
 from cfstream.events.batch import Batch
 from tests.support.planning import lender, pasted, planned, report, with_baseline
+
+pytestmark = pytest.mark.slow
 
 
 def callers(size, epsilon, rng):

@@ -20,6 +20,8 @@ from cfstream.planning.settings import PlanSettings
 from cfstream.planning.start import PlanStart
 from tests.support.planning import lender, monitor, planned, report, with_baseline
 
+pytestmark = pytest.mark.slow
+
 
 @cache
 def usual():

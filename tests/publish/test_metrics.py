@@ -101,6 +101,7 @@ def test_an_alert_that_is_raised_twice_is_one_series():
     assert len(lines(prefix="cfstream_daemon_alert", alerts=twice)) == 1
 
 
+@pytest.mark.slow
 @given(st.text(min_size=1))
 def test_any_segment_name_comes_back_unchanged(name):
     text = render_metrics(snapshots.snapshot(snapshots.segment(name))).decode()

@@ -11,6 +11,8 @@ from cfstream.snapshot import Alert, StreamReport
 from tests.support import snapshots
 from tests.support.browser import chromium, visit
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '</script><img src=x onerror="document.title=1"><b>{{ 7 * 7 }}</b>&amp;'
 WHITE, DARK = "rgb(255, 255, 255)", "rgb(25, 30, 40)"
 PATIENT = {"timeout": 60_000}

@@ -15,6 +15,8 @@ from cfstream.publish.page import render_page
 from cfstream.publish.terminal import print_report
 from cfstream.simulation.world import Behaviour, Population, as_logged
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     "nothing has arrived": {"batches": 0},
     "no baseline": {"baseline": False},

@@ -95,6 +95,7 @@ def test_the_least_known_segments_are_shown_and_the_rest_counted():
     assert "The 88 best known are left out" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [20, 40, 60, 80])
 def test_a_narrow_terminal_loses_no_figure(width):
     snapshot = snapshots.everything()

@@ -19,6 +19,7 @@ from tests.support.daemon import Client, wait_for
 from tests.support.saved import includes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_format_opens_with_its_counts_cases_positions_and_journal(version, tmp_path, caplog):
     fixture = Path(__file__).parent / "fixtures" / f"format-{version}"

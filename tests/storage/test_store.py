@@ -110,6 +110,7 @@ def test_a_crash_between_capture_and_commit_leaves_the_earlier_state(saved, rewr
         assert run.engine.open_cases == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rewrite", [False, True])
 @pytest.mark.parametrize("failing", range(4))
 @pytest.mark.parametrize("then", ["crash", "retry"])

@@ -115,6 +115,7 @@ class Writer:
 ACTIONS = ("write", "half", "rename", "copytruncate", "compress", "step", "drain", "save", "kill")
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @example(["copytruncate", "write", "rename"], True)
 @given(st.lists(st.sampled_from(ACTIONS), max_size=14), st.booleans())

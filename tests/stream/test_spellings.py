@@ -198,6 +198,7 @@ def test_the_clean_file_is_read_as_written(tmp_path):
     assert last == {"score": 0.125, "time": 1774137600, "region": "Köln"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", [events, baseline])
 @pytest.mark.parametrize("name", SAME)
 def test_an_ordinary_spelling_reads_like_the_clean_file(tmp_path, read, name):

@@ -8,6 +8,8 @@ from cfstream.bounds.evidence import Guarantee
 from tests.support.needs import adult_folder
 from tests.support.populations import Policy, ScoredFile
 
+pytestmark = pytest.mark.slow
+
 NONE, LB_2, LB_05 = Policy(0.5, 0.5, 0), Policy(0.5, 0.2, 0.2), Policy(0.5, 0.05, 0.2)
 PURE = Policy(0.5, -np.inf, 0.2)
 ROUNDING = 0.0005

@@ -140,6 +140,7 @@ def weighted_misses(population, policy, single_look, sizes, runs, delta):
     return missed / runs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("declined", "epsilon"), [(0.5, 0.2), (0.8, 0.02), (0.97, 0.5), (0.8, 1)])
 def test_the_weighted_band_uses_much_of_its_delta_and_no_more(declined, epsilon):
     population = Population.continuous(cells=400)
@@ -147,6 +148,7 @@ def test_the_weighted_band_uses_much_of_its_delta_and_no_more(declined, epsilon)
     assert 0.08 < weighted_misses(population, policy, True, [20_000], 600, 0.3) <= 0.3
 
 
+@pytest.mark.slow
 def test_the_weighted_band_holds_when_watched_closely_and_its_one_look_form_does_not():
     population, sizes = Population.continuous(cells=100), batches(10**6, 100, first=500)
     policy = population.policy(0.8, None, 0.2)

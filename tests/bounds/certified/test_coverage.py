@@ -10,6 +10,8 @@ from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_r
 from cfstream.bounds.evidence import Guarantee
 from tests.support.populations import Policy, Population, Stream, batches, covers, error_rate, rates
 
+pytestmark = pytest.mark.slow
+
 CONTINUOUS = Population.continuous()
 POPULATIONS = {
     "continuous": CONTINUOUS,

@@ -57,6 +57,7 @@ def any_evidence(draw):
     return evidence.scaled(draw(st.sampled_from([1, 1, 0, 0.37, 1e9])))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(any_evidence(), GUARANTEES)
 def test_every_figure_is_in_order(evidence, guarantee):

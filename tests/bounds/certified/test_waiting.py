@@ -21,6 +21,7 @@ def bound(stream, label=1, **declared):
     return certify_cdf(stream.evidence(), label, Guarantee(**declared))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("declared", [{}, {"fixed_cutoffs": True}, {"drift_tolerance": 0.03}])
 @pytest.mark.parametrize("baseline", [1000, 0])
 @pytest.mark.parametrize("policy", [NONE, PARTIAL, PURE])

@@ -72,6 +72,7 @@ def test_split_chances_and_late_labels_only_lower_the_wealth(chance, value, labe
         assert wealth(rows, bet * value, m, heavy, light, label) <= exact * (1 + 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ones", range(0, 11, 2))
 def test_the_fixed_list_misses_no_more_than_it_may_at_any_look(ones):
     chance, miss = np.resize([0.3, 0.6], 10), 0.3

@@ -70,6 +70,7 @@ def open_ids(engine):
     return sorted(int(one) for _, rows in engine.cases(False) for one in rows["digest"])
 
 
+@pytest.mark.slow
 @given(
     steps=st.lists(st.tuples(st.integers(1, 40), st.booleans()), min_size=1, max_size=8),
     share=st.floats(0, 1),

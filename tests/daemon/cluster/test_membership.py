@@ -3,12 +3,14 @@
 import threading
 from functools import partial
 
+import pytest
+
 from cfstream.daemon.cluster import membership
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 from tests.support.daemon import wait_for
 from tests.support.kafka import ONE_BROKER, unique
 
-pytestmark = ONE_BROKER
+pytestmark = [pytest.mark.slow, ONE_BROKER]
 
 
 def test_a_rejoin_that_new_metadata_causes_is_finished_though_it_outlasts_a_poll(

@@ -37,7 +37,7 @@ from tests.support.kafka_daemons import (
 )
 from tests.support.served_cohorts import caught_up, undisturbed
 
-pytestmark = ONE_BROKER
+pytestmark = [pytest.mark.slow, ONE_BROKER]
 
 
 def worker_source(kafka, *topics, **more):

@@ -25,7 +25,7 @@ from tests.support.kafka_daemons import (
 )
 from tests.support.served_cohorts import caught_up, undisturbed
 
-pytestmark = ONE_BROKER
+pytestmark = [pytest.mark.slow, ONE_BROKER]
 either_client = pytest.mark.parametrize("client", CLIENTS)
 
 
@@ -184,7 +184,6 @@ def test_snapshots_and_changes_of_state_go_to_their_topics(kafka, serve, monkeyp
     assert counts_and_bounds(snapshot) == counts_and_bounds(daemon.snapshot())
 
 
-@pytest.mark.slow
 def test_a_breached_target_goes_to_the_alert_topic_and_is_resolved_there(kafka, serve):
     topic = kafka.topic()
     output = f'[kafka_output]\nbootstrap_servers = "{kafka.address}"\nalert_topic = "{topic}"'

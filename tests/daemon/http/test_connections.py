@@ -48,6 +48,7 @@ def is_closed(connection):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sending", [b"", b"GET / HT", UPLOAD, "tls"])
 def test_past_the_cap_the_quietest_connections_make_way(
     serve, dial, monkeypatch, tmp_path, sending
@@ -61,6 +62,7 @@ def test_past_the_cap_the_quietest_connections_make_way(
     assert sum(not is_closed(one) for one in idle) <= 8
 
 
+@pytest.mark.slow
 def test_headers_must_arrive_in_time_but_a_used_connection_may_rest(serve, dial, monkeypatch):
     monkeypatch.setattr(connections, "HEADER_SECONDS", 0.4)
     client = serve()
@@ -77,6 +79,7 @@ def test_headers_must_arrive_in_time_but_a_used_connection_may_rest(serve, dial,
         wait_for(lambda: is_closed(kept.sock), deadline=8)
 
 
+@pytest.mark.slow
 def test_a_body_may_be_slow_but_may_not_stall(serve, dial, monkeypatch):
     monkeypatch.setattr(posting, "_STALL_SECONDS", 0.5)
     client = serve()
@@ -131,6 +134,7 @@ def test_a_repeated_line_is_left_out_and_then_counted():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("limit", "size"), [("MOST_CONNECTIONS", 8), ("MOST_READERS", 3)])
 def test_requests_that_await_an_answer_leave_room_for_probes(serve, dial, monkeypatch, limit, size):
     monkeypatch.setattr(connections, limit, size)

@@ -85,6 +85,7 @@ def test_gzip_utf16_and_crlf_bodies_read_like_plain_ones(serve):
     assert client.post(body, {"Content-Encoding": "br"}).status == 415
 
 
+@pytest.mark.slow
 def test_a_body_past_a_limit_is_refused_whole(serve):
     client = serve()
     assert client.post(gzip.compress(b" " * (4 * MAX_BODY_BYTES), 1), GZIP).status == 413
@@ -168,6 +169,7 @@ def test_while_state_is_restored_it_is_healthy_but_not_ready(tmp_path, monkeypat
     assert (posted.status, posted.headers["Retry-After"]) == (503, "1")
 
 
+@pytest.mark.slow
 def test_it_is_unhealthy_once_the_heartbeat_is_old(serve, monkeypatch):
     client = serve()
     wait_for(lambda: client.metric("cfstream_heartbeat_timestamp_seconds"))
@@ -204,6 +206,7 @@ def test_without_state_it_warns_and_writes_nothing(serve, tmp_path, logged):
     assert [path.name for path in tmp_path.iterdir()] == ["cfstream.toml"]
 
 
+@pytest.mark.slow
 def test_no_odd_value_in_any_field_brings_the_daemon_down(serve):
     client = serve('threshold = 0.5\nepsilon = 0.1\nsegment_by = "region"\nwindow = "9d"')
     fields = "score label id time explored accepted propensity amount eligible monitor region"

@@ -130,6 +130,7 @@ def test_a_reload_that_has_lost_a_guard_is_refused(serve, tmp_path, monkeypatch,
     assert status_as(client, "other.example") in (401, 403)
 
 
+@pytest.mark.slow
 def test_another_sites_page_can_link_to_the_daemon_but_not_post(serve):
     client = serve()
     events, other_site = f"{client.url}/api/v1/events", client.url.replace("127.0.0.1", "localhost")

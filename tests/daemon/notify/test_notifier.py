@@ -186,6 +186,7 @@ def test_a_damaged_memory_repeats_an_alert_rather_than_lose_it(start, receiver, 
     assert receiver.statuses() == ["blocked", "blocked"]
 
 
+@pytest.mark.slow
 def test_a_daemon_announces_once_across_a_restart(serve, receiver, tmp_path, monkeypatch):
     monkeypatch.setattr(Adviser, "_ask", lambda *_: "left out of this test")
     monkeypatch.setenv("HOOK", receiver.url)
@@ -205,6 +206,7 @@ def test_a_daemon_announces_once_across_a_restart(serve, receiver, tmp_path, mon
     assert receiver.statuses() == ["blocked", "pending"]
 
 
+@pytest.mark.slow
 def test_a_strict_receiver_gets_only_the_text(serve, receiver):
     client = serve(more=f'[webhook]\nurl = "{receiver.url}"\ntext_only = true')
     client.post([{"id": number, "label": 1} for number in range(100)])

@@ -115,6 +115,7 @@ def test_backfill_holds_the_clock_and_the_live_sources(serve, tmp_path, monkeypa
     assert again.snapshot()["events"]["read"] == 5
 
 
+@pytest.mark.slow
 def test_history_is_recorded_and_can_be_read_while_the_daemon_runs(serve, tmp_path):
     client = serve()
     config = load_config(tmp_path / "cfstream.toml")

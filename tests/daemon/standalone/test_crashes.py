@@ -23,6 +23,8 @@ from tests.support.daemon import DEADLINE, Client, RunningDaemon, json_lines, wa
 from tests.support.needs import unavailable
 from tests.support.served_cohorts import caught_up, undisturbed
 
+pytestmark = pytest.mark.slow
+
 KILLS = 20
 MONITOR = """\
 threshold = 0.5

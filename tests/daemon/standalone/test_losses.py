@@ -54,6 +54,7 @@ def test_a_deleted_or_shortened_journal_refuses_the_start(tmp_path, kept):
         assert daemon.snapshot().events.read == (1 if kept else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10)])
 @pytest.mark.parametrize("name", ["cases-*.log", "checkpoint"])
 def test_a_file_that_is_harmed_while_running_is_written_again(tmp_path, harm, name):
@@ -66,6 +67,7 @@ def test_a_file_that_is_harmed_while_running_is_written_again(tmp_path, harm, na
         assert daemon.snapshot().monitors[0].open_cases == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ['kind = "http"', FILE])
 @pytest.mark.parametrize("together", [False, True])
 def test_only_the_event_that_makes_the_engine_fail_is_set_aside(
@@ -149,6 +151,7 @@ def test_counters_wait_until_what_a_crash_undid_is_counted_again(tmp_path, monke
         assert wait_for(lambda: client.metric("cfstream_events_read_total")) == left
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deleted", [False, True])
 def test_a_file_rotated_before_any_of_it_is_saved_is_read_or_reported(tmp_path, deleted):
     path, config = tmp_path / "events.jsonl", configure(tmp_path, source=FILE)

@@ -15,6 +15,7 @@ def whole(client):
     return client.snapshot()["monitors"][0]
 
 
+@pytest.mark.slow
 def test_a_blocked_daemon_meets_its_target_after_a_reload_turns_exploration_on(tmp_path):
     write_baseline(tmp_path, 200)
     with RunningDaemon(write_config(tmp_path, TARGET)) as daemon:
@@ -39,6 +40,7 @@ def test_a_blocked_daemon_meets_its_target_after_a_reload_turns_exploration_on(t
         assert whole(daemon.start())["labels"] == met["labels"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -123,6 +125,7 @@ def test_a_failure_that_nobody_saw_is_kept_by_a_stop(serve):
     assert alert["message"].startswith("Cases were explored at a rate of 1,")
 
 
+@pytest.mark.slow
 def test_posts_in_the_journal_are_never_counted_under_a_later_policy(tmp_path, serve):
     config = write_config(tmp_path)
     config.write_text(config.read_text().replace("0.2s", "1h"))

@@ -58,6 +58,7 @@ def alerts(engine):
     return {alert.name for alert in engine.snapshot(ReportDetail.METRICS).monitors[0].alerts}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "within"), [(0, 2000), (45_000, 30_000)])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_each_fault_is_caught_in_time(fault, before, within):
@@ -74,6 +75,7 @@ def test_each_fault_is_caught_in_time(fault, before, within):
     assert name in report.verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", populations())
 def test_steady_streams_stay_valid(kind):
     population, voided, drifted = populations()[kind], 0, 0
@@ -158,6 +160,7 @@ def test_score_drift_warns_without_voiding_and_survives_a_restart():
     assert alerts(restored(engine)) == {"ScoreDrift"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steady_first", [0, 45_000])
 def test_a_shift_inside_the_tolerance_voids_nothing_and_is_covered(steady_first):
     shifted = POPULATION.shifted(0.1)

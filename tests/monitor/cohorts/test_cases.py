@@ -212,6 +212,7 @@ def test_a_field_that_only_lent_cases_have_gives_no_segments():
     assert "depends on whether it was explored" in cohort.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["coin", "field"])
 def test_a_segment_that_fails_in_one_cohort_is_not_trusted_there_by_overall(fault):
     book, rng = lender(3000), np.random.default_rng(1)

@@ -141,11 +141,13 @@ def narrowed(cohort, factor):
     "name", [pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in SCENARIOS]
 )
 class TestEachScenario:
+    @pytest.mark.slow
     def test_every_figure_covers_its_truth(self, name):
         found = cohorts_in(name)
         assert len(found.cohorts) == RUNS and all(cohort.valid for cohort in found.cohorts)
         assert too_often_missed(SCENARIOS[name][0], found.cohorts) == []
 
+    @pytest.mark.slow
     def test_all_the_runs_together_cover_it_too(self, name):
         """There is one look at each of some 400 figures, so δ is small enough for all to hold."""
         book, _, settings = SCENARIOS[name]
@@ -154,6 +156,7 @@ class TestEachScenario:
         together = replace(book, score=np.tile(book.score, RUNS), label=np.tile(book.label, RUNS))
         assert not any(together.misses(overall).values())
 
+    @pytest.mark.slow
     def test_narrower_bounds_would_fail(self, name):
         cohorts = [narrowed(cohort, 0.12) for cohort in cohorts_in(name).cohorts]
         failing = too_often_missed(SCENARIOS[name][0], cohorts)
@@ -167,6 +170,7 @@ def test_each_method_has_little_to_spare(figure, factor):
     assert figure in too_often_missed(SCENARIOS["one chance"][0], cohorts)
 
 
+@pytest.mark.slow
 def test_an_open_cohort_may_be_watched_as_its_cases_come():
     book, rng, runs = lender(600, tiered), np.random.default_rng(2), 25
     ever = []

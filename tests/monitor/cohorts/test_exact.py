@@ -31,6 +31,7 @@ def miss_rates(book, **settings):
     return rates
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "book",
     [

@@ -55,6 +55,7 @@ def simulated(name):
     return engine, cohorts_of(engine, latest=RUNS).cohorts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GROUPED)
 def test_every_figure_covers_its_truth(name):
     book, _, settings = SCENARIOS[name]
@@ -65,6 +66,7 @@ def test_every_figure_covers_its_truth(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GROUPED)
 def test_all_the_runs_together_cover_it_too(name):
     book, _, settings = SCENARIOS[name]
@@ -77,6 +79,7 @@ def test_all_the_runs_together_cover_it_too(name):
     assert not any(money_misses(book, overall, PRICES | settings).values())
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("money one chance")
 @pytest.mark.parametrize(
     "name",
@@ -150,6 +153,7 @@ def test_stricter_cut_offs_are_exact_and_looser_ones_say_where_nothing_can_be_kn
     assert cohort.best_cutoff in (0.3, 0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("book", "sign", "verdict", "words"),
     [
@@ -212,6 +216,7 @@ def test_a_challenger_that_only_lent_cases_have_is_left_out():
     assert cohort.challenger is None and "Score every case" in cohort.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "otherwise", "figure"),
     [
@@ -267,6 +272,7 @@ def test_a_challenger_is_read_and_kept_only_if_it_is_asked_for():
     assert asking.cohorts().monitors[0].overall.challenger.swap_out.cases == 1
 
 
+@pytest.mark.slow
 def test_order_restarts_and_workers_change_no_bit_and_segments_add_up():
     book, rng = with_money(lender(3000, lambda score: 0.1 + score)), np.random.default_rng(0)
     groups = {"group": Categories.of(rng.choice(["a", "b"], 3000).tolist())}

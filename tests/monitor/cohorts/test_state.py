@@ -48,6 +48,7 @@ def undisturbed():
     return bits(fed(engine_of(**SETTINGS, **POLICY), *events()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_batches_repeats_and_restarts_give_the_same_bits(undisturbed, seed):
     rng, engine = np.random.default_rng(seed), engine_of(**SETTINGS, **POLICY)
@@ -62,6 +63,7 @@ def test_any_order_batches_repeats_and_restarts_give_the_same_bits(undisturbed, 
     assert bits(engine) == undisturbed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [2, 5])
 def test_any_number_of_workers_gives_the_same_bits(undisturbed, workers):
     dumps = []
@@ -71,6 +73,7 @@ def test_any_number_of_workers_gives_the_same_bits(undisturbed, workers):
     assert bits(Engine.merged([spec_of(**SETTINGS, **POLICY)], dumps)) == undisturbed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restart", ["2023-11-20", "2023-12-20", "2024-06-01"])
 @pytest.mark.parametrize("from_the_start", [False, True])
 def test_a_restart_keeps_the_cohorts(undisturbed, restart, from_the_start):
@@ -94,6 +97,7 @@ def test_a_restart_under_a_new_policy_leaves_earlier_cases_under_their_own(undis
     assert bits(fed(engine, decisions, outcomes)) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_policy_that_is_declared_late_routes_open_cases_again(undisturbed):
     for more in ({}, {"restart": "2024-01-05"}):
         engine = fed(engine_of(**SETTINGS), *events())
@@ -101,6 +105,7 @@ def test_a_policy_that_is_declared_late_routes_open_cases_again(undisturbed):
         assert bits(engine) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_new_baseline_changes_nothing_but_psi():
     engine = fed(engine_of(**SETTINGS), *events())
     before = cohorts_of(engine, 80)
@@ -112,6 +117,7 @@ def test_a_new_baseline_changes_nothing_but_psi():
             ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "first",
     [

@@ -52,6 +52,7 @@ def by(engine, field):
     return population, segments
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [1, 10])
 def test_each_field_has_the_figures_that_it_would_have_alone(most):
     decisions, outcomes = day(0)
@@ -75,6 +76,7 @@ def test_a_repeat_fills_in_a_further_field():
     assert by(engine, "area") == by(fed("area", decisions, outcomes), "area")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [("shop", BOTH), ("shop", BOTH[::-1]), (BOTH[::-1], "shop"), (["other", "shop"], BOTH)],

@@ -115,6 +115,7 @@ def test_labels_that_thinning_sets_aside_are_counted():
     assert feed(engine_of(**SETTINGS), days(0, 20)).outcomes.thinned == 0
 
 
+@pytest.mark.slow
 def test_as_the_stream_leaves_the_baseline_a_note_comes_first_and_then_the_hull_and_an_alert():
     seen = []
     for shift in np.arange(0, 0.2, 0.02):
@@ -146,6 +147,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_failure_that_is_found_late_is_dated_by_its_evidence(name):
     batches = days(0, CHANGE), FAULTS[name]()

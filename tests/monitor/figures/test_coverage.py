@@ -9,6 +9,8 @@ from cfstream.events.batch import Batch
 from cfstream.monitor.setup.baseline import Baseline
 from tests.support.cases import DAY, START, engine_of, normal, populations, served, spec_of
 
+pytestmark = pytest.mark.slow
+
 DELTA = 0.05
 RUNS = 40
 STEPS = (100, 400, 1500, 4000, 10_000)

@@ -63,6 +63,7 @@ def test_each_event_lands_in_its_own_count():
     assert report.rates.recall.upper == risk.recall.upper
 
 
+@pytest.mark.slow
 def test_replay_of_the_papers_experiment_is_blocked_and_covers_the_truth(tmp_path):
     (tmp_path / "calls.jsonl").write_bytes(json_lines(calls(200_000)))
     flags = ["--threshold", "0.5", "--feedback", "self-selected", "--target-eta", "0.03"]
@@ -143,6 +144,7 @@ def test_segments_and_windows_have_their_own_intervals_and_young_cases_wait():
     assert window.error_rate.certified.eta < 0.05
 
 
+@pytest.mark.slow
 def test_the_daemon_is_blocked_until_a_reload_starts_audits(tmp_path):
     def timed(events, day):
         return [event | {"time": f"2020-01-{day:02}"} for event in events]

@@ -39,6 +39,7 @@ decisions = st.fixed_dictionaries({"score": st.sampled_from([0.2, 0.8])}, option
 outcomes = st.fixed_dictionaries(labels, optional=times)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(decisions, st.lists(decisions | outcomes, max_size=5), st.data())
 def test_labels_and_counts_follow_the_rule_in_any_order_and_batches(decision, others, data):

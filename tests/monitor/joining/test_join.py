@@ -61,6 +61,7 @@ def counted(engine):
     )
 
 
+@pytest.mark.slow
 @given(st.lists(decisions | outcomes, min_size=1, max_size=25), st.data())
 def test_order_batches_and_restarts_change_nothing(events, data):
     at_once = engine_of(**EVERYTHING)

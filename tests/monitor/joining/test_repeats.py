@@ -52,6 +52,7 @@ decisions = st.fixed_dictionaries(
 monitors = st.sampled_from([{}, {"accept": "below"}, {"feedback": "self-selected"}])
 
 
+@pytest.mark.slow
 @given(st.lists(decisions, min_size=1, max_size=5), monitors, st.randoms())
 def test_order_batches_and_copies_change_nothing(events, settings, rng):
     shuffled = events + rng.choices(events, k=2)
@@ -62,6 +63,7 @@ def test_order_batches_and_copies_change_nothing(events, settings, rng):
     assert case_after(map(shuffled.__getitem__, map(slice, cuts, cuts[1:])), **settings) == expected
 
 
+@pytest.mark.slow
 @given(st.lists(decisions, min_size=1, max_size=4), st.sampled_from([UP, DOWN]))
 def test_no_later_decision_changes_what_the_earliest_states(later, coin):
     first = coin | {"time": -1, "propensity": 0.3, "amount": 15, "group": "c"}

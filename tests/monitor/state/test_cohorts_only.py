@@ -7,6 +7,8 @@ import pytest
 from tests.support.cases import engine_of, normal
 from tests.support.untidy import SETTINGS, batches
 
+pytestmark = pytest.mark.slow
+
 
 def cohorts_and_totals(settings, events, *, cohorts_only):
     baseline = None if "feedback" in settings else normal().baseline(np.random.default_rng(0))
@@ -31,7 +33,6 @@ def test_cohorts_and_warnings_are_those_of_a_whole_engine(settings, seed):
     assert cohorts_and_totals(settings, events, cohorts_only=True) == whole
 
 
-@pytest.mark.slow
 def test_the_command_reads_parquet_without_river_or_pandas(tmp_path):
     pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     numbers = np.arange(300_000)

@@ -55,6 +55,7 @@ SETTINGS = [{}, {"retention": "1y"}, {"retention": "100y", "maturity": "99y", "w
 SETTINGS += [{"cohort": "month", "maturity": "30d"}]
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None)
 @example([{"score": 0.7, "time": TIMES[0]}, {"score": 0.7, "time": TIMES[5]}], SETTINGS[1])
 @example([{"score": 0.7, "time": TIMES[1]}], SETTINGS[0])

@@ -24,6 +24,8 @@ from cfstream.monitor.joining.case_kinds import (
 from cfstream.times import format_moment
 from tests.support.cases import DAY, START, batch_of, engine_of, figures, normal, served, spec_of
 
+pytestmark = pytest.mark.slow
+
 SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.9)
 
 

@@ -32,6 +32,7 @@ def cases(days, ids=True):
     return batch_of(*events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -143,6 +144,7 @@ def test_a_larger_baseline_keeps_the_stream_and_lowers_the_floor():
     assert not population.band_misses(after)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way_back", ["new baseline", "restart"])
 def test_the_way_back_from_invalid_keeps_the_open_cases(way_back):
     rng, old = np.random.default_rng(0), normal()

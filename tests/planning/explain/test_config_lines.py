@@ -12,6 +12,8 @@ from cfstream.policy import Tier
 from cfstream.times import parse_moment
 from tests.support.planning import lender, monitor, pasted, planned, report
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 BEGAN = parse_moment("2020-01-01")
 

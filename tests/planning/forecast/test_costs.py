@@ -68,6 +68,7 @@ def test_the_papers_equations_2_and_3(tiers):
     assert cost_of(policy, loss_scale=0.2) == pytest.approx(each_bad * BAD.mean(), rel=0.01)
 
 
+@pytest.mark.slow
 def test_equation_1_is_maximised():
     engine = monitor(target_eta=0.06)
     best = planned(engine, loss_scale=5).trade_off
@@ -115,6 +116,7 @@ def test_a_loss_scale_in_the_wrong_unit_is_refused():
         cost_of(loss_scale=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tier_explores_fully_where_that_earns_and_lowers_the_cost():
     flat, tiered = (planned(monitor(), loss=1, gain=2, allow_tiers=each) for each in (False, True))
     near, far = tiered.recommended.tiers
@@ -125,5 +127,6 @@ def test_a_tier_explores_fully_where_that_earns_and_lowers_the_cost():
     assert any("earns more than it loses" in note for note in flat.notes)
 
 
+@pytest.mark.slow
 def test_tiers_are_not_used_where_they_would_only_cost_more():
     assert planned(monitor(), allow_tiers=True).recommended.tiers == ()

@@ -95,6 +95,7 @@ def test_labels_that_separate_perfectly_give_finite_populations():
     assert joint.sum(axis=(1, 2)) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [0, 30_000])
 def test_a_rare_label_is_as_common_in_the_forecast_as_in_the_baseline(history):
     scenario, ratios = fraud().varied("Fraud", history=history), []

@@ -76,6 +76,7 @@ def from_csv(paths):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["array", "workbook", "folder", "pattern"])
 def test_files(kind, paths, from_csv):
     assert reports(*paths[kind]) == from_csv

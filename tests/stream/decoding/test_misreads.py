@@ -146,6 +146,7 @@ def test_a_date_and_a_time_of_day_are_joined(folder, day, seconds, pattern):
     assert column(folder, content, "time") == [midnight(day) + seconds, midnight(day)]
 
 
+@pytest.mark.slow
 @seeded
 @given(st.dates(date(2005, 1, 1), date(2025, 6, 1)), st.sampled_from(["csv", "json", "parquet"]))
 def test_a_file_of_day_or_period_numbers_is_refused(folder, day, kind):

@@ -10,7 +10,7 @@ from cfstream.stream.kafka.settings import SaslSettings, TlsSettings
 from tests.support.kafka import KEY_PASSWORD, ONE_BROKER, PASSWORD, USER, unique
 from tests.support.kafka_reading import decisions
 
-pytestmark = ONE_BROKER
+pytestmark = [pytest.mark.slow, ONE_BROKER]
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scripts.kafka.broker import free_ports
 from tests.support.kafka import ONE_BROKER, PATIENCE, unique
 from tests.support.kafka_reading import decisions
 
-pytestmark = ONE_BROKER
+pytestmark = [pytest.mark.slow, ONE_BROKER]
 
 
 def test_every_partition_of_every_topic_is_read_from_its_start(kafka, read):

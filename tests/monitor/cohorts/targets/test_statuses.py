@@ -114,6 +114,7 @@ def test_an_audit_that_is_paid_for_is_awaited_and_is_no_persons_decline(verdicts
     assert status_with(audit, "bad_rate") == "blocked"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [1, 10_000])
 def test_a_target_judges_the_figure_that_the_report_shows(days):
     book = with_money()

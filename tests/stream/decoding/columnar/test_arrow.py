@@ -63,6 +63,7 @@ ARRAYS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 @pytest.mark.parametrize("kind", ARRAYS)
 def test_each_type_in_each_field_gives_what_its_cells_give(kind, zone):
