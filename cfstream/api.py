@@ -3,8 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, cast
@@ -27,7 +26,7 @@ from cfstream.publish.cohorts.notebook import CohortTable
 from cfstream.snapshot import MonitorReport, Snapshot
 from cfstream.stream.baseline import frame_baseline, read_baseline
 from cfstream.stream.decoding.columnar.frames import is_frame
-from cfstream.stream.feed import Feed, in_python
+from cfstream.stream.feed import Feed, advising_python, in_python
 from cfstream.stream.formats import InputFormat
 from cfstream.times import parse_moment
 
@@ -74,7 +73,7 @@ class Monitor:
         input_format = _input_format(spelling, "Monitor")
         own = as_toml(settings.pop("baseline_input", None) or {})
         baseline_format = input_format.merged(_input_format(own, "baseline_input"))
-        with _advising_python():
+        with advising_python():
             spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
         engine = Engine([spec])
         self._start(engine, Feed(input_format, engine.attributes))
@@ -127,7 +126,8 @@ class Monitor:
         ('2026-03', 1.0)
         """
         self._advance(as_of)
-        require_amounts(self._engine.cohort_sources())
+        with advising_python():
+            require_amounts(self._engine.cohort_sources())
         limits = (None if limit is None else str(limit) for limit in (first, last))
         report = self._cohorts.report(
             self._engine.cohort_sources(), Selection(next(limits), next(limits))
@@ -179,7 +179,7 @@ class Monitor:
     def _take(self, events: Events, name: str | None = None) -> list[str]:
         problems: list[str] = []
         engine = self._engine
-        with _advising_python():
+        with advising_python():
             for batch in self._feed.batches(events, name):
                 problems += map(str, engine.ingest(batch).rejections)
         return list(map(in_python, problems))
@@ -233,14 +233,6 @@ def _warn_of(problems: Sequence[str]) -> None:
             f"or labels. The first: {problems[0]}",
             stacklevel=3,
         )
-
-
-@contextmanager
-def _advising_python() -> Iterator[None]:
-    try:
-        yield
-    except CfstreamError as error:
-        raise CfstreamError(in_python(str(error))) from None
 
 
 def _input_format(given: Any, place: str) -> InputFormat:

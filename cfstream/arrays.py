@@ -16,6 +16,8 @@ Ternary: TypeAlias = NDArray[np.int8]
 _FLOAT32_DIGITS = 6
 """Every number of up to this many digits can be recovered from its float32."""
 _POWERS = np.array([float(10**power) for power in range(23)])
+# How far printing moves a float32: nine digits as C and SQL write it, or pandas's ten places.
+_NINE_DIGITS, _TEN_PLACES = 5.1e-9, 5.1e-11
 
 
 def as_written(values: Floats) -> Floats:
@@ -23,26 +25,46 @@ def as_written(values: Floats) -> Floats:
 
     It goes by value, since the type is lost on the way through a frame, Avro, JSON or CSV.
 
-    >>> as_written(np.array([0.699999988079071, 0.69999999])).tolist()
-    [0.7, 0.69999999]
+    >>> as_written(np.array([0.699999988079071, 0.6999999881, 0.69999999])).tolist()
+    [0.7, 0.7, 0.69999999]
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        rows = np.flatnonzero(values.astype(np.float32) == values)
-    found = values[rows]
-    size = np.abs(found)
-    inexact = (found != np.rint(found)) & (size > 1e-15) & (size < 10.0**_FLOAT32_DIGITS)
-    if not inexact.any():
+        size, narrow = np.abs(values), values.astype(np.float32)
+        rows = np.flatnonzero(np.abs(narrow - values) <= size * _NINE_DIGITS + _TEN_PLACES)
+    size = size[rows]
+    rows = rows[(size != np.rint(size)) & (size > 1e-15) & (size < 10.0**_FLOAT32_DIGITS)]
+    found, narrow = values[rows], narrow[rows]
+    places = _FLOAT32_DIGITS - 1 - np.floor(np.log10(np.abs(found))).astype(np.int64)
+    short = np.rint(found * _POWERS[places]) / _POWERS[places]
+    moved = np.flatnonzero((short.astype(np.float32) == narrow) & (short != found))
+    moved = moved[narrow[moved] != short[moved]]
+    if not len(moved):
         return values
-    rows, found = rows[inexact], found[inexact]
-    scale = _POWERS[_FLOAT32_DIGITS - 1 - np.floor(np.log10(size[inexact])).astype(np.int64)]
-    short = np.rint(found * scale) / scale
+    moved = moved[_is_printed(found[moved], narrow[moved].astype(np.float64), places[moved])]
     values = values.copy()
-    values[rows] = np.where(short.astype(np.float32) == found, short, found)
+    values[rows[moved]] = short[moved]
     return values
+
+
+def _is_printed(found: Floats, exact: Floats, places: Ints) -> Bools:
+    """Whether each is `exact`, rounded to nine digits or more, or to ten places or more."""
+    error = np.abs(found - exact)
+    fits: Bools = error <= np.abs(exact) * 1e-14
+    for more in range(1, 9):
+        scale = 10.0 ** (places + more)
+        is_rounded = (np.rint(found * scale) / scale == found) & (error * scale <= 0.51)
+        fits |= is_rounded & ((more >= 3) | (places + more >= 10))
+    return fits
 
 
 def one_as_written(value: float) -> float:
     """`as_written` for one number."""
-    if not 1e-15 < abs(value) < 10.0**_FLOAT32_DIGITS or float(np.float32(value)) != value:
+    if not 1e-15 < (size := abs(value)) < 10.0**_FLOAT32_DIGITS:
+        return value
+    narrow = float(np.float32(value))
+    if abs(narrow - value) > size * _NINE_DIGITS + _TEN_PLACES:
+        return value
+    short = float(f"{value:.{_FLOAT32_DIGITS}g}")
+    if short == value or float(np.float32(short)) != narrow:
         return value
     return float(as_written(np.array([value]))[0])

@@ -78,7 +78,7 @@ def replay_files(
     others = other_monitors(setup)
     first_rejection: Rejection | None = None
     next_point, charted = _FIRST_POINT, 0
-    lowest, highest, untimed = math.inf, -math.inf, 0
+    lowest, highest, untimed, scored = math.inf, -math.inf, 0, 0
     with reading(inputs=files) as bar, ExitStack() as stack:
         readers = [
             stack.enter_context(
@@ -92,6 +92,7 @@ def replay_files(
             lowest = float(np.fmin.reduce(batch.score, initial=lowest))
             highest = float(np.fmax.reduce(batch.score, initial=highest))
             untimed += int(np.count_nonzero(np.isnan(batch.time) & ~np.isnan(batch.score)))
+            scored += int(np.count_nonzero(~np.isnan(batch.score)))
             is_charted = with_history and (engine.has_cases or _has_decisions(batch))
             for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected
@@ -118,6 +119,12 @@ def replay_files(
         )
     if untimed and setup.limits != NO_LIMITS:
         _warn(console, f"--from and --to leave out {untimed:,} decisions that have no time")
+    elif cohorts_only and 0 < untimed < scored:
+        _warn(
+            console,
+            f"{untimed:,} of the {scored:,} decisions have no time, and count only in the overall "
+            "figures. In a workbook, look for merged cells",
+        )
     if engine.events.rejected > _WORRYING_SHARE * engine.events.read:
         _warn(
             console,

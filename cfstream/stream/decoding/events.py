@@ -23,6 +23,7 @@ from cfstream.stream.formats import InputFormat, listed
 log = logging.getLogger(__name__)
 
 _TELLING_EVENTS = 1000
+_LAST_CLOCK = 240_000
 
 
 class Assembler:
@@ -41,7 +42,7 @@ class Assembler:
         self._times = TimeReader(input_format)
         self._small_times = small_times or SmallTimes()
         self._joined_times: TimeReader | None = None
-        self._names_checked = False
+        self._names_checked = self._clock_checked = False
 
     def batch(
         self, table: RawTable, origin: str, decimal: str | None = None, whole: bool = False
@@ -116,6 +117,15 @@ class Assembler:
                         _input(origin),
                     )
             columns["time"], reader = joined, self._joined_times
+        elif not self._clock_checked and len(table.place):
+            self._clock_checked = True
+            clocks = read_numbers(columns["time"][:_TELLING_EVENTS], None)[0]
+            if self._format.time_format is None and np.fmax.reduce(clocks) < _LAST_CLOCK:
+                log.warning(
+                    "%s: the date is not read, since the time is a number. If that is a time of "
+                    "day, write it as 13:05, or name the date as the time (--field time=NAME)",
+                    _input(origin),
+                )
         return replace(table, columns=columns), reader
 
     def _check_names(self, table: RawTable, origin: str) -> None:

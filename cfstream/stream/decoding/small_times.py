@@ -1,6 +1,7 @@
 """Times so small that, as seconds, they would fall in the first years after 1970."""
 
 import logging
+import time
 from dataclasses import dataclass
 from typing import Final
 
@@ -18,6 +19,8 @@ SERIAL_DAY: Final = "a spreadsheet's day number"
 
 _SMALL = 1e8
 YEAR_1990 = 631_152_000
+_YEAR = 366 * 86400
+_TICKS = 6.3e17, 6.45e17
 _REMEDY = 'set time_format (--time-format) to "seconds", "excel" or a pattern such as "%Y%m"'
 
 
@@ -35,6 +38,8 @@ class SmallTimes:
             return {}
         least = np.fmin.reduce(seconds, initial=np.inf)
         if least >= _SMALL:
+            if not self.has_dates and least < np.inf:
+                _doubt_the_epoch(cells[int(np.nanargmin(seconds))], float(least), origin)
             self.has_dates |= bool(YEAR_1990 <= least < np.inf)
             return {}
         numbers = read_numbers(cells, None)[0]
@@ -74,6 +79,24 @@ class SmallTimes:
         return {}
 
 
+def _doubt_the_epoch(cell: object, earliest: float, origin: str) -> None:
+    """Other systems count from other days, which gives times that no case can have."""
+    is_ahead = earliest > time.time() + _YEAR
+    if not is_ahead and not _TICKS[0] < earliest * 1e9 < _TICKS[1]:
+        return
+    number = read_numbers([cell], None)[0][0]
+    if _TICKS[0] < number < _TICKS[1]:
+        likelier = "It may be .NET's ticks"
+    elif is_ahead and not np.isnan(number):
+        likelier = 'It may count from 1960, as in SAS and Stata, or need time_format "%Y%m%d%H"'
+    else:
+        return
+    log.warning(
+        "%s: time %s is read as a count since 1970, and falls in %d. %s; export times as dates",
+        *(origin, shown(cell), time.gmtime(earliest).tm_year, likelier),
+    )
+
+
 def likelier_meaning(numbers: Floats) -> str | None:
     """What nearly all these numbers would be as days or periods of our own time."""
 
@@ -88,6 +111,13 @@ def likelier_meaning(numbers: Floats) -> str | None:
         "a count of months or quarters": whole & within(120, 999),
         "a year with its month or week": whole & within(199_001, 209_953) & within(1, 53, last_two),
         "a year with its day": whole & within(1_990_001, 2_099_366) & within(1, 366, numbers % 1e3),
+        "a Julian day": within(2_447_000, 2_490_000),
+        "a count of days since the year 1": within(726_000, 767_000),
+        "a month with its year": within(1, 13) & within(0.1989, 0.21, numbers % 1),
+        "a date with a digit for its century": whole
+        & within(1_000_101, 1_501_231)
+        & within(1, 12, numbers // 100 % 100)
+        & within(1, 31, last_two),
         "a date without its marks": whole
         & within(10_101, 31_122_099)
         & (

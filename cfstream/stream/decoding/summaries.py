@@ -12,14 +12,24 @@ from cfstream.stream.decoding.table import is_blank
 
 LAST_ROWS: Final = 8
 """How many rows at the end of a table may sum it up."""
+_MANY_ROWS = 20
 
-_TOTAL = r"(?:grand |sub[- ]?)?totals?|totale|totaal|total g[eé]n[eé]ral|gesamt(?:summe|ergebnis)?"
+_TOTAL = (
+    r"(?:grand |sub[- ]?|sous[- ])?totals?|total[et]|(?:eind|sub)?totaal|total g[eé]n[eé]ral"
+    r"|gesamt(?:summe|ergebnis)?|zwischensumme|razem|celkem|toplam|итого|合計|合计"
+)
 _SUMMARY = re.compile(
     rf"(?:{_TOTAL}|sum|summe|somme|suma|ergebnis|average|avg|mean|median|mittelwert|durchschnitt"
-    r"|moyenne|promedio|count|anzahl|min|max|minimum|maximum|std|stdev|overall|all)\s*:?",
+    r"|moyenne|promedio|gemiddelde|summa|count|anzahl|min|max|minimum|maximum|std|stdev|std dev"
+    r"|overall|all)\.?\s*:?",
     re.IGNORECASE,
 )
-_GROUP_TOTAL = re.compile(rf"(?:.{{1,60}} )?(?:{_TOTAL})(?:[ :].{{0,60}})?", re.IGNORECASE)
+_GROUP_TOTAL = re.compile(
+    rf"(?:.{{1,60}} )?(?:{_TOTAL})(?:[ :].{{0,60}})?"
+    r"|.{1,60} (?:ergebnis|summe|mittelwert)|(?:sum|average|count) of .{1,60}",
+    re.IGNORECASE,
+)
+_GROUP_AVERAGE = re.compile(r".{1,60} average|average .{1,60}", re.IGNORECASE)
 _FOOTER = re.compile(
     r"[(\[]?[\d,.]+ (?:rows?|row\(s\)|records?|record\(s\)|zeilen?|lignes?|filas?)\b.{0,60}"
     r"|(?:completion time|elapsed|time taken|time|rows|row count|records|generated(?: on| by)?): .*"
@@ -44,7 +54,9 @@ def summary_rows(
     cells: list[str], width: int, positions: Mapping[str, Sequence[int]], text: str
 ) -> list[int]:
     """The rows that sum up others. `cells` holds the rows of `text` end to end."""
-    id_at, score_at = (next(iter(positions.get(key, ())), None) for key in ("id", "score"))
+    id_at, score_at, time_at = (
+        next(iter(positions.get(key, ())), None) for key in ("id", "score", "time")
+    )
     count = len(cells) // width
 
     def first_filled(row: int) -> tuple[int, str]:
@@ -67,13 +79,28 @@ def summary_rows(
     last = range(count)[-LAST_ROWS:]
     ending = list(takewhile(may_end_the_table, reversed(last)))
 
+    def is_unnamed_summary(id: str) -> bool:
+        """Whether the last row sums up, going by its cells, as it must in any other language."""
+        if score_at is None or re.search(r"\d", id):
+            return False
+        if id_at is None:
+            return count > _MANY_ROWS and _sums_up(cells[score_at::width], sum_only=True)
+        if not has_ids() or (id and not holds_numbers(id_at)):
+            return False
+        times = [] if time_at is None else cells[time_at::width]
+        if id and len(times) > _MANY_ROWS and not times[-1].strip() and all(times[:-LAST_ROWS]):
+            return not is_blank(cells[score_at - width])
+        return _sums_up(cells[score_at::width], sum_only=count <= _MANY_ROWS)
+
     def is_summary(row: int) -> bool:
         has_id = id_at is not None and not is_blank(cells[row * width + id_at])
         at, word = first_filled(row)
         if id_at is not None and has_id:
             at, word = id_at, cells[row * width + id_at].strip()
         if not _names_a_summary(word):
-            return row == count - 1 and not has_id and has_ids() and _is_sum(cells, width, score_at)
+            if has_id and _GROUP_AVERAGE.fullmatch(word):
+                return holds_numbers(at)
+            return row == count - 1 and is_unnamed_summary(word if has_id else "")
         # Among other words, "Average" may be a grade, "Total" a merchant and "Max" a customer.
         return (
             holds_numbers(at)
@@ -81,12 +108,14 @@ def summary_rows(
             or (row > 1 and row in ending and cells[at::width].count(cells[row * width + at]) == 1)
         )
 
-    rows = set(last)
+    rows = {row for row in (*range(count)[:1], *last) if is_summary(row)}
     # Subtotals lie anywhere, but a search of the text spares most files a look at each row.
-    if ("l" in text and "otal" in text) or ("L" in text and "OTAL" in text):
+    if rows or ("l" in text and "otal" in text) or ("L" in text and "OTAL" in text):
         for column in (cells[at::width] for at in {0, id_at or 0}):
             if named := {
-                cell for cell in set(column) if cell[-1:] > "9" and _names_a_summary(cell)
+                cell
+                for cell in set(column)
+                if cell[-1:] > "9" and (_names_a_summary(cell) or _GROUP_AVERAGE.fullmatch(cell))
             }:
                 rows.update(row for row, cell in enumerate(column) if cell in named)
     return [row for row in sorted(rows) if is_summary(row)]
@@ -96,10 +125,13 @@ def _names_a_summary(cell: str) -> bool:
     return is_summary_word(cell) or bool(_GROUP_TOTAL.fullmatch(cell.strip()))
 
 
-def _is_sum(cells: list[str], width: int, score_at: int | None) -> bool:
-    """Whether the last row's score is the sum of those above it, which shows a total unnamed."""
-    if score_at is None:
+def _sums_up(scores: list[str], sum_only: bool) -> bool:
+    """Whether the last score is the sum or the mean of those above it."""
+    *first, last = read_numbers([*scores[:-1][:_MANY_ROWS], scores[-1]], None)[0].tolist()
+    if sum_only and not last * 1.001 >= sum(score for score in first if score > 0):
         return False
-    *others, last = read_numbers(cells[score_at::width], None)[0].tolist()
-    others = [score for score in others if score > 0]
-    return len(others) > 2 and math.isclose(sum(others), last, rel_tol=1e-6)
+    others = [score for score in read_numbers(scores[:-1], None)[0].tolist() if score >= 0]
+    if len(others) - others.count(0) <= 2:
+        return False
+    is_mean = math.isclose(sum(others) / len(others), last, rel_tol=2e-4) and last not in others
+    return math.isclose(sum(others), last, rel_tol=1e-6) or (is_mean and not sum_only)

@@ -27,6 +27,9 @@ EARLIEST = (datetime(1, 1, 3) - _EPOCH).total_seconds()
 LATEST = (datetime(9999, 12, 29) - _EPOCH).total_seconds()
 PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _NUMBER_SHAPE = re.compile(rb"\s*[+-]?0+([.,]0*)?([eE][+-]?0+)?\s*")
+# A spreadsheet saves milliseconds as it shows them, and 1.74E+12 is any day of four months.
+_ROUNDED_SHAPE = re.compile(rb"\s*0[.,]0{1,4}E\+00\s*")
+_ROUNDED = "was rounded to scientific notation and has lost digits; export the column as text"
 _LONGEST_TEXT = 80
 _YEAR_DIRECTIVE = re.compile("%[YyGcx]")
 _TIME_OF_DAY = re.compile(
@@ -109,6 +112,8 @@ class TimeReader:
             try:
                 if is_time_of_day(shape.decode()):
                     raise BadValueError(_NO_DAY)
+                if _ROUNDED_SHAPE.fullmatch(shape):
+                    raise BadValueError(_ROUNDED)
                 if self._pattern:
                     times = self._read_patterned([cells[row] for row in rows.tolist()])
                 elif _NUMBER_SHAPE.fullmatch(shape):

@@ -164,7 +164,7 @@ def _guess(
             continue
         if sample.label is not None and field not in ("time", "id"):
             continue
-        best = _best_columns(field, sample, taken, given)
+        best = _best_columns(field, sample, taken, given, is_decisions)
         if field == "id" and len(best) > 1:
             best = [name for name in best if all(s.named((name,)) for s in samples)] or best
         if len(best) > 1 and field in _VITAL:
@@ -203,7 +203,9 @@ def _not_found(field: str, samples: Sequence[FileSample]) -> Finding | None:
     return None
 
 
-def _best_columns(field: str, sample: FileSample, taken: set[str], given: InputFormat) -> list[str]:
+def _best_columns(
+    field: str, sample: FileSample, taken: set[str], given: InputFormat, is_decisions: bool
+) -> list[str]:
     free = [name for name in sample.columns if name_key(name) not in taken]
     exact = [name for name in free if name_key(name) == field]
     if exact and field != "id":
@@ -216,6 +218,9 @@ def _best_columns(field: str, sample: FileSample, taken: set[str], given: InputF
     ]
     if field == "label":
         tiers.insert(1, [name for name in free if _has_outcome_words(sample.columns[name])])
+    if field == "time" and is_decisions:
+        other = vocabulary.NOT_DECISION_TIME
+        tiers[:0] = [[name for name in tier if not words[name] & other] for tier in tiers]
     for tier in tiers:
         if fitting := [name for name in tier if _fits(field, sample, name, given)]:
             if field == "time":

@@ -61,7 +61,7 @@ def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None
 
 
 def _time_format(cells: Cells, given: InputFormat) -> Finding | None:
-    texts = [str(cell).strip() for cell in cells]
+    texts = [str(cell).strip().removesuffix(".0") for cell in cells]
     if pattern := settled(given, {"time": cells}).time_format:
         return Finding(pattern, f"A guess: {shown(texts[0])} is a year and a month.")
     if texts and likelier_meaning(read_numbers(texts, given.decimal)[0]) == SERIAL_DAY:

@@ -35,7 +35,8 @@ NAMES: Final = {
             "decided decision scored applied application created timestamp ts event antragsdatum"
         ),
         _words(
-            "time date at on when day datum zeit fecha data issued d recorded closed month period"
+            "time date at on when day datum zeit fecha data issued d recorded closed month period "
+            "dt datetime"
         ),
     ),
     "explored": (
@@ -56,6 +57,12 @@ NEVER: Final = {
     "accepted": _words("not declined rejected blocked denied"),
     "eligible": _words("not"),
 }
+NOT_DECISION_TIME: Final = _words(
+    "closed close closure end updated update modified last report reporting snapshot as_of extract "
+    "export load loaded etl default chargeback dispute outcome label paid repaid first_payment "
+    "account_created customer user signup registered"
+)
+"""In a date's name, the words for what happened before or after the decision."""
 
 ACCEPTED: Final = _words(
     "accept accepted approve approved allow allowed pass passed granted funded booked "

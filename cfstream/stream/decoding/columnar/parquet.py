@@ -71,14 +71,41 @@ class _Parquet:
         except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
             raise CfstreamError(f"this Parquet file is damaged or cut short: {error}") from None
         self.count: int = self._file.metadata.num_rows
+        self._ranges = self._named_ranges()
+        self.names = [*self.names, *self._ranges]
         # Spark, Hive and Impala write times in this type, which names no zone and means UTC.
         self._int96 = {one.path for one in self._file.schema if one.physical_type == "INT96"}
+
+    def _named_ranges(self) -> dict[str, range]:
+        """pandas saves an index that counts evenly, such as ids from 1, in the metadata alone."""
+        try:
+            indexes = (self._file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+            ranges = {
+                one["name"]: range(one["start"], one["stop"], one["step"])
+                for one in indexes
+                if isinstance(one, dict) and isinstance(one["name"], str)
+            }
+            return {
+                name: ids
+                for name, ids in ranges.items()
+                if len(ids) == self.count and name_key(name) not in map(name_key, self.names)
+                if max(abs(ids.start), abs(ids.stop)) < 2**63
+            }
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+            return {}
 
     def batches(self, columns: list[str] | None) -> Iterator[Any]:
         import pyarrow
 
+        stored = columns and [name for name in columns if name not in self._ranges]
+        done = 0
         try:
-            yield from self._file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
+            for rows in self._file.iter_batches(BATCH_ROWS, columns=stored, use_threads=False):
+                start, done = done, done + rows.num_rows
+                whole = rows
+                for name, ids in self._ranges.items():
+                    whole = whole.append_column(name, pyarrow.array(ids[start:done], "int64"))
+                yield whole
         except (pyarrow.ArrowException, OSError) as error:
             raise CfstreamError(f"this Parquet file is damaged: {error}") from None
 
