@@ -15,7 +15,7 @@ Ternary: TypeAlias = NDArray[np.int8]
 
 _FLOAT32_DIGITS = 6
 """Every number of up to this many digits can be recovered from its float32."""
-_POWERS = np.array([float(10**power) for power in range(23)])
+_POWERS = np.array([float(10**power) for power in range(29)])
 # How far printing moves a float32: nine digits as C and SQL write it, or pandas's ten places.
 _NINE_DIGITS, _TEN_PLACES = 5.1e-9, 5.1e-11
 
@@ -29,10 +29,12 @@ def as_written(values: Floats) -> Floats:
     [0.7, 0.7, 0.69999999]
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        size, narrow = np.abs(values), values.astype(np.float32)
-        rows = np.flatnonzero(np.abs(narrow - values) <= size * _NINE_DIGITS + _TEN_PLACES)
-    size = size[rows]
-    rows = rows[(size != np.rint(size)) & (size > 1e-15) & (size < 10.0**_FLOAT32_DIGITS)]
+        narrow = values.astype(np.float32)
+        error = np.abs((narrow - values).astype(np.float32))
+        is_near = error <= np.abs(narrow) * _NINE_DIGITS + _TEN_PLACES
+        rows = np.flatnonzero(is_near & (narrow != np.rint(narrow)))
+    size = np.abs(values[rows])
+    rows = rows[(size > 1e-15) & (size < 10.0**_FLOAT32_DIGITS)]
     found, narrow = values[rows], narrow[rows]
     places = _FLOAT32_DIGITS - 1 - np.floor(np.log10(np.abs(found))).astype(np.int64)
     short = np.rint(found * _POWERS[places]) / _POWERS[places]
@@ -49,11 +51,11 @@ def as_written(values: Floats) -> Floats:
 def _is_printed(found: Floats, exact: Floats, places: Ints) -> Bools:
     """Whether each is `exact`, rounded to nine digits or more, or to ten places or more."""
     error = np.abs(found - exact)
-    fits: Bools = error <= np.abs(exact) * 1e-14
-    for more in range(1, 9):
-        scale = 10.0 ** (places + more)
-        is_rounded = (np.rint(found * scale) / scale == found) & (error * scale <= 0.51)
-        fits |= is_rounded & ((more >= 3) | (places + more >= 10))
+    more = np.arange(1, 9)[:, None]
+    scale = _POWERS[places + more]
+    is_rounded = (np.rint(found * scale) / scale == found) & (error * scale <= 0.51)
+    is_rounded &= (more >= 3) | (places + more >= 10)
+    fits: Bools = is_rounded.any(axis=0) | (error <= np.abs(exact) * 1e-14)
     return fits
 
 

@@ -156,6 +156,8 @@ def _guess(
 ) -> tuple[list[str], Finding | None]:
     names: list[str] = []
     passed_over: list[str] = []
+    if field == "time":  # The first name wins, and decisions may have the outcomes' too.
+        samples = sorted(samples, key=lambda one: not one.named(tuple(chosen["score"])))
     for sample in samples:
         if sample.named(tuple(names)):
             continue
@@ -218,6 +220,9 @@ def _best_columns(
     ]
     if field == "label":
         tiers.insert(1, [name for name in free if _has_outcome_words(sample.columns[name])])
+    if field == "time":
+        run_on = [name for name in free if name.lower().endswith(("date", "datum"))]
+        tiers.append([name for name in run_on if not words[name] & never])
     if field == "time" and is_decisions:
         other = vocabulary.NOT_DECISION_TIME
         tiers[:0] = [[name for name in tier if not words[name] & other] for tier in tiers]

@@ -25,6 +25,7 @@ from cfstream.stream.guessing.labels import Hints, guess_labels, not_taken_up, u
 from cfstream.stream.guessing.outcomes import (
     copies_the_decision,
     could_be_seen,
+    doubt_about_decision,
     doubt_about_silence,
 )
 from cfstream.stream.guessing.policy import guess_policy
@@ -275,6 +276,10 @@ def _labels(events: _Rows, baseline: _Rows | None, findings: Findings) -> None:
         else:
             ask = f"{doubt} Which column holds the real outcome? (--field label=NAME)"
             findings.fields["label"] = Finding.question(ask)
+    if not listed(events.format.true_values):
+        name, flags = events.format.fields.names("accepted")[:1], events.cells("accepted")
+        if question := doubt_about_decision("".join(name), flags, words, accepted):
+            findings.input[UNDECIDED] = question
     scores = np.where(could_be_seen(words, scores, accepted, findings.monitor), scores, np.nan)
     silence = findings.monitor.get("missing_label")
     heard = [USUAL.get(value_key(word)) for word in words_in(words)]

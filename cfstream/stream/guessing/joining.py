@@ -1,5 +1,6 @@
 """Which column names a case, and which joins the outcomes to their decisions."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,12 @@ from cfstream.stream.guessing.sample import FileSample
 
 # A column with fewer distinct values than this share of its rows names a branch or a product.
 _CASES_PER_ROW = 0.02
+_FEW_SCORES = 20
+# Names that mark an id only if its rows also repeat their score.
+_FAINT_ID = re.compile(
+    r"loan|account|contract|agreement|vertrag|konto|dossier|.*(id|no|nr|num|number|nummer)",
+    re.IGNORECASE,
+)
 
 
 def joining_id(
@@ -73,14 +80,20 @@ def repeating_id(
         has_id = bool(sample.named(tuple(guessed)))
         if has_id and len(samples) > 1:
             continue
-        for name in _candidates(sample, taken):
+        named = _candidates(sample, taken)
+        free = (name for name in sample.columns if name_key(name) not in taken)
+        for name in dict.fromkeys([*named, *filter(_FAINT_ID.fullmatch, free)]):
             ids = _digests(sample, name)
             cases = len(np.unique(ids))
+            if name not in named and (has_id or cases < _CASES_PER_ROW * len(ids)):
+                continue
             if name in guessed or cases >= 0.999 * len(ids) or cases < 2:
                 continue
             is_telling = vocabulary.words_of(name) & vocabulary.NAMES["id"][0]
             may_be_cases = is_telling and not has_id and cases >= _CASES_PER_ROW * len(ids)
-            if may_be_cases or repeats_with_its_score(sample.columns[name], scores):
+            again = repeats_with_its_score(sample.columns[name], scores)
+            # Where there are few scores, as with grades, any column repeats with them.
+            if may_be_cases or (again and (name in named or len(np.unique(scores)) > _FEW_SCORES)):
                 return Finding.question(
                     f"The column {shown(name)} repeats: {len(ids):,} rows have {cases:,} values. "
                     "Cases that share an id count once. Is it the id of a case? "

@@ -47,6 +47,26 @@ def copies_the_decision(words: Cells, scores: Floats, accepted: Ternary) -> bool
     return False
 
 
+def doubt_about_decision(
+    column: str, flags: Cells, words: Cells, accepted: Ternary
+) -> Finding | None:
+    """A question, if a code of 0 or 1 would make the cases with both outcomes the declined ones."""
+    codes = words_in(flags)
+    is_a_code = all(word[:1].isdigit() for word in codes)
+    if not is_a_code or not vocabulary.words_of(column) & vocabulary.ANY_DECISION:
+        return None
+    taken, declined = (
+        words_in([words[row] for row in np.flatnonzero(accepted == side)]) for side in (1, 0)
+    )
+    if len(taken) > 1 or len(declined) < 2 or np.sum(accepted == 1) < _TOO_MANY_FOR_CHANCE:
+        return None
+    return Finding.question(
+        f"Only the cases with 0 in {shown(column)} have both outcomes, so 1 may mean declined. "
+        "Which of these means accepted, and which does not? (--true-value, --false-value)",
+        sorted(codes),
+    )
+
+
 def doubt_about_silence(
     missing_label: int, words: Cells, labels: Mapping[str, Finding], column: str
 ) -> Finding | None:

@@ -52,8 +52,14 @@ NAMES: Final = {
 }
 NEVER: Final = {
     "score": _words("id date time version threshold cutoff band propensity explore exploration"),
-    "label": _words("predicted prediction pred marital employment"),
-    "time": _words("birth dob born geburtsdatum due expiry maturity"),
+    "label": _words(
+        "predicted prediction pred expected alert marital employment "
+        "prior previous prev history historical on_file"
+    ),
+    "time": _words(
+        "birth birthdate dob born geburtsdatum naissance nacimiento nascita nascimento "
+        "geboortedatum due duedate expiry maturity"
+    ),
     "accepted": _words("not declined rejected blocked denied"),
     "eligible": _words("not"),
 }
@@ -72,6 +78,8 @@ DECLINED: Final = _words(
     "decline declined reject rejected deny denied block blocked refuse refused "
     "abgelehnt rechazado denegado nein non"
 )
+ANY_DECISION: Final = _words("decision action entscheidung")
+"""In a column's name, the words that do not say whether 1 is accepted."""
 GOOD: Final = _words(
     "good fully_paid paid paid_off paid_in_full repaid settled legit legitimate genuine "
     "not_fraud no_fraud no_default non_default gut getilgt"
