@@ -35,6 +35,9 @@ _TABLE_START = re.compile(
     r'\s*\{\s*"(columns"\s*:\s*\[.*"data"|schema"\s*:\s*\{\s*"fields".*"pandas_version")'
 )
 _NUMBERED_START = re.compile(r'\s*\{\s*("[^"]*"\s*:\s*\{\s*"\d+"|"\d+"\s*:\s*\{)')
+_WRAPPED_LIST = re.compile(
+    r'\s*\{\s*"(data|records|rows|results|items|value)"\s*:\s*\[\s*\{[^\]]*\]\s*\}\s*'
+)
 _HAS_A_NUMBER = re.compile(r'(^|[,;\t|])"?[-\d.]+"?([,;\t|]|$)')
 _MAX_HEADER_LINES = 30
 
@@ -108,6 +111,11 @@ def refuse_one_document(lines: Sequence[str]) -> None:
         raise CfstreamError(
             "this is a whole table as one JSON object, as pandas writes by default; "
             'save it with to_json(orient="records", lines=True), or as CSV'
+        )
+    if len(lines) == 1 and (wrapped := _WRAPPED_LIST.fullmatch(lines[0])):
+        raise CfstreamError(
+            f'the events seem to be a list within one JSON object, under "{wrapped[1]}"; '
+            f"take them out with `jq -c '.{wrapped[1]}[]'`"
         )
 
 

@@ -111,3 +111,9 @@ def test_python_is_advised_of_keywords_and_a_file_reader_of_flags(tmp_path, capl
         with pytest.raises(CfstreamError) as raised:
             cfstream.cohorts(frame, outcomes, threshold=0.5, **settings)
         assert "--" not in str(raised.value)
+
+
+def test_a_list_within_an_object_is_named(tmp_path):
+    with pytest.raises(CfstreamError, match='under "data"'):
+        read_content(tmp_path, '{"data": [{"score": 0.5}, {"score": 0.6}]}')
+    assert column(tmp_path, '{"items": [{"sku": 1}], "score": 0.5}') == [0.5]
