@@ -45,11 +45,12 @@ def monitor_and_events(segments, each):
 
 def costs(segments, each):
     monitor, events = monitor_and_events(segments, each)
-    return {
+    found = {
         "ingest": seconds(monitor.update_many, events),
         "report": seconds(monitor.report),
         "snapshot, with the checks that latch": seconds(monitor.snapshot),
     }
+    return found | {"all three": sum(found.values())}
 
 
 def snapshot_seconds(segments, each):
@@ -83,10 +84,16 @@ def main():
         compare(options.against, 10 * options.segments, options.each)
         return
     costs(2, options.each)  # Loads what is imported late.
-    few, many = (costs(times * options.segments, options.each) for times in (1, 10))
-    print("| Work | Seconds | At ten times | Multiple |\n|---|---|---|---|")
-    for name, cost in few.items():
-        print(f"| {name} | {cost:.2f} | {many[name]:.2f} | {many[name] / cost:.1f} |")
+    segments, each = options.segments, options.each
+    sizes = (segments, each), (10 * segments, each // 10), (10 * segments, each)
+    rounds = [[costs(*size) for size in sizes] for _ in range(3)]
+    print(
+        "| Work | Seconds | Ten times the segments | And ten times the cases |\n|---|---|---|---|"
+    )
+    for name in rounds[0][0]:
+        few, *many = np.min([[found[name] for found in one] for one in rounds], axis=0)
+        cells = " | ".join(f"{cost:.2f} ({cost / few:.1f}×)" for cost in many)
+        print(f"| {name} | {few:.2f} | {cells} |")
 
 
 if __name__ == "__main__":
