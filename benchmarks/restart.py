@@ -2,7 +2,7 @@
 
     python benchmarks/restart.py [--cases 10000000]
 
-Every case gets an outcome, so the log is restored at its longest, just short of a compaction.
+Every case gets an outcome, which lengthens the log if a checkpoint came after its decision.
 """
 
 import argparse
