@@ -75,7 +75,7 @@ def test_the_workbook_agrees_with_the_json_and_keeps_text_as_text():
         f"cfstream {version('cfstream')}",
     )
     assert "explores 30%" in method["Policy"] and "a bad one costs 3" in method["Assumption"]
-    assert book["Summary"][1]["value"].startswith("In January 2025")
+    assert book["Summary"][1]["value"].startswith("Of 59 cases accepted in January 2025")
     with zipfile.ZipFile("pack.XLSX") as package:
         cells = b"".join(package.read(n) for n in package.namelist() if "worksheets/" in n)
     assert b"<f>" not in cells and b"<hyperlink" not in cells
