@@ -5,16 +5,19 @@ explored with label 0, with label 1 and with a label to come, at the heavy and a
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Final
+from typing import Final, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cfstream.arrays import Floats, Ints, Ternary
 from cfstream.bounds.cohort.cases import UNKNOWN, Cases, numbered
+
+Shifts: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
+"""The lemma's μ before its clip, from stakes, centres and heavy weights. By default it is v·m."""
 
 CASES: Final = 0
 WEIGHT: Final = 1
@@ -31,8 +34,6 @@ _GREATEST_STEP = 50.0
 _CENTRES = np.array([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995])
 _COUNT_BETS: Floats = np.ldexp(1.0, np.arange(-17, 3))
 _MONEY_BETS: Floats = np.ldexp(1.0, np.arange(-50, 11))
-_SIZED_BETS = np.array([0.5, 1.0, 2.5, 6.0])
-_SIZED_SHARES = np.array([0.1, 0.7, 0.13, 0.07])
 _KNOTS = 9
 _NEWTON_STEPS = 4
 BET_SCALES: Final = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
@@ -152,9 +153,11 @@ def greatest_loss(heavy: Floats) -> Floats:
     return loss
 
 
-def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> Floats:
+def terms(
+    stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats, shifts: Shifts | None = None
+) -> Floats:
     """What one case of each mass adds to ln M + λT, along a new last axis. A stake is λa."""
-    shift, zero, one = _steps(stakes, centres, heavy)
+    shift, zero, one = _steps(stakes, centres, heavy, shifts)
     found = np.zeros((*shift.shape, MASSES))
     found[..., CASES] = shift
     for column, weight in ((ZEROS.start, heavy), (ZEROS.start + _TO_LIGHT, light)):
@@ -168,56 +171,45 @@ def fixed_list_limit(sample: BettingSample, miss: float) -> Floats:
     """A lower limit on the total of label 1, for each leading index, at all times at once."""
     if sample.values is None:
         return _count_mixture(sample.heavy.tobytes(), sample.light.tobytes()).limit(sample, miss)
-    return _fixed_mixture(sample, _MONEY_BETS).limit(sample, miss)
-
-
-def sized_list_limit(sample: BettingSample, miss: float) -> Floats:
-    """The same for growing sets of an ended cohort, with bets to suit the last and largest."""
-    whole, values = (
-        replace(sample, masses=sample.masses[-1]),
-        np.tile(sample.each, (len(_CENTRES), 1)),
-    )
-    best = _best_bets(whole, values, _CENTRES[:, None], 2 - math.log(miss), MONEY_BET_SCALES)
-    return _Mixture.of(sample, best[:, None] * _SIZED_BETS, _SIZED_SHARES).limit(sample, miss)
+    return _Mixture.of(sample, _MONEY_BETS).limit(sample, miss)
 
 
 @dataclass(frozen=True, slots=True)
 class _Mixture:
+    """Every bet with every centre, all of one weight."""
+
     bets: Floats
-    shares: Floats
-    """Each bet's weight among those of its centre."""
     table: Floats
 
     @classmethod
-    def of(cls, sample: BettingSample, by_centre: Floats, shares: Floats) -> "_Mixture":
-        """`by_centre` has a row of bets for each centre, and `shares` their weights within it."""
-        bets, centres = by_centre.ravel(), np.repeat(_CENTRES, len(shares))
+    def of(cls, sample: BettingSample, listed: Floats) -> "_Mixture":
+        bets, centres = np.tile(listed, len(_CENTRES)), np.repeat(_CENTRES, len(listed))
         table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
-        return cls(bets, np.tile(shares, len(_CENTRES)), table)
+        return cls(bets, table)
 
     def limit(self, sample: BettingSample, miss: float) -> Floats:
-        bets, excess = self.bets, np.einsum("...gk,bgk->...b", sample.masses, self.table)
-        excess += np.log(self.shares * miss / len(_CENTRES))
-        limit: Floats = (excess / bets).max(axis=-1)
-        # The log of the mixture is convex and falls, so Newton's method never passes its root.
-        for _ in range(_NEWTON_STEPS):
-            wealth = excess - bets * limit[..., None]
-            np.exp(np.minimum(wealth, 0, out=wealth), out=wealth)
-            total = np.maximum(wealth.sum(axis=-1), 1)
-            limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
-        return limit
+        excess = np.einsum("...gk,bgk->...b", sample.masses, self.table)
+        share = 1 / (len(self.bets) // len(_CENTRES))
+        return mixture_root(excess + np.log(share * miss / len(_CENTRES)), self.bets)
 
 
-def _fixed_mixture(sample: BettingSample, bets: Floats) -> _Mixture:
-    shares = np.full(len(bets), 1 / len(bets))
-    return _Mixture.of(sample, np.tile(bets, (len(_CENTRES), 1)), shares)
+def mixture_root(excess: Floats, bets: Floats) -> Floats:
+    """From below, the T at which the sum of exp(excess − bet × T) over the last axis is 1."""
+    limit: Floats = (excess / bets).max(axis=-1)
+    # The log of the mixture is convex and falls, so Newton's method never passes its root.
+    for _ in range(_NEWTON_STEPS):
+        wealth = excess - bets * limit[..., None]
+        np.exp(np.minimum(wealth, 0, out=wealth), out=wealth)
+        total = np.maximum(wealth.sum(axis=-1), 1)
+        limit = limit + np.log(total) * total / np.maximum((wealth * bets).sum(axis=-1), 1e-300)
+    return limit
 
 
 @lru_cache(maxsize=32)
 def _count_mixture(heavy: bytes, light: bytes) -> _Mixture:
     """It depends on the strata alone, which most segments share."""
     sample = BettingSample(np.empty(0), np.frombuffer(heavy), np.frombuffer(light))
-    return _fixed_mixture(sample, _COUNT_BETS)
+    return _Mixture.of(sample, _COUNT_BETS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,7 +236,7 @@ class TunedBets:
         the bets on those masses, so that leaving some out changes none of the others.
         """
         goal, centres = -math.log(miss), centres.reshape(len(values), -1)
-        bets = _best_bets(sample, values, centres, goal, scales, greatest)
+        bets = best_bets(sample, values, centres, goal, scales, greatest)
         return cls(bets, terms(bets[:, None] * values, centres, sample.heavy, sample.light), goal)
 
     def limits(self, sample: BettingSample) -> Floats:
@@ -253,13 +245,14 @@ class TunedBets:
         return (limits - self.goal) / self.bets
 
 
-def _best_bets(
+def best_bets(
     sample: BettingSample,
     values: Floats,
     centres: Floats,
     goal: float,
     scales: Floats,
     greatest: Floats | None = None,
+    shifts: Shifts | None = None,
 ) -> Floats:
     """Those that would do best if labels were 1 at each centre's rate.
 
@@ -272,7 +265,7 @@ def _best_bets(
     bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * scales
 
     rate, cases, weight = (each[..., None, :] for each in (centres, cases, weight))
-    shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy)
+    shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy, shifts)
     gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
     best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)
     chosen: Floats = bets[np.arange(len(bets)), best]
@@ -290,7 +283,11 @@ def slabs(cases: float, step: float) -> tuple[Floats, Floats]:
     return shares[::2], shares[1::2]
 
 
-def _steps(stakes: Floats, centres: ArrayLike, heavy: Floats) -> tuple[Floats, Floats, Floats]:
+def _steps(
+    stakes: Floats, centres: ArrayLike, heavy: Floats, shifts: Shifts | None
+) -> tuple[Floats, Floats, Floats]:
     """The lemma's μ, t(0) and t(1)."""
-    shift = np.minimum(stakes * np.asarray(centres), np.minimum(stakes, 0) + greatest_loss(heavy))
+    rates = np.asarray(centres)
+    wanted = stakes * rates if shifts is None else shifts(stakes, rates, heavy)
+    shift = np.minimum(wanted, np.minimum(stakes, 0) + greatest_loss(heavy))
     return shift, -shift, stakes - shift

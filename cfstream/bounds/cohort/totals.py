@@ -9,6 +9,7 @@ import numpy as np
 from cfstream.arrays import Bools, Floats, Ternary
 from cfstream.bounds.cohort import betting
 from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Method
+from cfstream.bounds.cohort.growing import growing_limits
 from cfstream.bounds.cohort.hypergeometric import least_count
 
 ROUNDING = 1e-6
@@ -66,8 +67,12 @@ def growing_totals(
         sample = betting.BettingSample.of(
             cases, groups, labels[groups], ended=method.ended, sets=first
         )
-        limit = betting.sized_list_limit if method.ended else betting.fixed_list_limit
-        found = [limit(side, method.delta / 2) for side in (sample, sample.flipped())]
+        miss, sides = method.delta / 2, (sample, sample.flipped())
+        found = (
+            growing_limits(sample, miss)
+            if method.ended
+            else [betting.fixed_list_limit(side, miss) for side in sides]
+        )
         limits = np.array(found)[:, np.minimum(np.arange(len(sets)), first.max())]
     totals = []
     for (among, _), inner, (ones, zeros) in zip(sets, in_bets, limits.T, strict=True):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 from cfstream.bounds.cohort import betting
+from cfstream.bounds.cohort.growing import best_shifts, growing_limits
 from cfstream.bounds.cohort.hypergeometric import least_count
 
 COINS = 5
@@ -85,6 +86,35 @@ def test_the_fixed_list_misses_no_more_than_it_may_at_any_look(ones):
         )
         missed += odds * (limits > np.cumsum(label)).any()
     assert missed <= miss
+
+
+@given(chances, values, labels, st.floats(0.001, 1), st.floats(0, 1))
+def test_the_best_shifts_keep_the_mean_at_one_and_grow_no_slower(chance, value, label, bet, m):
+    weight, stakes = 1 / chance, bet * np.abs(value)
+    best, plain = (betting.terms(stakes, m, weight, weight, s) for s in (best_shifts, None))
+    mean = sum(
+        odds * np.exp((masses(coins, label) * best).sum() - stakes @ label)
+        for coins, odds in outcomes(chance)
+    )
+    assert mean == pytest.approx(1, rel=1e-9)
+    expected = m * masses(chance, np.ones(COINS)) + (1 - m) * masses(chance, np.zeros(COINS))
+    assert ((expected * (best - plain)).sum(axis=1) >= -1e-9).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_growing_limits_miss_no_more_than_they_may_and_do_narrow(seed):
+    rng, miss = np.random.default_rng(seed), 0.3
+    chance, value = rng.uniform(0.3, 0.8, 9), rng.lognormal(0, 0.5, 9)
+    label = (rng.random(9) < 0.1 + 0.16 * seed).astype(int)
+    truths, missed, narrowed = [np.cumsum(value * y) for y in (label, 1 - label)], np.zeros(2), 0
+    for coins, odds in outcomes(chance):
+        sets = np.tri(9)[:, :, None] * masses(coins, label)
+        sets[..., betting.WEIGHT] = np.tri(9) / chance
+        found = growing_limits(betting.BettingSample(sets, 1 / chance, 1 / chance, value), miss)
+        missed += [odds * (x > truth + 1e-9).any() for x, truth in zip(found, truths, strict=True)]
+        narrowed += odds * (sum(found)[-1] > value @ coins)
+    assert missed.max() <= miss and narrowed > 0.2
 
 
 @given(st.integers(1, 3000), st.data(), st.sampled_from([1e-6, 0.025, 0.3]))
