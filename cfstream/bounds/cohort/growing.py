@@ -20,6 +20,7 @@ def growing_limits(sample: betting.BettingSample, miss: float) -> tuple[Floats, 
 
     Each slab of the largest set's total has its own bets. The truth lies in one slab, so δ is not
     shared, and the limits are the least that any slab gives which its own bets do not reject.
+    The two sides hold only together: some limit misses with chance 2 × `miss` at most.
     """
     whole = replace(sample, masses=sample.masses[-1])
     cases = whole.masses[:, betting.CASES]

@@ -107,14 +107,14 @@ def test_growing_limits_miss_no_more_than_they_may_and_do_narrow(seed):
     rng, miss = np.random.default_rng(seed), 0.3
     chance, value = rng.uniform(0.3, 0.8, 9), rng.lognormal(0, 0.5, 9)
     label = (rng.random(9) < 0.1 + 0.16 * seed).astype(int)
-    truths, missed, narrowed = [np.cumsum(value * y) for y in (label, 1 - label)], np.zeros(2), 0
+    truths, missed, narrowed = [np.cumsum(value * y) for y in (label, 1 - label)], 0, 0
     for coins, odds in outcomes(chance):
         sets = np.tri(9)[:, :, None] * masses(coins, label)
         sets[..., betting.WEIGHT] = np.tri(9) / chance
         found = growing_limits(betting.BettingSample(sets, 1 / chance, 1 / chance, value), miss)
-        missed += [odds * (x > truth + 1e-9).any() for x, truth in zip(found, truths, strict=True)]
+        missed += odds * (np.array(found) > np.array(truths) + 1e-9).any()
         narrowed += odds * (sum(found)[-1] > value @ coins)
-    assert missed.max() <= miss and narrowed > 0.2
+    assert missed <= 2 * miss and narrowed > 0.2
 
 
 @given(st.integers(1, 3000), st.data(), st.sampled_from([1e-6, 0.025, 0.3]))
