@@ -91,8 +91,9 @@ def replay_files(
             batch = _without(others, batch)
             lowest = float(np.fmin.reduce(batch.score, initial=lowest))
             highest = float(np.fmax.reduce(batch.score, initial=highest))
-            untimed += int(np.count_nonzero(np.isnan(batch.time) & ~np.isnan(batch.score)))
-            scored += int(np.count_nonzero(~np.isnan(batch.score)))
+            is_decision = ~np.isnan(batch.score)
+            untimed += int(np.count_nonzero(np.isnan(batch.time) & is_decision))
+            scored += int(np.count_nonzero(is_decision))
             is_charted = with_history and (engine.has_cases or _has_decisions(batch))
             for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from cfstream.monitor.cohorts import bands, notes, spend
 from cfstream.monitor.cohorts.analysis import CohortAnalysis, FieldChecks, chosen_by_coin
 from cfstream.monitor.cohorts.figure_settings import FigureSettings, prices_of
-from cfstream.monitor.cohorts.money import has_amounts
 from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, has_accepted_coins, read
 from cfstream.monitor.cohorts.records import (
     Cohort,
@@ -26,7 +25,7 @@ from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.cohorts.vintage import ages_to_show, vintage
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.kinds import Declared
-from cfstream.monitor.counting.cohorts.tables import Tables
+from cfstream.monitor.counting.cohorts.tables import Tables, has_amounts
 from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.monitor.setup.oriented_policy import facing_label, facing_scores
 from cfstream.times import format_moment

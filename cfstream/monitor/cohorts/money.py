@@ -1,6 +1,6 @@
 """A cohort's amounts and profit."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -50,10 +50,6 @@ class Prices(NamedTuple):
         return Figure.within(
             *limits, gained.estimate - lost.estimate, gained.floor + lost.floor, naive
         )
-
-
-def has_amounts(cohorts: Iterable[tables.Tables]) -> bool:
-    return any(each.names(tables.CASES, tables.AMOUNTS) for each in cohorts)
 
 
 def amounts_follow_coin(cases: Cases, accepted: bool, false_alarm: float) -> bool:

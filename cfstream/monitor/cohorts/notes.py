@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cfstream.bounds.cohort.coin import Mismatch
 from cfstream.monitor.cohorts.records import AmountCounts, LossCounts
 from cfstream.monitor.cohorts.source import CohortSource
-from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.cohorts.tables import has_amounts
 from cfstream.monitor.setup.calendar import UNDATED
 
 STARTS_MIDWAY = "It lacks its earlier cases, which were closed before cohorts were kept."
@@ -50,6 +50,10 @@ def coin_failed(mismatch: Mismatch) -> str:
         "the labels that were seen. Check epsilon, and that each decision logs its own `explored` "
         "and `propensity`."
     )
+
+
+def no_segment_field(field: str) -> str:
+    return f'No decision has had a "{field}" field to segment by.'
 
 
 def no_reference_group(field: str, value: str) -> str:
@@ -153,13 +157,9 @@ def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str
     kept = source.counts.tables.values() if source.counts else ()
     for field in settings.segment_fields:
         if kept and field not in source.segment_names:
-            yield f'No decision has had a "{field}" field to segment by.'
+            yield no_segment_field(field)
     most = max(settings.gain or 0, settings.loss or 0)
-    if (
-        most > _MOST_PER_AMOUNT
-        and settings.per_amount is not False
-        and any(each.names(tables.CASES, tables.AMOUNTS) for each in kept)
-    ):
+    if most > _MOST_PER_AMOUNT and settings.per_amount is not False and has_amounts(kept):
         yield (
             f"Check gain and loss: they are multiplied by each amount, so {most:g} means "
             f"{100 * most:,g}% of it. Write 20% as 0.2, or set per_amount to false."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from cfstream.arrays import Bools
 from cfstream.convert import quoted
+from cfstream.monitor.cohorts.notes import no_segment_field
 from cfstream.monitor.counting import columns
 from cfstream.monitor.figures import entries
 from cfstream.monitor.figures.scope import Scope
@@ -54,7 +55,7 @@ def notes(state: StateView, scope: Scope) -> Iterator[str]:
                 "values. The others count in the whole only."
             )
         if scope.totals.any() and not each.names:
-            yield f'No decision has had a "{each.field}" field to segment by.'
+            yield no_segment_field(each.field)
         if alike := _alike(each.names.values()):
             yield (
                 f"{', '.join(map(quoted, alike))} differ only in letter case or spacing, and are "

@@ -141,8 +141,7 @@ def _url(query: Query) -> "URL":
         url = url.set(drivername="postgresql+psycopg")
     if url.drivername == "postgresql+psycopg":
         return url.set(query=_POSTGRES_WAITS | dict(url.query))
-    if url.get_backend_name() == "sqlite" and "uri" not in url.query:
-        path = query.folder / (url.database or "")
+    if "uri" not in url.query and (path := sqlite_file(query)) is not None:
         # SQLite would make an empty one.
         if not path.is_file():
             raise DatabaseError(f"there is no SQLite file {path}")

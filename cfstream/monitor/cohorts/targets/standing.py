@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cfstream.errors import CfstreamError
-from cfstream.monitor.cohorts.money import has_amounts
 from cfstream.monitor.cohorts.records import TargetResult, TargetStatus
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets import wording
 from cfstream.monitor.cohorts.targets.judging import TargetJudge
+from cfstream.monitor.counting.cohorts.tables import has_amounts
 from cfstream.monitor.setup.calendar import UNDATED
 from cfstream.monitor.setup.target import AMOUNTS, PROFITS, RATES_BY_AMOUNT, Target
 from cfstream.snapshot import Alert, MonitorReport, is_whole

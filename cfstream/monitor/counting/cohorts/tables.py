@@ -149,6 +149,10 @@ class Tables:
         }
 
 
+def has_amounts(cohorts: Iterable[Tables]) -> bool:
+    return any(each.names(CASES, AMOUNTS) for each in cohorts)
+
+
 class Sums:
     """A cohort's tables while they change."""
 
