@@ -277,3 +277,13 @@ def test_the_schema_id_may_come_in_a_header(kafka, read, registry):
     header = ("__value_schema_id", b"\0\0\0\0\1")
     kafka.send_with_a_header_not_in_utf_8(topic, decision(4)[5:], header)
     assert (reading.caught_up(4).scores, reading.rejections) == ([1, 2, 3, 4], [])
+
+
+@ONE_BROKER
+@pytest.mark.slow
+def test_a_header_name_that_is_not_utf_8_is_survived_after_many_others(kafka, read, registry):
+    topic, header = kafka.topic(), ("__value_schema_id", b"\0\0\0\0\1")
+    kafka.send(topic, [decision(1)[5:]] * 200, headers=[header])
+    reading = read(topic, schema_registry=RegistrySettings(url=registry.url)).caught_up(200)
+    kafka.send_with_a_header_not_in_utf_8(topic, decision(2)[5:], header)
+    assert (reading.caught_up(201).scores, reading.rejections) == ([1] * 200 + [2], [])

@@ -125,8 +125,10 @@ def _records(partition: Partition, messages: list[Message], reads_headers: bool)
 def _schema_headers(messages: list[Message]) -> dict[int, bytes]:
     found: dict[Any, Any] = {}
     try:
-        for message in messages:
-            if (headers := message.headers()) and (header := dict(headers).get(SCHEMA_HEADER)):
+        # For a name that is not UTF-8, `headers` sets an error and yet returns a broken list.
+        # `map` sees the error. A direct call that Python has specialised hands that list on.
+        for message, headers in zip(messages, map(Message.headers, messages), strict=True):
+            if headers and (header := dict(headers).get(SCHEMA_HEADER)):
                 found[message.offset()] = header
     except (UnicodeDecodeError, SystemError):
         raise CannotUnpackError("a header's name is not UTF-8") from None
