@@ -15,7 +15,7 @@ _SHORTEST: Final = 16
 class IdKey:
     """Without a secret it changes nothing. Saved state depends on what it computes."""
 
-    def __init__(self, secret: str | None) -> None:
+    def __init__(self, secret: str | None = None) -> None:
         self.fingerprint = ""
         self._keyed = None
         if secret is None:
@@ -42,7 +42,7 @@ class IdKey:
         digests[named] = np.maximum(np.frombuffer(keyed, "<u8"), np.uint64(1))
         return replace(batch, digest=digests)
 
-    def require(self, saved: str) -> None:
+    def require(self, saved: str, afresh: str = "an empty directory") -> None:
         """Under another key, no outcome would find its decision and no repeat would be seen."""
         if saved == self.fingerprint:
             return
@@ -51,5 +51,5 @@ class IdKey:
             "changed. Give that key in id_key_file or id_key_env"
             if saved
             else "the state was saved without an id key, and only new state can have one. Nothing "
-            "was changed. Remove the key from the config, or start with an empty directory"
+            f"was changed. Remove the key from the config, or start with {afresh}"
         )

@@ -27,7 +27,7 @@ class Store:
 
     def __init__(self, directory: Path, id_key: IdKey | None = None) -> None:
         self.directory = directory
-        self.id_key = id_key or IdKey(None)
+        self.id_key = id_key or IdKey()
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = _lock(directory)
         try:

@@ -27,6 +27,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, MonitorSpec, ReportDetail
 from cfstream.snapshot import Alert, EventCounts, Snapshot
 from cfstream.storage.checkpoint import read_checkpoint
+from cfstream.storage.id_key import IdKey
 from cfstream.stream.kafka.records import KafkaRefusedError, UnavailableError
 from cfstream.stream.kafka.retry import Retry
 from cfstream.stream.kafka.settings import KafkaSourceSettings
@@ -42,8 +43,8 @@ class ClusterBackend:
 
     def __init__(self, config: Config, engine_lock: EngineLock, health: Health) -> None:
         self._settings = _only_source(config)
-        self._directory = config.state.directory if config.state else None
-        rejections = RejectionReporter(self._directory)
+        self._state, self._id_key = config.state, IdKey()
+        rejections = RejectionReporter(config.state.directory if config.state else None)
         self._services = Services(engine_lock, health, rejections, threading.Event())
         self._every = parse_duration(
             config.state.checkpoint_every if config.state else _CHECKPOINT_EVERY
@@ -67,9 +68,10 @@ class ClusterBackend:
             )
         for warning in Engine(specs).warnings:
             logs.warning("monitor_warning", warning)
-        if self._directory is not None:
+        if self._state is not None:
             with placed("[state]"):
-                _prepare_directory(self._directory)
+                self._id_key = self._state.id_key()
+                _prepare_directory(self._state.directory)
         self._specs = specs
         self._thread = spawn("worker", self._run, self._services.health)
 
@@ -106,7 +108,7 @@ class ClusterBackend:
             if (shards := self._prepare()) is None:
                 return
             with self._configuring:
-                group = ConsumerGroup(self._settings, self._specs, shards)
+                group = ConsumerGroup(self._settings, self._specs, shards, self._id_key)
                 publisher = self._publisher = Publisher(
                     group, services.engine_lock, services.stopping
                 )

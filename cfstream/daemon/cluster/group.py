@@ -1,7 +1,7 @@
 """What every worker must agree on, and how a shard's saved state is held to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -10,6 +10,7 @@ from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.joining.case_table import Rows
 from cfstream.monitor.state import saved
+from cfstream.storage.id_key import IdKey
 from cfstream.stream.kafka.records import Partition
 from cfstream.stream.kafka.settings import KafkaSourceSettings
 
@@ -19,6 +20,7 @@ class ConsumerGroup:
     settings: KafkaSourceSettings
     specs: Sequence[MonitorSpec]
     shards: int
+    id_key: IdKey = field(default_factory=IdKey)
     removed: frozenset[str] = frozenset()
     """The monitors that reloads took out. A config that merely lacks one may be a mistake."""
 
@@ -33,7 +35,7 @@ class ConsumerGroup:
     def reloaded(
         self, settings: KafkaSourceSettings, specs: Sequence[MonitorSpec]
     ) -> "ConsumerGroup":
-        group = ConsumerGroup(settings, specs, self.shards)
+        group = replace(self, settings=settings, specs=specs)
         return replace(group, removed=(self.removed | self.monitors) - group.monitors)
 
     def engine(self, counts: bytes | None, cases: Iterable[tuple[str, Rows]]) -> Engine:
@@ -53,6 +55,12 @@ class ConsumerGroup:
         """Counts that leave out a topic or a monitor would add up, but to the wrong sum."""
         for number, summary in sorted(summaries.items()):
             progress = summary.head.progress
+            if progress.id_key != self.id_key.fingerprint:
+                raise CfstreamError(
+                    f"the owner of partition {number} and the publisher differ in their id key, "
+                    "which saved state cannot change. Give every worker the same key, and a new "
+                    "group_id"
+                )
             if differing := set(progress.topics) ^ set(self.settings.topics):
                 what = f"topic {min(differing)}"
             elif missing := self.monitors - set(progress.monitors):

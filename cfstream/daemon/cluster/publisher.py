@@ -15,6 +15,7 @@ from cfstream.daemon.cluster.summary_feed import SummaryFeed, are_in_step, next_
 from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.runtime import logs
 from cfstream.daemon.runtime.engine_lock import EngineLock
+from cfstream.daemon.runtime.periodic_task import forgiving
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, ReportDetail
 from cfstream.stream.kafka.records import UnavailableError
@@ -51,6 +52,7 @@ class Publisher:
         self._rest_until = self._history_due = 0.0
         self._started = time.monotonic()
         self._validity: list[bool] = []
+        self._end_round = forgiving("publisher", self._publish_and_move_on)
 
     @property
     def engine(self) -> Engine | None:
@@ -98,10 +100,19 @@ class Publisher:
         if term is not None and are_in_step(summaries, group.shards):
             self.in_step_at = time.monotonic()
             if self.in_step_at >= self._rest_until:
-                self._publish(summaries, group)
-                # A topic that some worker does not read yet must not find its cases closed.
-                if self.disagreement is None:
-                    self.next_time = next_time(summaries.values())
+                self._end_round()
+
+    def _publish_and_move_on(self) -> None:
+        try:
+            self._publish(self.summaries, self.group)
+        except Exception:
+            # An unchecked sum may claim too much, and the one before would look current.
+            with self._engine_lock.change():
+                self._engine = self._merged = None
+            raise
+        # A topic that some worker does not read yet must not find its cases closed.
+        if self.disagreement is None:
+            self.next_time = next_time(self.summaries.values())
 
     def _publish(self, summaries: Mapping[int, ShardSummary], group: ConsumerGroup) -> None:
         ordered, specs = [summaries[number] for number in sorted(summaries)], group.specs

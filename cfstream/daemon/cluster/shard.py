@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 
 import numpy as np
 
@@ -18,8 +18,12 @@ from cfstream.daemon.cluster.checkpoint import (
 from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.topics import read_all
 from cfstream.daemon.cluster.wire import CaseRange, Progress, StreamState
+from cfstream.daemon.ingest.set_aside import SetAside
 from cfstream.daemon.ingest.streams import Streams
+from cfstream.daemon.runtime import logs
+from cfstream.daemon.runtime.periodic_task import forgiving
 from cfstream.errors import CfstreamError
+from cfstream.events.batch import Batch
 from cfstream.monitor.engine import Engine, IngestResult
 from cfstream.stream.kafka.admin import Admin
 from cfstream.stream.kafka.records import seed_of
@@ -27,12 +31,22 @@ from cfstream.stream.kafka.writer import FencingWriter
 from cfstream.stream.source import Delivery, StreamStatus
 
 
+class UnsoundShardError(Exception):
+    """Events that are now set aside stopped a change half-way. The shard must not be saved."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 class Shard:
     """After a failed save it must be closed: only the topics know if the save took effect."""
 
-    def __init__(self, group: ConsumerGroup, number: int, stopping: threading.Event) -> None:
+    def __init__(
+        self, group: ConsumerGroup, number: int, stopping: threading.Event, set_aside: SetAside
+    ) -> None:
         """Fence first and read second, so that no earlier owner can add to what was read."""
         self.number = number
+        self._id_key, self._set_aside = group.id_key, set_aside
         self._settings = settings = group.settings
         self._writer = FencingWriter(settings.brokers, f"{settings.group_id}.shard-{number}")
         try:
@@ -43,15 +57,22 @@ class Shard:
         head = summary.head if summary else None
         self.positions = dict(head.progress.positions) if head else {}
         self._outcomes = head.progress.outcomes if head else 0
+        self._saved_counts = summary.blobs[COUNTS] if summary else None
+        self._last_unsaved: tuple[Batch, str] | None = None
+        self._check = forgiving("checks", self._run_checks)
         self._checkpoints = CheckpointWriter(group.places(number), group.shards, head)
         self._streams = Streams([settings])
         self._statuses: Sequence[StreamStatus] = [StreamStatus(settings.name, False, False)]
 
     def take(self, delivery: Delivery) -> IngestResult:
-        ingested = self.engine.ingest(delivery.batch, delivery.stream, seed_of(delivery.stream))
-        self._outcomes += int(np.count_nonzero(np.isnan(delivery.batch.score)))
-        self.positions[delivery.stream] = dict(delivery.position)
-        self._streams.saw(delivery.stream, delivery.batch)
+        batch, stream = self._set_aside.screen(self._id_key.apply(delivery.batch)), delivery.stream
+        if len(batch):
+            self._last_unsaved = batch, stream
+        with self._all_or_unsound():
+            ingested = self.engine.ingest(batch, stream, seed_of(stream))
+        self._outcomes += int(np.count_nonzero(np.isnan(batch.score)))
+        self.positions[stream] = dict(delivery.position)
+        self._streams.saw(stream, batch)
         return ingested
 
     def update(self, statuses: Sequence[StreamStatus]) -> None:
@@ -69,7 +90,8 @@ class Shard:
         if moment is not None and all(
             one.caught_up or latest.get(one.stream, -math.inf) >= moment for one in self._statuses
         ):
-            self.engine.advance_to(moment)
+            with self._all_or_unsound():
+                self.engine.advance_to(moment)
         return self.engine.as_of != before
 
     def try_out(self, group: ConsumerGroup) -> None:
@@ -81,12 +103,28 @@ class Shard:
         self.engine.reconfigure(group.specs, adopt=True)
 
     def save(self, blobs: Mapping[str, bytes]) -> None:
-        self.engine.check(latch=self._streams.caught_up, segment_seconds=0)  # The sum checks those.
+        self._check()
         blobs = {COUNTS: self.engine.dump(), **blobs}
         self._writer.write(self._checkpoints.records(self.engine, self._progress(), blobs))
+        self._saved_counts, self._last_unsaved = blobs[COUNTS], None
 
     def close(self) -> None:
         self._writer.close()
+
+    def _run_checks(self) -> None:
+        self.engine.check(latch=self._streams.caught_up, segment_seconds=0)  # The sum checks those.
+
+    @contextmanager
+    def _all_or_unsound(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            last = self._last_unsaved
+            if last is None or not self._set_aside.blame(self.engine, self._saved_counts, *last):
+                raise
+            message = f"Partition {self.number} met a fault, and is read again. Please report it"
+            logs.error("bug", message, bug=error, shard=self.number)
+            raise UnsoundShardError(self.number) from error
 
     def _progress(self) -> Progress:
         latest = self.engine.latest
@@ -111,6 +149,7 @@ class Shard:
             topics=self._settings.topics,
             monitors=tuple(spec.settings.name for spec in self.engine.specs),
             outcomes=self._outcomes,
+            id_key=self._id_key.fingerprint,
         )
 
     def _restore(
@@ -125,6 +164,8 @@ class Shard:
                     raise wire.DamagedError(f"{places.summaries} lacks part of its last checkpoint")
                 summary = reader.latest
                 _require_name(group.settings.name, summary)
+                if summary is not None:
+                    group.id_key.require(summary.head.progress.id_key, "a new group_id")
                 counts = summary.blobs[COUNTS] if summary else None
                 log = summary.head.cases if summary else CaseRange()
                 with closing(read_all(group.settings, admin, places.cases, stopping)) as entries:

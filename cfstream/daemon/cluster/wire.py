@@ -14,7 +14,7 @@ from cfstream.errors import CfstreamError
 from cfstream.events.packing import PackedArray, rows_from_bytes
 from cfstream.monitor.joining.case_table import Rows
 
-VERSION: Final = 2
+VERSION: Final = 3
 RECORD_BYTES: Final = 1 << 19
 """Half of the brokers' default limit on a record."""
 
@@ -76,6 +76,8 @@ class Progress(msgspec.Struct, frozen=True):
     """What the owner reads, and what it counts for."""
     outcomes: int = 0
     """How many of the events read were outcomes."""
+    id_key: str = ""
+    """The fingerprint of the key that the digests were made with, if any."""
 
 
 class Head(msgspec.Struct, frozen=True, tag="Head"):

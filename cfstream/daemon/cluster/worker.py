@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from typing import Final
 from cfstream.daemon.cluster.group import ConsumerGroup
 from cfstream.daemon.cluster.membership import Membership
 from cfstream.daemon.cluster.publisher import Publisher
-from cfstream.daemon.cluster.shard import Shard
+from cfstream.daemon.cluster.shard import Shard, UnsoundShardError
 from cfstream.daemon.cluster.topics import POLL_SECONDS
 from cfstream.daemon.ingest.rejections import RejectionReporter
+from cfstream.daemon.ingest.set_aside import SetAside
 from cfstream.daemon.runtime import logs
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.runtime.health import Health
@@ -50,6 +52,8 @@ class Worker:
         self._services = services
         self._every = every
         self._shards: dict[int, Shard] = {}
+        self._set_aside: dict[int, SetAside] = defaultdict(SetAside)
+        """Nothing need save these, since a shard's next owner would find them the same way."""
         self._source: KafkaSource | None = None
         self._save_due = self._take_over_due = 0.0
         self._reloads: SimpleQueue[tuple[ConsumerGroup, Future[None]]] = SimpleQueue()
@@ -62,7 +66,10 @@ class Worker:
             while not self._services.stopping.is_set():
                 self._reload_if_asked()
                 self._services.engine_lock.stand_back()
-                self._step()
+                try:
+                    self._step()
+                except UnsoundShardError as unsound:
+                    self._drop([unsound.number])
                 self._services.rejections.summarise_if_due()
                 self._services.health.heartbeat = time.time()
                 if not self._shards:
@@ -125,7 +132,7 @@ class Worker:
         group, stopping = self._publisher.group, self._services.stopping
 
         def restore(number: int) -> None:
-            self._shards[number] = shard = Shard(group, number, stopping)
+            self._shards[number] = shard = Shard(group, number, stopping, self._set_aside[number])
             count = shard.engine.open_cases
             logs.info("shard_taken", f"Partition {number} is ours", shard=number, open_cases=count)
 

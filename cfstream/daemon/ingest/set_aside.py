@@ -1,4 +1,4 @@
-"""Events that make the engine fail. A restart rejects them, where it would fail on them again."""
+"""Events that make the engine fail. When they are read again, they are rejected instead."""
 
 import contextlib
 import time
@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Final
 
 import msgspec
@@ -18,7 +19,6 @@ from cfstream.events.batch import Batch, Rejection
 from cfstream.events.fields import FIELDS
 from cfstream.monitor.engine import Engine
 from cfstream.storage.frames import DamagedStateError, frame, read_frames, replace_file
-from cfstream.storage.store import Store
 
 CAUSE: Final = "it made cfstream fail, and is set aside. Please report it"
 
@@ -33,13 +33,15 @@ class _Saved(msgspec.Struct, frozen=True):
 
 
 class SetAside:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._path = store.directory / "set-aside"
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path, the events are known only as long as the process lives."""
+        self._path = path
         self._events = np.empty(0, np.uint64)
+        if path is None:
+            return
         with (
             contextlib.suppress(FileNotFoundError, DamagedStateError),
-            self._path.open("rb") as file,
+            path.open("rb") as file,
         ):
             for saved in read_frames(file, _Saved):
                 if saved.release == version("cfstream"):
@@ -59,21 +61,28 @@ class SetAside:
         ]
         return replace(batch[~known], rejections=[*batch.rejections, *rejections])
 
-    def blame(self, failed: Engine, batch: Batch, stream: str) -> None:
-        """Set aside the events on which a copy of the engine fails too, and no others."""
-        saved = self._store.saved
+    def blame(self, failed: Engine, saved: bytes | None, batch: Batch, stream: str) -> bool:
+        """Set aside the events on which a copy of the engine fails too, and say if there are any.
+
+        `saved` is the engine's dump in the last checkpoint.
+        """
         # The failed engine may not copy; the checkpoint lacks the latest events.
-        for dump in (failed.dump, lambda: saved.engine if saved else b""):
+        for dump in (failed.dump, lambda: saved or Engine(failed.specs).dump()):
             with contextlib.suppress(Exception):
                 fails = _trial(failed, dump(), batch, stream)
                 if not fails(batch[:0]) and fails(batch):
                     self._add(_culprits(batch, fails, time.monotonic() + _SEARCH_SECONDS), stream)
-                    return
+                    return True
+        return False
 
     def _add(self, events: Digests, stream: str) -> None:
         self._events = np.union1d(self._events, events)
-        replace_file(self._path, frame(_Saved(version("cfstream"), self._events.tolist())))
-        message = f"{len(events):,} events of {stream} made cfstream fail. A restart rejects them"
+        if self._path is not None:
+            replace_file(self._path, frame(_Saved(version("cfstream"), self._events.tolist())))
+        message = (
+            f"{len(events):,} events of {stream} made cfstream fail. They are rejected when they "
+            "are read again"
+        )
         logs.error("set_aside", message, stream=stream, count=len(events))
 
 

@@ -123,7 +123,8 @@ class StandaloneBackend:
         driver = self._open_driver(store.restore(specs, adopt), saved.positions if saved else {})
         if saved is not None:
             driver.journalled = saved.journal
-        driver.id_key, driver.set_aside = store.id_key, SetAside(store)
+        driver.id_key, driver.store = store.id_key, store
+        driver.set_aside = SetAside(store.directory / "set-aside")
         self._replay(chain(first, entries), store.directory)
         self._published = Mark(store.directory / "published")
         self._health.recount_until = self._published.value

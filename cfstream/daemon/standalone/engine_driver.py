@@ -18,6 +18,7 @@ from cfstream.monitor.engine import Engine, IngestResult, MonitorSpec, ReportDet
 from cfstream.snapshot import Snapshot
 from cfstream.storage.id_key import IdKey
 from cfstream.storage.journal import Entry
+from cfstream.storage.store import Store
 from cfstream.stream.source import Delivery, Position
 
 _LONGEST_REUSE: Final = 10.0
@@ -47,8 +48,9 @@ class EngineDriver:
         """Rises whenever there is something new to save."""
         self.is_sound = True
         """False once a bug has stopped a change half-way. Such state must not be saved."""
-        self.id_key = IdKey(None)
-        self.set_aside: SetAside | None = None
+        self.id_key = IdKey()
+        self.set_aside = SetAside()
+        self.store: Store | None = None
         self._last_taken: tuple[Batch, str] | None = None
         self._engine_lock = engine_lock
         self._health = health
@@ -139,8 +141,7 @@ class EngineDriver:
         return max(4 * cost, 0 if self.streams.caught_up else min(20 * cost, _LONGEST_REUSE))
 
     def _ingest(self, batch: Batch, stream: str, seed: int) -> IngestResult:
-        if self.set_aside is not None:
-            batch = self.set_aside.screen(batch)
+        batch = self.set_aside.screen(batch)
         if len(batch):
             self._last_taken = batch, stream
         with self._all_or_unsound():
@@ -157,6 +158,7 @@ class EngineDriver:
             yield
         except BaseException:
             was_sound, self.is_sound = self.is_sound, False
-            if was_sound and self.set_aside is not None and self._last_taken is not None:
-                self.set_aside.blame(self.engine, *self._last_taken)
+            if was_sound and self.store is not None and self._last_taken is not None:
+                saved = self.store.saved.engine if self.store.saved else None
+                self.set_aside.blame(self.engine, saved, *self._last_taken)
             raise

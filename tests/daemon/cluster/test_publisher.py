@@ -18,10 +18,10 @@ SPECS = [MonitorSpec(Settings(name="loans", threshold=0.5))]
 SETTINGS = KafkaSourceSettings(name="k", bootstrap_servers="127.0.0.1", topics=("t",), group_id="g")
 
 
-def summary(as_of=None, topics=("t",), monitors=("loans",)):
+def summary(as_of=None, topics=("t",), monitors=("loans",), id_key=""):
     counts = Engine(SPECS).dump()
     stream = wire.StreamState("k/t/0", True, True, True, latest=100.0, lag=0, lost=0, problem=None)
-    progress = wire.Progress(as_of, {}, (stream,), topics, monitors)
+    progress = wire.Progress(as_of, {}, (stream,), topics, monitors, id_key=id_key)
     blobs = {COUNTS: wire.Blob(1, wire.checksum(counts))}
     return ShardSummary(wire.Head(2, 0.0, progress, blobs, wire.CaseRange()), {COUNTS: counts})
 
@@ -74,3 +74,9 @@ def test_what_an_earlier_term_remembered_is_not_saved_in_the_next(publisher_afte
     assert MEMORY in publisher.blobs
     publisher.term = object()
     assert (publisher.blobs, publisher.engine) == ({}, None)
+
+
+def test_shards_that_began_under_different_keys_are_named(publisher_after):
+    publisher = publisher_after(summary(), summary(id_key="another"))
+    assert publisher.engine is None
+    assert "partition 1 and the publisher differ in their id key" in publisher.disagreement

@@ -10,13 +10,15 @@ import pytest
 
 from cfstream.daemon.cluster.checkpoint import saved_cases
 from cfstream.daemon.cluster.group import ConsumerGroup
-from cfstream.daemon.cluster.shard import Shard
+from cfstream.daemon.cluster.shard import Shard, UnsoundShardError
 from cfstream.daemon.cluster.topics import prepare_topics
+from cfstream.daemon.ingest.set_aside import SetAside
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
 from cfstream.events.ids import digest_ids
-from cfstream.monitor.engine import MonitorSpec
+from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import Settings
+from cfstream.storage.id_key import IdKey
 from cfstream.stream.kafka.records import KafkaRefusedError
 from cfstream.stream.kafka.settings import KafkaSourceSettings, SaslSettings
 from cfstream.stream.kafka.writer import FencedError
@@ -36,7 +38,8 @@ def new_group(kafka, **more):
 @pytest.fixture
 def take_over():
     with ExitStack() as stack:
-        yield lambda group: stack.enter_context(closing(Shard(group, 0, threading.Event())))
+        stopping, set_aside = threading.Event(), SetAside()
+        yield lambda group: stack.enter_context(closing(Shard(group, 0, stopping, set_aside)))
 
 
 def feed(shard, ids, time=np.nan):
@@ -181,3 +184,48 @@ def test_the_acls_in_the_docs_are_enough(kafka, take_over, monkeypatch):
     feed(shard, range(10))
     shard.save({})
     assert take_over(group).engine.open_cases == 10
+
+
+@pytest.mark.parametrize(
+    ("saved_with", "complaints"),
+    [
+        ("k" * 32, {None: "an id key that the config", "x" * 32: "an id key that the config"}),
+        (None, {"k" * 32: "only new state .* a new group_id"}),
+    ],
+    ids=["with a key", "without"],
+)
+def test_a_shard_opens_only_under_the_key_that_saved_it(kafka, take_over, saved_with, complaints):
+    group = replace(new_group(kafka), id_key=IdKey(saved_with))
+    first = take_over(group)
+    feed(first, range(10))
+    first.save({})
+    for secret, complaint in complaints.items():
+        with pytest.raises(CfstreamError, match=complaint):
+            take_over(replace(group, id_key=IdKey(secret)))
+    assert feed(take_over(group.reloaded(group.settings, SPECS)), range(20)).duplicates == 10
+
+
+def test_an_event_on_which_the_clock_fails_is_set_aside_unless_it_is_saved(
+    kafka, take_over, monkeypatch
+):
+    advance_to = Engine.advance_to
+
+    def fragile(engine, moment):
+        if 13 in engine.latest.values():
+            raise OverflowError
+        advance_to(engine, moment)
+
+    monkeypatch.setattr(Engine, "advance_to", fragile)
+    shard = take_over(group := new_group(kafka))
+    shard.update([StreamStatus("k/t/0", connected=True, caught_up=True)])
+    feed(shard, range(1), time=13)
+    with pytest.raises(UnsoundShardError):
+        shard.follow(13)
+    shard = take_over(group)
+    assert "set aside" in feed(shard, range(1), time=13).rejections[0].cause
+
+    shard.update([StreamStatus("k/t/0", connected=True, caught_up=True)])
+    feed(shard, range(1, 2), time=13)
+    shard.save({})
+    with pytest.raises(OverflowError):
+        shard.follow(13)
