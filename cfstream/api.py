@@ -15,6 +15,7 @@ from cfstream.convert import as_toml, convert
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Admission
 from cfstream.events.packing import rows_from_bytes, rows_to_bytes
+from cfstream.interfaces import PYTHON, using
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.targets.standing import require_amounts
 from cfstream.monitor.engine import Engine, MonitorSpec
@@ -26,7 +27,7 @@ from cfstream.publish.cohorts.notebook import CohortTable
 from cfstream.snapshot import MonitorReport, Snapshot
 from cfstream.stream.baseline import frame_baseline, read_baseline
 from cfstream.stream.decoding.columnar.frames import is_frame
-from cfstream.stream.feed import Feed, advising_python, in_python
+from cfstream.stream.feed import Feed
 from cfstream.stream.formats import InputFormat
 from cfstream.times import parse_moment
 
@@ -61,6 +62,7 @@ class Monitor:
 
     _admission: Admission | None
 
+    @using(PYTHON)
     def __init__(
         self,
         policy: Policy | None = None,
@@ -73,8 +75,7 @@ class Monitor:
         input_format = _input_format(spelling, "Monitor")
         own = as_toml(settings.pop("baseline_input", None) or {})
         baseline_format = input_format.merged(_input_format(own, "baseline_input"))
-        with advising_python():
-            spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
+        spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
         engine = Engine([spec])
         self._start(engine, Feed(input_format, engine.attributes))
 
@@ -95,6 +96,7 @@ class Monitor:
         _warn_of(problems)
         return problems
 
+    @using(PYTHON)
     def snapshot(self, as_of: datetime | date | str | None = None) -> Snapshot:
         """All figures, for the whole, its segments and its window.
 
@@ -103,11 +105,13 @@ class Monitor:
         self._advance(as_of, segment_seconds=0)
         return self._engine.with_target_alerts(self._engine.snapshot(latch=True))
 
+    @using(PYTHON)
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole, without the work of the segments."""
         self._advance(as_of, segment_seconds=0)
         return self._engine.with_target_alerts(self._engine.snapshot(parts=False)).monitors[0]
 
+    @using(PYTHON)
     def cohorts(
         self,
         as_of: datetime | date | str | None = None,
@@ -126,8 +130,7 @@ class Monitor:
         ('2026-03', 1.0)
         """
         self._advance(as_of)
-        with advising_python():
-            require_amounts(self._engine.cohort_sources())
+        require_amounts(self._engine.cohort_sources())
         limits = (None if limit is None else str(limit) for limit in (first, last))
         report = self._cohorts.report(
             self._engine.cohort_sources(), Selection(next(limits), next(limits))
@@ -147,6 +150,7 @@ class Monitor:
             **self._feed.to_builtins(),
         }
 
+    @using(PYTHON)
     def __setstate__(self, state: dict[str, Any]) -> None:
         counts = saved.decode(state["counts"])
         (settings,) = (monitor.saved_settings() for monitor in counts.monitors.values())
@@ -160,6 +164,7 @@ class Monitor:
         self._admission = None
 
     @property
+    @using(PYTHON)
     def _engine(self) -> Engine:
         """With every event that `update` has held back."""
         self._admission = None
@@ -176,13 +181,13 @@ class Monitor:
             self._engine.advance_to(parse_moment(str(as_of)))
         self._engine.check(segment_seconds=segment_seconds)
 
+    @using(PYTHON)
     def _take(self, events: Events, name: str | None = None) -> list[str]:
         problems: list[str] = []
         engine = self._engine
-        with advising_python():
-            for batch in self._feed.batches(events, name):
-                problems += map(str, engine.ingest(batch).rejections)
-        return list(map(in_python, problems))
+        for batch in self._feed.batches(events, name):
+            problems += map(str, engine.ingest(batch).rejections)
+        return problems
 
 
 def cohorts(
@@ -217,11 +222,10 @@ def cohorts(
         raise CfstreamError(f"there is no usable decision: {why}")
     _warn_of(problems)
     table = monitor.cohorts(as_of, first=first, last=last)
-    for warning in (
-        *monitor._engine.warnings,
-        *monitor._engine.stream_warnings(table.monitors[0].name),
-    ):
-        warnings.warn(in_python(warning), stacklevel=2)
+    with using(PYTHON):
+        doubts = monitor._engine.warnings + monitor._engine.stream_warnings(table.monitors[0].name)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
     return table
 
 

@@ -22,15 +22,15 @@ from pathlib import Path
 
 import xlsxwriter
 
+from cfstream.cli.guessing.config_text import config_text
+from cfstream.cli.guessing.draft import draft
+from cfstream.cli.guessing.sample import read_sample
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import InputFormat
-from cfstream.stream.guessing.config_text import config_text
-from cfstream.stream.guessing.draft import draft
-from cfstream.stream.guessing.sample import read_sample
 from cfstream.times import parse_moment
 
 ROWS = {

@@ -7,7 +7,9 @@ import sys
 
 import click
 
+from cfstream.cli.flags import FLAGS
 from cfstream.errors import CfstreamError, UndatedChangeError
+from cfstream.interfaces import using
 
 _COMMANDS = {
     "demo": "Run the daemon on a built-in stream and tell its story.",
@@ -55,8 +57,11 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cfstream")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Error bounds for a production classifier whose labels are censored."""
+    if context.invoked_subcommand not in ("run", "check", "demo"):  # Those take only a config.
+        context.with_resource(using(FLAGS))
     # The readers log their doubts. Only the daemon sets up a log of its own.
     if logging.lastResort:
         logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))

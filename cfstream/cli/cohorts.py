@@ -84,7 +84,7 @@ def command(
         raise CfstreamError(f"there is no cohort {asked}. {_what_there_is(sources)}")
     if as_json or as_csv:
         if any(monitor.overall and not monitor.cohorts for monitor in report.monitors):
-            click.echo(f"Warning: {wording.NO_TIMES}", err=True)
+            click.echo(f"Warning: {wording.no_times()}", err=True)
         if as_csv:
             for note in dict.fromkeys(note for each in report.monitors for note in each.notes):
                 click.echo(f"Note: {note}", err=True)

@@ -9,6 +9,10 @@ from typing import Any
 
 import click
 
+from cfstream.cli.guessing.config_text import config_text, toml_key, toml_value
+from cfstream.cli.guessing.draft import draft
+from cfstream.cli.guessing.findings import Findings
+from cfstream.cli.guessing.sample import SAMPLE_ROWS, read_sample
 from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.cli.inputs import source_options, take_sources, with_file_label
 from cfstream.cli.outputs import is_among
@@ -18,10 +22,6 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.settings import Settings
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import UNDECIDED, InputFormat
-from cfstream.stream.guessing.config_text import config_text, toml_key, toml_value
-from cfstream.stream.guessing.draft import draft
-from cfstream.stream.guessing.findings import Findings
-from cfstream.stream.guessing.sample import SAMPLE_ROWS, read_sample
 from cfstream.stream.sql.database import has_password
 from cfstream.stream.sql.query import URL_VARIABLE, Query
 

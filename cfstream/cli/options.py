@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from cfstream.cli.flags import BESIDE_CONFIG, flag
 from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.cli.inputs import (
     NO_LIMITS,
@@ -22,6 +23,7 @@ from cfstream.config import MonitorConfig, load_config
 from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.convert import convert
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import using
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.settings import PlanSettings
@@ -265,6 +267,7 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
         if config is None:
             setup = _from_flags(given, baseline, input_format)
         else:
+            click.get_current_context().with_resource(using(BESIDE_CONFIG))
             setup = _from_config(
                 config, given | ({"baseline": 1} if baseline else {}), input_format
             )
@@ -303,8 +306,7 @@ def _from_config(path: Path, given: dict[str, Any], input_format: InputFormat) -
     name = given.pop("name", None)
     if given:
         key = next(iter(given))
-        flag = "tier" if key == "tiers" else key.replace("_", "-")
-        raise click.UsageError(f"--{flag} cannot be combined with --config: set {key} there.")
+        raise click.UsageError(f"{flag(key)} cannot be combined with --config: set {key} there.")
     config = load_config(path)
     monitors = [
         replace(monitor, baseline_input=monitor.baseline_input.merged(input_format))

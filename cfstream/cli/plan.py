@@ -11,6 +11,7 @@ import click
 import msgspec
 from rich.console import Console
 
+from cfstream.cli.flags import flag
 from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
 from cfstream.cli.outputs import check_output
@@ -168,7 +169,7 @@ def _check_flags(flags: dict[str, Any], *, of_cohorts: bool) -> None:
             if of_cohorts
             else "--target or --settle"
         )
-        raise click.UsageError(f"--{name.replace('_', '-')} is for a plan with {use}.")
+        raise click.UsageError(f"{flag(name)} is for a plan with {use}.")
 
 
 def _write(policy: PolicyRecord | None, path: Path | None) -> None:

@@ -1,6 +1,6 @@
 """What the planner returns, in the user's own scores. Every figure is a forecast.
 
-Field names are the JSON names of `cfstream plan --json`.
+Field names are the JSON names of `cfstream plan`.
 """
 
 from typing import Literal

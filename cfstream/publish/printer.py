@@ -1,6 +1,6 @@
 """Headings, paragraphs and tables that fit a terminal's width and encoding."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -31,8 +31,8 @@ _SPELT |= {"≤": "<=", "≥": ">=", "±": "+/-", "−": "-", "–": "-", "—":
 class Printer:
     """All text goes through `_text`, so none of it is ever read as markup or a control code."""
 
-    def __init__(self, console: Console, reword: Callable[[str], str] = str) -> None:
-        self._console, self._reword = console, reword
+    def __init__(self, console: Console) -> None:
+        self._console = console
         self.width = min(console.width, _WIDEST)
 
     def headline(self, name: str, status: str) -> None:
@@ -95,7 +95,7 @@ class Printer:
         encoding = self._console.encoding
         spelt = "".join(
             character if character.encode(encoding, "ignore") else _SPELT.get(character, character)
-            for character in printable(self._reword(text))
+            for character in printable(text)
         )
         return Text(spelt.encode(encoding, "backslashreplace").decode(encoding), style)
 

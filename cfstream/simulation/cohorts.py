@@ -14,6 +14,7 @@ from cfstream.bounds.cohort.figure import Figure
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
 from cfstream.events.fields import DATE_CEILING
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import Cohort, MonitorCohorts
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.engine import Engine, MonitorSpec
@@ -136,7 +137,7 @@ def _report(logged: Batch, settings: Settings) -> MonitorCohorts:
     engine = Engine([MonitorSpec(msgspec.structs.replace(settings, target_eta=None))])
     for start in range(0, len(logged), _BATCH):
         if rejections := engine.ingest(logged[start : start + _BATCH]).rejections:
-            raise CfstreamError(f"{rejections[0]} (--cohort none leaves the times unread)")
+            raise CfstreamError(f"{rejections[0]} ({spelt('cohort')} none leaves the times unread)")
     # The file is whole, so its last period has all its cases too.
     engine.advance_to(math.inf)
     engine.end_backlog()

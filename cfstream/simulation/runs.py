@@ -10,6 +10,7 @@ import numpy as np
 
 from cfstream.bounds.primitives import rate_interval
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import spelt
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.baseline import Baseline
 from cfstream.monitor.setup.settings import Settings
@@ -41,8 +42,7 @@ class Experiment:
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():
             if not least <= getattr(self, name) <= most:
-                flag = name.replace("_", "-")
-                raise CfstreamError(f"--{flag} must lie between {least} and {most:,}")
+                raise CfstreamError(f"{spelt(name)} must lie between {least} and {most:,}")
 
     @property
     def stops(self) -> list[int]:

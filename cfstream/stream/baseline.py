@@ -8,6 +8,7 @@ import numpy as np
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import ABSENT, Batch, Categories
+from cfstream.interfaces import spelt
 from cfstream.monitor.setup.baseline import Baseline
 from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
 from cfstream.stream.decoding.columnar.frames import read_frame
@@ -65,7 +66,7 @@ def _baseline(
         names = " or ".join(map(shown, fields.names("label")))
         raise CfstreamError(
             f"baseline {path}: no row has a label in {names or 'any field'}; "
-            "name its column in [input.fields] (--field label=NAME)"
+            f"name its column with {spelt('field', 'label')}"
         )
     if faults:
         others = f" ({faults:,} rows in all are at fault)" if faults > 1 else ""

@@ -1,6 +1,8 @@
 import pytest
 
+from cfstream.cli.flags import FLAGS
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import using
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.formats import InputFormat
 
@@ -38,6 +40,7 @@ def test_segments_keep_their_names_across_batches(tmp_path):
         ("", "no eligible row"),
     ],
 )
+@using(FLAGS)
 def test_a_bad_baseline_gets_one_clear_message(tmp_path, content, message):
     with pytest.raises(CfstreamError, match=f"^baseline .*baseline.csv.*{message}"):
         read(tmp_path, content)

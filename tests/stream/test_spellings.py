@@ -11,8 +11,10 @@ import re
 import pandas as pd
 import pytest
 
+from cfstream.cli.flags import FLAGS
 from cfstream.config import load_config
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import using
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.formats import FieldNames, InputFormat, LabelValues
 from tests.support.reading import read_content
@@ -210,6 +212,7 @@ def test_an_ordinary_spelling_reads_like_the_clean_file(tmp_path, read, name):
     [(read, name) for read in (events, baseline) for name in NEEDS_A_SETTING]
     + [(events, name) for name in TIMES_NEED_A_SETTING],
 )
+@using(FLAGS)
 def test_a_message_names_the_setting_that_makes_it_read(tmp_path, read, name):
     spell, message, settings = (NEEDS_A_SETTING | TIMES_NEED_A_SETTING)[name]
     with pytest.raises(CfstreamError, match=message):

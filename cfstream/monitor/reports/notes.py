@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from cfstream.arrays import Bools
 from cfstream.convert import quoted
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.notes import no_segment_field
 from cfstream.monitor.counting import columns
 from cfstream.monitor.figures import entries
@@ -133,7 +134,8 @@ def _conflicts(problems: JoinProblems) -> Iterator[str]:
             f"{ids(problems.conflicting_scores)} with another score. An id counts once, as its "
             "earliest decision, which is right if the case was scored again. Otherwise cases are "
             "lost: the ids may start again in each file, name a customer and not a case, or have "
-            'lost their last digits in a spreadsheet. Name a better id, or none (--field id="").'
+            "lost their last digits in a spreadsheet. Name a better id, or none "
+            f"({spelt('no_id')})."
         )
     if problems.conflicting_labels:
         yield (
@@ -156,7 +158,8 @@ def _doubts_about_labels(scope: Scope, outcomes: Outcomes) -> Iterator[str]:
             yield (
                 "The labels equal the decisions: every case above the threshold has one label, "
                 "and every case below it the other. If the label is the model's prediction or the "
-                "decision, the bounds are wrong. Name the real outcome (--field label=NAME)."
+                "decision, the bounds are wrong. Name the real outcome "
+                f"({spelt('field', 'label')})."
             )
     elif outcomes.missing and 0 in accepted and scope.spec.settings.missing_label is None:
         yield (

@@ -1,4 +1,4 @@
-"""A target on one of a cohort's figures: a [[monitor.target]] table or a --target flag."""
+"""A target on one of a cohort's figures: a [[monitor.target]] table."""
 
 import difflib
 import math

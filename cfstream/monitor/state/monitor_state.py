@@ -6,6 +6,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Digests, Floats, Ints
 from cfstream.events.batch import ABSENT, NO_ID, Batch
+from cfstream.interfaces import spelt
 from cfstream.monitor.counting import time_blocks
 from cfstream.monitor.counting.cohorts.counts import CohortCounts, CohortLayout
 from cfstream.monitor.counting.counts import EARLIER, Counts
@@ -174,7 +175,7 @@ class MonitorState(StateView):
                 batch,
                 np.isnan(batch.time) & ~np.isnan(batch.score) & batch.eligible,
                 f'a decision needs a "time", since the monitor has a {setting}; if it has '
-                "another name, give that in [input.fields] (--field time=NAME)",
+                f"another name, give that with {spelt('field', 'time')}",
             )
         if self.marks.closed_until > -math.inf:
             batch = ingested.refuse(

@@ -9,6 +9,7 @@ from msgspec.structs import replace as changed
 from cfstream.arrays import Bools, Floats
 from cfstream.bounds.cohort.cases import Method
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.bad_rates import quantiles
 from cfstream.monitor.cohorts.figure_settings import prices_of
 from cfstream.monitor.cohorts.money import Prices
@@ -178,10 +179,12 @@ class Situation:
         for what in (what for what, needed in needs.items() if needed and not history.by_amount):
             raise CfstreamError(
                 f"{what} needs an amount with each decision, the declined ones too. Name its "
-                "column with --field amount=NAME"
+                f"column with {spelt('field', 'amount')}"
             )
         if self.cost_prices.per_amount and history.mean_amount is None:
-            raise CfstreamError("per_amount needs amounts, and no case has one: give --per-case")
+            raise CfstreamError(
+                f"per_amount needs amounts, and no case has one: give {spelt('per_case')}"
+            )
         limited = own.furthest_limit is not None or own.max_amount is not None
         if limited and self.monitor.kind.is_self_selected:
             raise CfstreamError(

@@ -1,6 +1,6 @@
 """A plan for a cohort's target. Every figure is a forecast, for one cohort unless it says not.
 
-Field names are the JSON names of `cfstream plan --target … --json`.
+Field names are the JSON names of `cfstream plan` for a target.
 """
 
 from typing import Literal

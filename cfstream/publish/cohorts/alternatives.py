@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import Challenger, Cohort, CutOff, MonitorCohorts
 from cfstream.publish.cohorts.wording import label, limits
 from cfstream.publish.tables import DisplayTable
@@ -49,7 +50,8 @@ def cutoffs(cohort: Cohort) -> DisplayTable:
     header = ["Cut-off", "Accepted", "Their bad rate", *["Unknowable"] * blind]
     caption = "The ranges of a column hold together, so you may pick the best row."
     caption += ' "Unknowable" cases would be added, but nothing tells how they turn out.' * blind
-    caption += " Give --gain and --loss to see the change in profit." * (not priced)
+    if not priced:
+        caption += f" Give {spelt('gain')} and {spelt('loss')} to see the change in profit."
     title = f"{cohort.name} at other cut-offs"
     return DisplayTable(
         title, header + ["Change in profit", ""] * priced, rows if len(rows) > 1 else [], caption

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.bounds.cohort.gaps import ACCEPTANCE_RATIO, GAPS
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import CohortSegment
 from cfstream.publish.cohorts.wording import UNDEFINED, label, number
 from cfstream.publish.tables import DisplayTable
@@ -40,7 +41,7 @@ def findings(field: str, segments: Sequence[CohortSegment]) -> Iterator[str]:
             f"than for {_others(field, segment)}."
         )
     if (left := len(shown) - _MOST_FINDINGS) > 0:
-        yield f"Smaller gaps that are left out here: {left:,}. --csv and --json have them all."
+        yield f"Smaller gaps that are left out here: {left:,}. {spelt('exports')} have them all."
     if not shown:
         yield (
             "No gap is shown, since every interval includes 0. That does not show that the groups "

@@ -2,29 +2,23 @@
 
 import importlib
 import io
-import re
 from typing import Any, Final
 
 from rich.console import Console
 
 from cfstream.convert import not_a_choice
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import PYTHON, using
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.publish.cohorts.csv_rows import COLUMNS, report_rows
 from cfstream.publish.cohorts.terminal import print_cohorts
 
 _NUMBERS: Final = ("score_from", "score_to", "estimate", "lower", "upper", "floor", "labelled_only")
 _PAGE = '<pre style="line-height:1.3;white-space:pre;overflow-x:auto">{code}</pre>'
-_IN_PYTHON = {
-    r"--show \S+ prints one cohort in full\. --csv and --json": "to_pandas() and to_polars()",
-    r"--field (\w+)=NAME": r'fields={"\1": NAME}',
-    r"--gain and --loss": "gain and loss",
-    r"give --as-of": "give as_of",
-}
 
 
 class CohortTable(CohortReport, frozen=True, kw_only=True):
-    """A report that shows itself, and gives the rows of `cfstream cohorts --csv` as a frame."""
+    """A report that shows itself, and gives the rows of its CSV as a frame."""
 
     def to_pandas(self, table: str | None = "figures") -> Any:
         """A row for each cohort, segment and figure. `table` may name another, or None for all."""
@@ -43,9 +37,10 @@ class CohortTable(CohortReport, frozen=True, kw_only=True):
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self._printed().export_text())
 
+    @using(PYTHON)
     def _printed(self) -> Console:
         console = Console(file=io.StringIO(), record=True, width=100, force_jupyter=False)
-        print_cohorts(self, console, reword=_without_flags)
+        print_cohorts(self, console)
         return console
 
     def _columns(self, table: str | None) -> dict[str, list[Any]]:
@@ -55,12 +50,6 @@ class CohortTable(CohortReport, frozen=True, kw_only=True):
             raise CfstreamError(not_a_choice("table", table, tables))
         rows = [row for row in rows if table in (None, row["table"])]
         return {name: [row.get(name) for row in rows] for name in COLUMNS}
-
-
-def _without_flags(text: str) -> str:
-    for flags, keywords in _IN_PYTHON.items() if "--" in text else ():
-        text = re.sub(flags, keywords, text)
-    return text
 
 
 def _library(name: str) -> Any:

@@ -1,9 +1,10 @@
 """The report that `cohorts` prints."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import Cohort, CohortReport, MonitorCohorts
 from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, vintage, wording
 from cfstream.publish.cohorts.spend import spend_table
@@ -14,14 +15,9 @@ from cfstream.times import describe_moment
 _MOST_SEGMENTS = 12
 
 
-def print_cohorts(
-    report: CohortReport,
-    console: Console,
-    show: str | None = None,
-    reword: Callable[[str], str] = str,
-) -> None:
+def print_cohorts(report: CohortReport, console: Console, show: str | None = None) -> None:
     """`show` names a cohort to print in full, as a lone one always is."""
-    out = Printer(console, reword)
+    out = Printer(console)
     for monitor in report.monitors:
         out.paragraph(_title(monitor), "bold")
         every = wording.with_overall(monitor)
@@ -54,7 +50,7 @@ def _print_all(out: Printer, monitor: MonitorCohorts, every: Sequence[Cohort]) -
     out.table(tables.bands(featured))
     _print_segments(out, featured, _MOST_SEGMENTS)
     out.section("Notes", [*wording.notes(monitor, every), *_segment_notes(featured)])
-    more = f"--show {featured.name} prints one cohort in full. --csv and --json give every figure."
+    more = f"{spelt('show', featured.name)}{spelt('exports')} give every figure."
     out.section("How to read this", [*wording.how_to_read(monitor, every), more])
 
 
@@ -76,7 +72,7 @@ def _print_one(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
 def _print_finding(out: Printer, monitor: MonitorCohorts, cohort: Cohort) -> None:
     out.paragraph(wording.finding(monitor, cohort), "bold")
     if not monitor.cohorts:
-        out.paragraph(wording.NO_TIMES)
+        out.paragraph(wording.no_times())
     out.section("What changed", wording.changes(monitor, cohort))
     out.section(f"What is unknown in {cohort.name}", wording.unknowns(cohort))
 

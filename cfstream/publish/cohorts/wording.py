@@ -6,14 +6,11 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import Final, NamedTuple
 
 from cfstream.bounds.cohort.figure import Figure
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, MonitorCohorts
 from cfstream.words import counted, percent
 
 UNDEFINED: Final = "n/a"
-NO_TIMES: Final = (
-    "No case has a time, so there are no cohorts and all cases are shown together. Give each "
-    "decision a `time`, or name its column with --field time=NAME."
-)
 _NAMES_LISTED = 6
 _WHOLE_MONEY = 100
 # A change is slight if it is under a twentieth of a small rate, or under a point of a large one.
@@ -158,6 +155,13 @@ def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
         yield f"Against {other.name} ({about}): {said}."
 
 
+def no_times() -> str:
+    return (
+        "No case has a time, so there are no cohorts and all cases are shown together. Give each "
+        f"decision a `time`, or name its column with {spelt('field', 'time')}."
+    )
+
+
 def never_known(cohort: Cohort) -> int:
     """The censored cases, less those whose label came all the same."""
     rate = cohort.figures.get("bad_rate")
@@ -211,7 +215,7 @@ def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[
     if "open" in states:
         yield (
             f"An open {monitor.cohort} has not ended, so its ranges are wider. If your files hold "
-            "all its cases, give --as-of a date after it."
+            f"all its cases, give {spelt('as_of')} a date after it."
         )
     if "maturing" in states:
         yield f"A maturing {monitor.cohort} has ended, and its labels may still come."

@@ -154,7 +154,9 @@ def _changed(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
     """The plainest move against the cohort before, and against the first."""
     earlier = monitor.cohorts[: monitor.cohorts.index(cohort)] if cohort in monitor.cohorts else ()
     if not earlier:
-        yield "There is no earlier period to compare with." if monitor.cohorts else wording.NO_TIMES
+        yield (
+            "There is no earlier period to compare with." if monitor.cohorts else wording.no_times()
+        )
     for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
         moves = (
             wording.change(name, other.figures.get(name), cohort.figures.get(name))

@@ -11,6 +11,7 @@ import numpy as np
 
 from cfstream.arrays import Ternary
 from cfstream.events.batch import ABSENT, Categories
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.numbers import pack
 from cfstream.stream.decoding.table import NULLS, Cells, Faults, is_blank, rows_of
 from cfstream.stream.formats import InputFormat, Values, composed, listed, value_key
@@ -68,15 +69,14 @@ class Choice:
         labels = input_format.labels
         return cls(
             {1: labels.one, 0: labels.zero, DECLARED_UNKNOWN: labels.unknown},
-            "is not a known label; list it as 1, 0 or unknown in [input.labels] (--label-value)",
+            f"is not a known label; list it as 1, 0 or unknown in {spelt('labels')}",
         )
 
     @classmethod
     def of_flags(cls, input_format: InputFormat) -> "Choice":
         return cls(
             {1: input_format.true_values, 0: input_format.false_values},
-            "is not true or false; list it in true_values or false_values "
-            "(--true-value, --false-value)",
+            f"is not true or false; list it in {spelt('true_values')} or {spelt('false_values')}",
         )
 
     def read(self, cells: Cells) -> tuple[Ternary, Faults]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, is_blank, shown
 from cfstream.stream.formats import InputFormat, listed
@@ -27,7 +28,7 @@ def doubts(
     if codes := score_codes(scores[~np.isin(scores, listed(input_format.no_score))]):
         yield (
             f"the score {codes[0]:.0f} lies far from all others. If it means that there is no "
-            f"score, list it in no_score (--no-score {codes[0]:.0f})"
+            f"score, list it in {spelt('no_score', round(codes[0]))}"
         )
     if input_format.fields.id is not None:
         return
@@ -35,13 +36,13 @@ def doubts(
         if "id" not in columns and (again := repeats_with_its_score(cells, scores)):
             yield (
                 f"{again:,} rows repeat an earlier {shown(name)} and its score, and each counts as "
-                "a case. If that column names the case, say so (--field id=NAME)"
+                f"a case. If that column names the case, say so ({spelt('field', 'id')})"
             )
             return
         if "score" not in columns and is_row_number(columns.get("id", [])):
             yield (
                 f'outcomes are joined on "id", which looks like the row number. If {shown(name)} '
-                "names the case, say so (--field id=NAME)"
+                f"names the case, say so ({spelt('field', 'id')})"
             )
             return
 

@@ -10,6 +10,7 @@ import numpy as np
 from cfstream.arrays import Ints, as_written
 from cfstream.events.batch import ABSENT, NO_ID, Batch, Categories, Rejection
 from cfstream.events.fields import FIELDS, Kept, kept_as, read_as, segment_fields
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.choices import DECLARED_UNKNOWN, Choice, read_names
 from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.identifiers import read_ids
@@ -17,7 +18,7 @@ from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.small_times import SmallTimes
 from cfstream.stream.decoding.summaries import LAST_ROWS, is_summary_word
 from cfstream.stream.decoding.table import ATTRIBUTE, Cells, Faults, RawTable, plain, rows_of, shown
-from cfstream.stream.decoding.times import NO_ZONE, TimeReader, with_dates
+from cfstream.stream.decoding.times import TimeReader, no_zone, with_dates
 from cfstream.stream.formats import InputFormat, listed
 
 log = logging.getLogger(__name__)
@@ -110,11 +111,11 @@ class Assembler:
                 self._joined_times = TimeReader(
                     msgspec.structs.replace(self._format, time_zone=zone)
                 )
-                if NO_ZONE in self._times.read(joined[:_TELLING_EVENTS])[1].values():
+                if no_zone() in self._times.read(joined[:_TELLING_EVENTS])[1].values():
                     log.warning(
-                        "%s: date and time are joined and read as UTC; for another zone, set "
-                        "time_zone (--time-zone)",
+                        "%s: date and time are joined and read as UTC; for another zone, set %s",
                         _input(origin),
+                        spelt("time_zone"),
                     )
             columns["time"], reader = joined, self._joined_times
         elif not self._clock_checked and len(table.place):
@@ -123,8 +124,9 @@ class Assembler:
             if self._format.time_format is None and np.fmax.reduce(clocks) < _LAST_CLOCK:
                 log.warning(
                     "%s: the date is not read, since the time is a number. If that is a time of "
-                    "day, write it as 13:05, or name the date as the time (--field time=NAME)",
+                    "day, write it as 13:05, or name the date as the time (%s)",
                     _input(origin),
+                    spelt("field", "time"),
                 )
         return replace(table, columns=columns), reader
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from cfstream.arrays import Ints
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.json_struct import RowStruct, is_plain_key
 from cfstream.stream.decoding.paths import Wanted
 from cfstream.stream.decoding.table import (
@@ -187,7 +188,7 @@ def _cause(error: Exception, document: bytes) -> str:
     """In words that hold nothing of the document."""
     text = str(error)
     if isinstance(error, UnicodeDecodeError) or text.startswith("Invalid UTF-8"):
-        return "the text is not valid UTF-8; set encoding (--encoding) if it is meant to be another"
+        return f"the text is not valid UTF-8; set {spelt('encoding')} if it is meant to be another"
     if isinstance(error, RecursionError):
         return _TOO_DEEP
     if document.startswith(b"\0"):

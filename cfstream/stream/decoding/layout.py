@@ -9,6 +9,7 @@ from typing import Final
 import msgspec
 
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.csv_header import SEPARATORS, Header, split_line
 from cfstream.stream.decoding.lines import Text, lenient_text
 from cfstream.stream.decoding.numbers import readings
@@ -207,14 +208,13 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
         return f"there is no header; add a first line that names the columns, such as {looked_for}"
     listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
     if "score" not in wanted:
-        return f"no column is named {looked_for}, only {listing}: name the id (--field id=NAME)"
+        return (
+            f"no column is named {looked_for}, only {listing}: name the id ({spelt('field', 'id')})"
+        )
     only_ids = ""
     if any(Header.of(",", [name], wanted).positions.get("id") for name in names):
-        only_ids = (
-            ". If it lists only bad cases, such as chargebacks, declare their label: "
-            "--file-label FILE=LABEL, or input.file_label in its [[source]]"
-        )
+        only_ids = f". If it lists only bad cases, such as chargebacks, {spelt('file_label')}"
     return (
         f"no column is named {looked_for}; the header seems to be {listing}. Name your columns "
-        "in [input.fields] (--field score=NAME), or let `cfstream init` find them" + only_ids
+        f"with {spelt('field', 'score')}, or let `cfstream init` find them{only_ids}"
     )

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.table import NULLS, BadValueError, Cells, Faults, is_blank, rows_of
 
@@ -218,7 +219,7 @@ def _parse_text(text: str, decimal: str | None) -> float:
         return found[decimal]
     if len(set(found.values())) > 1 and (decimal == EITHER or "," in text):
         raise BadValueError(
-            f'may be {found["."]:g} or {found[","]:g}; set decimal to "." or "," (--decimal)'
+            f'may be {found["."]:g} or {found[","]:g}; set {spelt("decimal")} to "." or ","'
         )
     return next(iter(found.values()))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.column import Column
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, Faults, is_blank, rows_of, shown
@@ -21,7 +22,6 @@ _SMALL = 1e8
 YEAR_1990 = 631_152_000
 _YEAR = 366 * 86400
 _TICKS = 6.3e17, 6.45e17
-_REMEDY = 'set time_format (--time-format) to "seconds", "excel" or a pattern such as "%Y%m"'
 
 
 @dataclass(slots=True)
@@ -69,12 +69,12 @@ class SmallTimes:
             example, likelier = shown(cells[rows_of(small)[0]]), likelier_meaning(seconds[small])
             if whole and likelier:
                 raise CfstreamError(
-                    f"time {example} may be {likelier} or seconds since 1970; {_REMEDY}"
+                    f"time {example} may be {likelier} or seconds since 1970; {_remedy()}"
                 )
             self.has_passed = True
             log.warning(
                 "%s: time %s is read as seconds since 1970, but may be %s; %s",
-                *(origin, example, likelier or "a count of days or periods", _REMEDY),
+                *(origin, example, likelier or "a count of days or periods", _remedy()),
             )
         return {}
 
@@ -126,3 +126,7 @@ def likelier_meaning(numbers: Floats) -> str | None:
         ),
     }
     return next((name for name, fits in meanings.items() if fits.mean() >= 0.9), None)
+
+
+def _remedy() -> str:
+    return f'set {spelt("time_format")} to "seconds", "excel" or a pattern such as "%Y%m"'

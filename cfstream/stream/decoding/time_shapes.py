@@ -13,13 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Floats, Ints
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.table import BadValueError
 
 DAY: Final = 86400
 TO_SHAPE: Final = bytes.maketrans(b"123456789", b"000000000")
-NOT_A_TIME: Final = (
-    "is not a date or time; write it like 2026-03-04T12:00:00Z, or set time_format (--time-format)"
-)
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -74,22 +72,19 @@ class TimeShape:
             filter(None, (re.fullmatch(pattern, text, re.ASCII) for pattern in _PATTERNS)), None
         )
         if found is None:
-            raise BadValueError(NOT_A_TIME)
+            raise BadValueError(not_a_time())
         words = found.groupdict()
         spans = {key: found.span(key) for key, word in words.items() if word and key not in _WORDS}
         if "first" in spans:
             if date_order is None:
-                raise BadValueError(
-                    'may have its day or its month first; set date_order to "dmy" or "mdy" '
-                    "(--date-order)"
-                )
+                raise BadValueError(no_order())
             for letter, key in zip(date_order, ("first", "middle", "last"), strict=True):
                 spans[_PARTS[letter]] = spans.pop(key)
         month = None
         if name := words.get("name"):
             month = next((n for n, full in enumerate(_MONTHS, 1) if full.startswith(name)), None)
             if month is None:
-                raise BadValueError(NOT_A_TIME)
+                raise BadValueError(not_a_time())
         sign = {"+": 1, "-": -1}.get(words.get("sign") or "", 0 if words.get("utc") else None)
         return cls(spans, month, words.get("half"), sign)
 
@@ -133,3 +128,13 @@ class TimeShape:
         ahead = (self.zone_sign or 0) * (zone_hour * 3600 + zone_minute * 60)
         whole = days * DAY + (hour * 3600 + minute * 60 + second - ahead)
         return whole + part("fraction") / 10.0 ** min(width("fraction"), 9), valid
+
+
+def not_a_time() -> str:
+    return (
+        f"is not a date or time; write it like 2026-03-04T12:00:00Z, or set {spelt('time_format')}"
+    )
+
+
+def no_order() -> str:
+    return f'may have its day or its month first; set {spelt("date_order")} to "dmy" or "mdy"'

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Final, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.events.batch import Categories
 from cfstream.events.fields import DATE_CEILING, DATE_FLOOR
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.column import Column, Moments, as_list
 from cfstream.stream.decoding.numbers import numbers_or_gaps, read_numbers
 from cfstream.stream.decoding.table import BadValueError, Cells, Faults, is_blank, rows_of
-from cfstream.stream.decoding.time_shapes import DAY, NOT_A_TIME, TO_SHAPE, TimeShape
+from cfstream.stream.decoding.time_shapes import DAY, TO_SHAPE, TimeShape, not_a_time
 from cfstream.stream.formats import InputFormat, parse_zone
-
-NO_ZONE: Final = 'has no zone; set time_zone (--time-zone), such as "UTC" or "Europe/Berlin"'
 
 _EPOCH = datetime(1970, 1, 1)
 _EXCEL_EPOCH_DAYS = 25569
@@ -36,7 +35,6 @@ _TIME_OF_DAY = re.compile(
     r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[+-][\d:]+)?\s*", re.IGNORECASE
 )
 _MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?$")
-_NO_DAY = "is a time of day without a date; name the date's column (--field date=NAME)"
 _CLOCK_DIRECTIVE = re.compile("%[HIXc]")
 
 _Cells = TypeVar("_Cells", bound=Cells | Column)
@@ -56,6 +54,10 @@ class Times(NamedTuple):
         dated = (seconds >= written) * np.uint8(DATE_FLOOR)
         dated[seconds < written] = DATE_CEILING
         return cls(seconds, faults, dated)
+
+
+def no_zone() -> str:
+    return f"has no zone; set {spelt('a_zone')}"
 
 
 class TimeReader:
@@ -100,7 +102,7 @@ class TimeReader:
         # pandas has no type for dates, and keeps them as times that are all at midnight.
         if kind == "date" or not (seconds % DAY > 0).any():
             return Times.of(self._from_local(seconds), {}, seconds)
-        return Times.of(*_only(seconds, np.isnan(seconds), NO_ZONE))
+        return Times.of(*_only(seconds, np.isnan(seconds), no_zone()))
 
     def _read_texts(self, cells: Cells | Column, lines: bytes | None = None) -> Times:
         dated = np.zeros(len(cells), np.uint8)
@@ -111,7 +113,10 @@ class TimeReader:
                 continue
             try:
                 if is_time_of_day(shape.decode()):
-                    raise BadValueError(_NO_DAY)
+                    raise BadValueError(
+                        "is a time of day without a date; name the date's column "
+                        f"with {spelt('field', 'date')}"
+                    )
                 if _ROUNDED_SHAPE.fullmatch(shape):
                     raise BadValueError(_ROUNDED)
                 if self._pattern:
@@ -131,7 +136,7 @@ class TimeReader:
 
     def _read_shape(self, text_shape: bytes, texts: np.ndarray) -> Times:
         if len(text_shape) > _LONGEST_TEXT:
-            raise BadValueError(NOT_A_TIME)
+            raise BadValueError(not_a_time())
         shape = TimeShape.of(text_shape, self._format.date_order)
         seconds, valid = shape.seconds(texts)
         written = None
@@ -139,21 +144,21 @@ class TimeReader:
             written = replace(shape, zone_sign=0).seconds(texts)[0] if shape.zone_sign else seconds
         if shape.zone_sign is None:
             if shape.has_clock and self._zone is None:
-                raise BadValueError(NO_ZONE)
+                raise BadValueError(no_zone())
             seconds = self._from_local(seconds)
         return Times.of(*_only(seconds, valid, "is not on the calendar or the clock"), written)
 
     def _read_numbers(self, cells: Cells) -> Times:
         numbers, faults = read_numbers(cells, self._format.decimal)
-        return self._in_seconds(numbers, dict.fromkeys(faults, NOT_A_TIME))
+        return self._in_seconds(numbers, dict.fromkeys(faults, not_a_time()))
 
     def _in_seconds(self, numbers: Floats, faults: Faults) -> Times:
         unit, written = self._format.time_format, None
         if unit is None:
             seconds = _in_likely_unit(numbers)
             complaint = (
-                "is not clearly seconds or milliseconds since 1970; set time_format "
-                '(--time-format) to its unit, or to a pattern such as "%Y%m%d"'
+                f"is not clearly seconds or milliseconds since 1970; set {spelt('time_format')} "
+                'to its unit, or to a pattern such as "%Y%m%d"'
             )
         else:
             complaint = f'is out of range for time_format "{unit}"'
@@ -162,7 +167,7 @@ class TimeReader:
                 seconds = np.round(days * DAY, 3)
                 written = np.where(days % 1 == 0, seconds, math.nan)
                 if self._zone is None:
-                    faults |= dict.fromkeys(rows_of(days % 1 > 0), NO_ZONE)
+                    faults |= dict.fromkeys(rows_of(days % 1 > 0), no_zone())
                 seconds = self._from_local(seconds)
             else:
                 seconds = numbers / PER_SECOND[unit]
@@ -207,7 +212,7 @@ class TimeReader:
         has_clock = _CLOCK_DIRECTIVE.search(self._pattern)
         if moment.tzinfo is None:
             if self._zone is None and has_clock:
-                raise BadValueError(NO_ZONE)
+                raise BadValueError(no_zone())
             moment = moment.replace(tzinfo=self._zone or UTC)
         if has_clock:
             return moment.timestamp(), 0

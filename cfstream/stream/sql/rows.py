@@ -6,6 +6,7 @@ from functools import partial
 
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
 from cfstream.stream.decoding.paths import Path, Wanted, dig
 from cfstream.stream.decoding.table import Cells, first_present, shown, wanted_names
@@ -31,8 +32,8 @@ class ResultColumns:
         if "score" not in self._paths and not outcome <= self._paths.keys():
             raise CfstreamError(
                 "it has neither a score nor both an id and a label; its columns are "
-                f"{', '.join(map(shown, names[:20]))}. Rename them with AS, or name them in "
-                "[input.fields] (--field score=NAME). For a list of bad cases, also select their "
+                f"{', '.join(map(shown, names[:20]))}. Rename them with AS, or name them with "
+                f"{spelt('field', 'score')}. For a list of bad cases, also select their "
                 "label, as in 0 AS label"
             )
 

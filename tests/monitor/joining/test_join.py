@@ -192,7 +192,7 @@ def test_an_event_for_no_monitor_is_rejected_alone():
         "event 2: there is no monitor 'c' (there are: a, b)",
         'event 3: a decision needs a "monitor" field where there are several monitors',
         'event 4: a decision needs a "time", since the monitor has a maturity; if it has another '
-        "name, give that in [input.fields] (--field time=NAME)",
+        'name, give that with time = "NAME" in [input.fields]',
     ]
     assert (ingested.taken, engine.events.read, engine.events.rejected) == (1, 4, 3)
 

@@ -9,8 +9,10 @@ import pytest
 
 import cfstream
 from cfstream.arrays import as_written, one_as_written
+from cfstream.cli.flags import FLAGS
 from cfstream.errors import CfstreamError
 from cfstream.events.ids import digest_ids
+from cfstream.interfaces import using
 from tests.support.reading import read_content
 
 SCORES = [round(0.1 + row * 0.027, 3) for row in range(30)]
@@ -98,6 +100,7 @@ def test_an_index_that_pandas_keeps_in_parquets_metadata_is_a_column(tmp_path):
     assert column(tmp_path, file.getvalue(), "digest") == digest_ids([7, 9]).tolist()
 
 
+@using(FLAGS)
 def test_python_is_advised_of_keywords_and_a_file_reader_of_flags(tmp_path, caplog):
     frame = pd.DataFrame({"score": [*SCORES, 9999], "date": "2025-03-04", "time": "10:00"})
     cfstream.cohorts(frame, threshold=0.5)

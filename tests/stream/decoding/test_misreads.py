@@ -16,8 +16,10 @@ from hypothesis import strategies as st
 
 from cfstream import Monitor, Policy, Tier
 from cfstream.arrays import as_written
+from cfstream.cli.flags import FLAGS
 from cfstream.errors import CfstreamError
 from cfstream.events.ids import digest_ids
+from cfstream.interfaces import using
 from cfstream.stream.baseline import read_baseline
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.decoding.identifiers import read_ids
@@ -193,6 +195,7 @@ def test_a_two_digit_year_settles_the_order_only_where_one_is_possible(folder):
     assert len(read_content(folder, timed("01/02/24", "19/07/24"))[1]) == 2
 
 
+@using(FLAGS)
 def test_a_time_of_day_alone_asks_for_the_date(folder):
     for input_format in (None, InputFormat(time_format="%H:%M")):
         assert "--field date=" in read_content(folder, timed("09:30"), input_format)[1][0]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cfstream.errors import CfstreamError
+from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import TargetResult, TargetStatus
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.cohorts.targets import wording
@@ -18,11 +19,6 @@ from cfstream.monitor.setup.target import AMOUNTS, PROFITS, RATES_BY_AMOUNT, Tar
 from cfstream.snapshot import Alert, MonitorReport, is_whole
 
 BREACHED, BLOCKED = "FigureBreached", "FigureBlocked"
-
-_NO_AMOUNTS = (
-    "needs amounts, and no decision has one. Give each decision an `amount`, or name its column "
-    "with --field amount=NAME"
-)
 
 
 class CohortResult(NamedTuple):
@@ -95,7 +91,7 @@ def _alerts(standings: Iterable[Standing]) -> Iterator[Alert]:
     for target, results, lacks_amounts, _ in standings:
         name = wording.described(target)
         if lacks_amounts:
-            yield Alert(BLOCKED, f'The target "{name}" {_NO_AMOUNTS}.', name)
+            yield Alert(BLOCKED, f'The target "{name}" {_no_amounts()}.', name)
         if found := results.get("breached"):
             yield _alert(BREACHED, target, found, "breaches")
         if found := results.get("blocked"):
@@ -107,8 +103,15 @@ def require_amounts(sources: Iterable[CohortSource]) -> None:
     for source in sources:
         for target in source.settings.target:
             if _lacks_amounts(source, target):
-                problem = target.refusal(_NO_AMOUNTS)
+                problem = target.refusal(_no_amounts())
                 raise CfstreamError(f'monitor "{source.settings.name}": {problem}')
+
+
+def _no_amounts() -> str:
+    return (
+        "needs amounts, and no decision has one. Give each decision an `amount`, or name its "
+        f"column with {spelt('field', 'amount')}"
+    )
 
 
 def _lacks_amounts(source: CohortSource, target: Target) -> bool:

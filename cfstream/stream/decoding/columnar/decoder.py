@@ -10,6 +10,7 @@ import numpy as np
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
 from cfstream.events.fields import NUMBERS
+from cfstream.interfaces import spelt
 from cfstream.stream.decoding.column import Column, as_list
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.csv_header import Header
@@ -69,15 +70,15 @@ class ColumnDecoder:
             if "id" not in self._paths:
                 raise CfstreamError(
                     f"a list needs ids; the columns are {', '.join(map(shown, list(names)[:20]))}. "
-                    "Name the id in [input.fields] (--field id=NAME)"
+                    f"Name the id with {spelt('field', 'id')}"
                 )
         elif "score" not in self._paths and not {"id", "label"} <= set(self._paths):
             raise CfstreamError(
                 f"no column is named {' or '.join(map(shown, self._names['score']))}, and "
                 "outcomes need an id and a label; the columns are "
                 f"{', '.join(map(shown, list(names)[:20]))}. "
-                "Name yours in [input.fields] (--field score=NAME). For a list of bad cases, "
-                "declare their label (--file-label FILE=LABEL)"
+                f"Name yours with {spelt('field', 'score')}. For a list of bad cases, "
+                f"{spelt('file_label')}"
             )
 
     def settle(self, spread: Rows, first: Rows, name: str) -> None:

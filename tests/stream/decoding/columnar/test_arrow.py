@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cfstream.cli.guessing.sample import read_sample
 from cfstream.events.fields import FIELDS
 from cfstream.stream.decoding.columnar.arrow import ArrowColumn
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.table import RawTable
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import FieldNames, InputFormat
-from cfstream.stream.guessing.sample import read_sample
 
 RANDOM = np.random.default_rng(0)
 ROWS = 40

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import msgspec
 
+from cfstream.cli.guessing.findings import Finding
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.numbers import read_numbers, readings
 from cfstream.stream.decoding.small_times import SERIAL_DAY, likelier_meaning
 from cfstream.stream.decoding.table import Cells, is_blank, shown
-from cfstream.stream.decoding.times import NO_ZONE, TimeReader
+from cfstream.stream.decoding.time_shapes import no_order
+from cfstream.stream.decoding.times import TimeReader, no_zone
 from cfstream.stream.formats import InputFormat
-from cfstream.stream.guessing.findings import Finding
 
 _NEARLY_ALL = 0.95
 _YEAR_1990 = 631_152_000
@@ -43,7 +44,7 @@ def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None
         trial = msgspec.structs.replace(trial, time_format=finding.value)
 
     faults = TimeReader(trial).read(cells)[1]
-    if unordered := [row for row, fault in faults.items() if "date_order" in fault]:
+    if unordered := [row for row, fault in faults.items() if fault == no_order()]:
         example = shown(cells[unordered[0]])
         found["date_order"] = Finding.question(
             f'Is the day ("dmy") or the month ("mdy") first in {example}? (--date-order)'
@@ -51,7 +52,7 @@ def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None
         trial = msgspec.structs.replace(trial, date_order="mdy")
         if len(TimeReader(trial).read(cells)[1]) > (1 - _NEARLY_ALL) * len(cells):
             trial = msgspec.structs.replace(trial, date_order="dmy")
-    if NO_ZONE in TimeReader(trial).read(cells)[1].values():
+    if no_zone() in TimeReader(trial).read(cells)[1].values():
         found["time_zone"] = Finding(
             "UTC", "A guess: the times name no zone. Another zone would move them by some hours."
         )

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cfstream.arrays import Bools, Floats
+from cfstream.cli.guessing.findings import Finding
 from cfstream.events.batch import ABSENT, Batch
-from cfstream.stream.guessing.findings import Finding
 
 # Twice the log-likelihood ratio that a cut-off must gain over none. Noise stays under about 20.
 _CLEAR_STEP = 25.0

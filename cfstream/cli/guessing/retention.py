@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cfstream.arrays import Floats
-from cfstream.stream.guessing.findings import Finding
+from cfstream.cli.guessing.findings import Finding
 from cfstream.times import UNITS, parse_duration
 
 _LEAST_DAYS, _MOST_DAYS = 30, 100 * 365

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfstream.arrays import Floats
+from cfstream.cli.guessing import vocabulary
+from cfstream.cli.guessing.columns import words_in
+from cfstream.cli.guessing.findings import Finding
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.table import Cells, shown
 from cfstream.stream.formats import UNDECIDED, LabelValues, listed, name_key, value_key
-from cfstream.stream.guessing import vocabulary
-from cfstream.stream.guessing.columns import words_in
-from cfstream.stream.guessing.findings import Finding
 
 # Standard errors by which one word's scores must outrank the other's.
 _CLEARLY = 3.0

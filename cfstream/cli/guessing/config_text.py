@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cfstream.cli.guessing.findings import Finding, Findings
+from cfstream.cli.guessing.sample import FileSample
 from cfstream.stream.formats import UNDECIDED
-from cfstream.stream.guessing.findings import Finding, Findings
-from cfstream.stream.guessing.sample import FileSample
 from cfstream.stream.sql.database import has_password, seen_from
 from cfstream.stream.sql.query import URL_VARIABLE, Query
 

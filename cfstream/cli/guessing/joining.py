@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from cfstream.arrays import Digests
+from cfstream.cli.guessing import vocabulary
+from cfstream.cli.guessing.findings import Finding
+from cfstream.cli.guessing.sample import FileSample
 from cfstream.events.batch import NO_ID
 from cfstream.stream.decoding.doubts import is_row_number, repeats_with_its_score
 from cfstream.stream.decoding.identifiers import read_ids
 from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import shown
 from cfstream.stream.formats import name_key
-from cfstream.stream.guessing import vocabulary
-from cfstream.stream.guessing.findings import Finding
-from cfstream.stream.guessing.sample import FileSample
 
 # A column with fewer distinct values than this share of its rows names a branch or a product.
 _CASES_PER_ROW = 0.02

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ternary
+from cfstream.cli.guessing import vocabulary
+from cfstream.cli.guessing.columns import words_in
+from cfstream.cli.guessing.findings import Finding
 from cfstream.events.batch import ABSENT
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.table import Cells, shown
 from cfstream.stream.formats import listed, value_key
-from cfstream.stream.guessing import vocabulary
-from cfstream.stream.guessing.columns import words_in
-from cfstream.stream.guessing.findings import Finding
 
 _TOO_MANY_FOR_CHANCE = 15
 

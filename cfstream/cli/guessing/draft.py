@@ -9,6 +9,19 @@ import msgspec
 import numpy as np
 
 from cfstream.arrays import Floats, Ternary, as_written
+from cfstream.cli.guessing.columns import flag_meaning, guess_fields, missing_time, words_in
+from cfstream.cli.guessing.findings import Finding, Findings
+from cfstream.cli.guessing.labels import Hints, guess_labels, not_taken_up, unknown_words
+from cfstream.cli.guessing.outcomes import (
+    copies_the_decision,
+    could_be_seen,
+    doubt_about_decision,
+    doubt_about_silence,
+)
+from cfstream.cli.guessing.policy import guess_policy
+from cfstream.cli.guessing.retention import proposed_retention
+from cfstream.cli.guessing.sample import FileSample
+from cfstream.cli.guessing.spelling import decimal_setting, time_settings
 from cfstream.events.batch import ABSENT, NO_ID, Batch
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
@@ -19,19 +32,6 @@ from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, RawTable, is_blank, shown
 from cfstream.stream.decoding.times import TimeReader, with_dates
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
-from cfstream.stream.guessing.columns import flag_meaning, guess_fields, missing_time, words_in
-from cfstream.stream.guessing.findings import Finding, Findings
-from cfstream.stream.guessing.labels import Hints, guess_labels, not_taken_up, unknown_words
-from cfstream.stream.guessing.outcomes import (
-    copies_the_decision,
-    could_be_seen,
-    doubt_about_decision,
-    doubt_about_silence,
-)
-from cfstream.stream.guessing.policy import guess_policy
-from cfstream.stream.guessing.retention import proposed_retention
-from cfstream.stream.guessing.sample import FileSample
-from cfstream.stream.guessing.spelling import decimal_setting, time_settings
 
 _FLAGS = ("accepted", "explored", "eligible")
 _NUMBERS = ("score", "propensity", "amount")

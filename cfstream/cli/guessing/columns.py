@@ -5,6 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cfstream.cli.guessing import vocabulary
+from cfstream.cli.guessing.findings import Finding, Findings
+from cfstream.cli.guessing.joining import joining_id, repeating_id
+from cfstream.cli.guessing.sample import FileSample
+from cfstream.cli.guessing.spelling import time_settings
 from cfstream.errors import CfstreamError
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
@@ -12,11 +17,6 @@ from cfstream.stream.decoding.numbers import read_numbers
 from cfstream.stream.decoding.table import Cells, is_blank, shown
 from cfstream.stream.decoding.times import is_time_of_day
 from cfstream.stream.formats import FIELDS, FieldNames, InputFormat, listed, name_key, value_key
-from cfstream.stream.guessing import vocabulary
-from cfstream.stream.guessing.findings import Finding, Findings
-from cfstream.stream.guessing.joining import joining_id, repeating_id
-from cfstream.stream.guessing.sample import FileSample
-from cfstream.stream.guessing.spelling import time_settings
 
 # A field that comes earlier has first choice of the columns.
 _ORDER = (
