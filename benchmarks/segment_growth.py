@@ -48,7 +48,7 @@ def costs(segments, each):
     found = {
         "ingest": seconds(monitor.update_many, events),
         "report": seconds(monitor.report),
-        "snapshot, with the checks that latch": seconds(monitor.snapshot),
+        "snapshot, with the checks": seconds(monitor.snapshot),
     }
     return found | {"all three": sum(found.values())}
 

@@ -43,6 +43,8 @@ BaselineSource: TypeAlias = str | os.PathLike[str] | Frame | tuple[ArrayLike, Ar
 Events: TypeAlias = Iterable[Mapping[str, Any]] | Frame | str | os.PathLike[str]
 
 _INPUT_KEYS = InputFormat.__struct_fields__
+# Checks grow rarer as the events mount up, so that they take little of the time.
+_FIRST_CHECK, _CHECK_GROWTH = 100, 1.5
 
 
 class Monitor:
@@ -77,14 +79,15 @@ class Monitor:
         baseline_format = input_format.merged(_input_format(own, "baseline_input"))
         spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
         engine = Engine([spec])
-        self._start(engine, Feed(input_format, engine.attributes))
+        self._start(engine, Feed(input_format, engine.attributes), _FIRST_CHECK)
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
         record = fields if event is None else _record(event, fields)
         if self._admission is None or self._feed.is_full:
             self._admission = self._engine.admission()
-        if not self._feed.hold(record, self._admission) and (problems := self._take([record])):
+        is_held = self._feed.hold(record, self._admission, self._check_at)
+        if not is_held and (problems := self._take([record])):
             raise CfstreamError(problems[0])
 
     def update_many(self, events: Events) -> list[str]:
@@ -102,13 +105,15 @@ class Monitor:
 
         The clock moves to `as_of`, or else to the latest event, and never goes back.
         """
-        self._advance(as_of, segment_seconds=0)
-        return self._engine.with_target_alerts(self._engine.snapshot(latch=True))
+        self._advance(as_of)
+        self._engine.look(redate=True)
+        return self._engine.with_target_alerts(self._engine.snapshot())
 
     @using(PYTHON)
     def report(self, as_of: datetime | date | str | None = None) -> MonitorReport:
         """The snapshot's entry for the whole, without the work of the segments."""
-        self._advance(as_of, segment_seconds=0)
+        self._advance(as_of)
+        self._engine.look(redate=True)
         return self._engine.with_target_alerts(self._engine.snapshot(parts=False)).monitors[0]
 
     @using(PYTHON)
@@ -147,6 +152,7 @@ class Monitor:
             "baseline": baseline and baseline.to_builtins(),
             "counts": self._engine.dump(),
             "cases": [rows_to_bytes(rows) for _, rows in self._engine.cases(changed_only=False)],
+            "check_at": self._check_at,
             **self._feed.to_builtins(),
         }
 
@@ -157,11 +163,11 @@ class Monitor:
         baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
         cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
         engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
-        self._start(engine, Feed.from_builtins(state, engine.attributes))
+        self._start(engine, Feed.from_builtins(state, engine.attributes), state.get("check_at", 0))
 
-    def _start(self, engine: Engine, feed: Feed) -> None:
+    def _start(self, engine: Engine, feed: Feed, check_at: int) -> None:
         self._behind, self._feed, self._cohorts = engine, feed, CohortReporter()
-        self._admission = None
+        self._admission, self._check_at = None, check_at
 
     @property
     @using(PYTHON)
@@ -172,20 +178,30 @@ class Monitor:
             _warn_of([str(each) for each in self._behind.ingest(batch).rejections])
         return self._behind
 
-    def _advance(
-        self, as_of: datetime | date | str | None, segment_seconds: float = math.inf
-    ) -> None:
+    def _advance(self, as_of: datetime | date | str | None) -> None:
         if as_of is None:
             self._engine.advance()
         else:
             self._engine.advance_to(parse_moment(str(as_of)))
-        self._engine.check(segment_seconds=segment_seconds)
+        self._engine.end_backlog()
+
+    def _check_if_due(self, events: int) -> None:
+        if events >= self._check_at:
+            self._behind.check_between_events()
+            self._check_at = math.ceil(max(events * _CHECK_GROWTH, _FIRST_CHECK))
 
     @using(PYTHON)
-    def _take(self, events: Events, name: str | None = None) -> list[str]:
+    def _take(self, events: Events, name: str | None = None, *, checks: bool = True) -> list[str]:
+        """The checks run before a call that brings decisions, and never within one.
+
+        Its events may be in any order, and those of a call without decisions complete earlier ones.
+        """
         problems: list[str] = []
-        engine = self._engine
+        engine, earlier = self._engine, self._feed.count
         for batch in self._feed.batches(events, name):
+            if checks and batch.has_decisions:
+                self._check_if_due(earlier)
+            checks = checks and not len(batch)
             problems += map(str, engine.ingest(batch).rejections)
         return problems
 

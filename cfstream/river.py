@@ -116,12 +116,14 @@ class MonitoredClassifier(base.Wrapper[base.Classifier], base.Classifier):
     def _record(self, event: dict[str, Any]) -> None:
         # The monitor takes a batch in about the time that it takes one event.
         self._events.append(event)
-        if len(self._events) >= _BATCH:
+        # By the count of all events, so that a report's flush does not move the checks.
+        if (count := self._monitor._feed.count + len(self._events)) % _BATCH == 0:
             self._flush()
+            self._monitor._check_if_due(count)
 
     def _flush(self) -> None:
         events, self._events = self._events, []
-        if problems := self._monitor._take(events):
+        if problems := self._monitor._take(events, checks=False):
             raise CfstreamError(f"the monitor rejected {len(problems):,} events; {problems[0]}")
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,12 +31,25 @@ def test_a_policy_and_a_monitor_work_together_on_numpy_values():
 
 def test_one_event_at_a_time_gives_the_same_snapshot_as_many():
     events = [{"score": n % 10 / 10, "label": n % 3 % 2, "team": "ab"[n % 2]} for n in range(300)]
-    one, many = (Monitor(threshold=0.5, epsilon=0.5, segment_by="team") for _ in range(2))
+    one, many = (Monitor(threshold=0.5, epsilon=1, segment_by="team") for _ in range(2))
     for event in events:
         one.update(event)
     many.update_many(events)
     assert one.snapshot() == many.snapshot()
     assert len(json.loads(one.snapshot().to_json())["monitors"]) == 3
+    assert one.report().valid
+
+
+def test_one_event_at_a_time_finds_the_same_failure_sooner():
+    events = [{"score": n % 10 / 10, "label": n % 3 % 2} for n in range(300)]
+    one, many = (Monitor(threshold=0.5, epsilon=0.5) for _ in range(2))
+    for event in events:
+        one.update(event)
+    many.update_many(events)
+    sooner, later = one.report(), many.report()
+    assert (sooner.voided.arrivals, later.voided.arrivals) == (100, 128)
+    dated = {name: getattr(later, name) for name in ("voided", "verdict", "alerts")}
+    assert msgspec.structs.replace(sooner, **dated) == later
 
 
 def test_a_bad_event_is_counted_and_named_and_costs_no_neighbour():

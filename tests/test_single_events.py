@@ -73,11 +73,14 @@ def test_good_events_are_counted_in_bulk_as_they_were_at_the_call(monkeypatch):
         Engine, "ingest", lambda self, batch: sizes.append(len(batch)) or ingest(self, batch)
     )
     monitor, event = Monitor(threshold=0.5, fields={"score": "model.p"}), {"model": {}}
-    for at in range(2000):
+    for at in range(4000):
         event["model"]["p"] = 0.9 if at < 1500 else 0.1
         monitor.update(event, id=at, time=START + timedelta(minutes=at))
     assert monitor.report().arrivals.disclosed == 1500
-    assert sizes == [960, 960, 80]
+    # The event after each check is counted alone.
+    assert sizes[:-4:2] == [100, 49, 74, 112, 168, 253, 380, 570, 856]
+    assert set(sizes[1:-4:2]) == {1}
+    assert sizes[-4:] == [960, 325, 1, 141]
 
 
 def test_report_builds_the_whole_alone(monkeypatch):

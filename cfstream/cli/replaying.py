@@ -94,7 +94,7 @@ def replay_files(
             is_decision = ~np.isnan(batch.score)
             untimed += int(np.count_nonzero(np.isnan(batch.time) & is_decision))
             scored += int(np.count_nonzero(is_decision))
-            is_charted = with_history and (engine.has_cases or _has_decisions(batch))
+            is_charted = with_history and (engine.has_cases or batch.has_decisions)
             for part in _parts(batch, charted) if is_charted else (batch,):
                 shown = engine.events.rejected
                 rejections = engine.ingest(part, str(index), index).rejections
@@ -245,14 +245,10 @@ def _side_by_side(engine: Engine, readers: dict[int, Iterator[Batch]]) -> Iterat
 def _outcomes_first(readers: Sequence[Iterator[Batch]]) -> Iterator[_Turn]:
     """So that a history shows each decision with its label, by the decisions' clock."""
     heads = [list(islice(reader, 1)) for reader in readers]
-    deciding = [str(index) for index, head in enumerate(heads) if any(map(_has_decisions, head))]
+    deciding = [str(index) for index, head in enumerate(heads) if head and head[0].has_decisions]
     for index in sorted(range(len(readers)), key=lambda index: str(index) in deciding):
         for batch in chain(heads[index], readers[index]):
             yield index, batch, [str(index)] if str(index) in deciding else deciding
-
-
-def _has_decisions(batch: Batch) -> bool:
-    return not np.isnan(batch.score).all()
 
 
 def _parts(batch: Batch, read: int) -> Iterator[Batch]:

@@ -95,6 +95,10 @@ class Batch:
             columns["place"] = np.arange(1, len(score) + 1)
         return cls(score=score, **(columns | given))
 
+    @property
+    def has_decisions(self) -> bool:
+        return not np.isnan(self.score).all()
+
     def __len__(self) -> int:
         return len(self.score)
 

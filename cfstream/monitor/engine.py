@@ -11,6 +11,7 @@ from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.events.batch import NO_ID, Admission, Batch
 from cfstream.events.fields import FIELDS
+from cfstream.monitor.checks.checker import Checker
 from cfstream.monitor.cohorts.latest import latest_cohorts
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
@@ -43,6 +44,8 @@ __all__ = ["Engine", "IngestResult", "MonitorSpec", "ReportDetail"]
 _MOST_CAUSES = 100
 _SEGMENT_SECONDS = 1.0
 """What one scrape may spend on renewing segments' bounds."""
+_CASES_FOR_A_SEGMENT = 200
+"""With fewer on average, checking every segment would cost far more than counting them."""
 
 
 class Engine:
@@ -164,18 +167,24 @@ class Engine:
         ]
         return (latch and self.end_backlog()) or any(news)
 
-    def look(self) -> None:
+    def check_between_events(self) -> None:
+        """Latch what the events so far show, wherever a reader has or has not moved the clock."""
+        for state in (state for state in self._live if not state.is_for_cohorts_only):
+            checker = Checker(state.matured_by(self.clock_reading(())), self._shards)
+            if not checker.awaits_outcomes:
+                is_cheap = state.arrivals >= _CASES_FOR_A_SEGMENT * len(
+                    state.segments.segment_keys()
+                )
+                checker.run(latch=True, deadline=math.inf if is_cheap else 0)
+
+    def look(self, *, redate: bool = False) -> None:
         """Let reports show what a check would find now. Nothing that is saved changes."""
-        for reporter in self._reporters.values():
-            reporter.checker.look()
+        for name, reporter in self._reporters.items():
+            if not self._states[name].is_for_cohorts_only:
+                reporter.checker.look(redate=redate)
 
-    def snapshot(
-        self, detail: ReportDetail = ReportDetail.FULL, parts: bool = True, *, latch: bool = False
-    ) -> Snapshot:
-        """Without `parts`, it has no entries for segments and windows.
-
-        With `latch` it ends a `check` that left the segments out, and so reads each only once.
-        """
+    def snapshot(self, detail: ReportDetail = ReportDetail.FULL, parts: bool = True) -> Snapshot:
+        """Without `parts`, it has no entries for segments and windows."""
         deadline = (
             time.monotonic() + _SEGMENT_SECONDS if detail == ReportDetail.METRICS else math.inf
         )
@@ -187,7 +196,7 @@ class Engine:
             whole = with_latest_cohorts(whole, self.cohorts_after_drift(whole))
             reports.append(whole)
             if parts:
-                reports += reporter.segments(detail, deadline, latch=latch)
+                reports += reporter.segments(detail, deadline)
                 reports += reporter.window(detail)
         as_of = None if self.as_of is None else format_moment(self.as_of)
         return Snapshot(as_of=as_of, events=self.events, monitors=tuple(reports))

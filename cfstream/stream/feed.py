@@ -41,12 +41,19 @@ class Feed:
         self._held = HeldRecords(input_format, attributes, self._small_times)
 
     @property
+    def count(self) -> int:
+        return self._seen + len(self._held)
+
+    @property
     def is_full(self) -> bool:
         return len(self._held) >= _MOST_HELD
 
-    def hold(self, record: Mapping[str, Any], admission: Admission) -> bool:
-        """Keep an event that is sure to be taken. `release` must come before any other."""
-        return self._held.hold(record, admission)
+    def hold(self, record: Mapping[str, Any], admission: Admission, until: int) -> bool:
+        """Keep an event that is sure to be taken, but no decision once `until` events have come.
+
+        `release` must come before any event that is not kept.
+        """
+        return self._held.hold(record, admission, self._seen + len(self._held) < until)
 
     def release(self) -> Batch | None:
         if not (count := len(self._held)):

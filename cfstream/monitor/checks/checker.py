@@ -1,4 +1,4 @@
-"""One monitor's checks. Only the `run` methods change what is saved, so reading never does."""
+"""One monitor's checks. Only `run` changes what is saved, so reading never does."""
 
 import copy
 import time
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from cfstream.monitor.checks import assumptions, dating
+from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.state.view import StateView
@@ -35,6 +36,13 @@ class Checker:
     def dates(self) -> dict[str, Voided]:
         return self._seen_dates | self._state.latched.voided
 
+    @property
+    def awaits_outcomes(self) -> bool:
+        """A case without a label counts as evidence, and no case has one yet."""
+        settings = self._state.spec.settings
+        silence_counts = settings.missing_label is not None or settings.labels_complete
+        return silence_counts and not self.scope().totals @ columns.HAS_LABEL
+
     def latched(self, segment: int) -> dict[str, str]:
         return self._state.latched.failures.get(segment, {})
 
@@ -53,40 +61,31 @@ class Checker:
             found[segment] = assumptions.failures(self._state, scope(), splits, self._shards)
         return found[segment]
 
-    def look(self) -> None:
-        """Bring `failures` and `dates` up to the counts."""
-        self._see()
-        self._seen_dates = self._dated(self.dates)
+    def look(self, *, redate: bool = False) -> None:
+        """Bring `failures` and `dates` up to the counts. `redate` forgets earlier looks."""
+        self._seen = self.failures_of(WHOLE, self.scope)
+        self._seen_dates = self._dated(self._state.latched.voided if redate else self.dates)
 
     def run(self, *, latch: bool, deadline: float) -> bool:
         """True if there is something new to save. Segments past the deadline go first next time."""
         state, latched = self._state, self._state.latched
         before = copy.deepcopy(latched)
         latched.splits = assumptions.splits(self.scope(), latched.splits)
+        self.look(redate=latch)
         if not latch:
-            self.look()
             return latched != before
-        self._see()
         self._latch(WHOLE, self._seen)
-        latched.voided = self._seen_dates = self._dated(latched.voided)
+        latched.voided = self._seen_dates
         keys = state.segments.segment_keys()
         run_at = {key: self._segments_run_at.get(key, _NEVER) for key in keys}
         self._segments_run_at = run_at
+        growth = 1 if state.spec.settings.segment_alerts else _GROWTH
         for key in sorted(run_at, key=run_at.__getitem__):
-            if time.monotonic() < deadline:
-                self.run_segment(key, partial(Scope.of, state, key))
+            changes = state.segment_changes(key)
+            if changes > growth * run_at[key][1] and time.monotonic() < deadline:
+                self._latch(key, self.failures_of(key, partial(Scope.of, state, key)))
+                run_at[key] = time.monotonic(), changes
         return latched != before
-
-    def run_segment(self, key: int, scope: Callable[[], Scope]) -> None:
-        """Latch its failures if it is due. The whole's `run` comes first."""
-        growth = 1 if self._state.spec.settings.segment_alerts else _GROWTH
-        changes = self._state.segment_changes(key)
-        if changes > growth * self._segments_run_at.get(key, _NEVER)[1]:
-            self._latch(key, self.failures_of(key, scope))
-            self._segments_run_at[key] = time.monotonic(), changes
-
-    def _see(self) -> None:
-        self._seen = self.failures_of(WHOLE, self.scope)
 
     def _dated(self, known: dict[str, Voided]) -> dict[str, Voided]:
         """Dating runs a check many times, so it is done when a failure appears and latches."""

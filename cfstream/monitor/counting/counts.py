@@ -70,6 +70,14 @@ class Counts:
         empty.cohorts = CohortCounts(self.cohorts.layout) if self.cohorts else None
         return empty
 
+    def of_population(self) -> "Counts":
+        """A copy without the window and the cohorts."""
+        own = copy.copy(self)
+        own.summary, own.cohorts = PopulationCounts(None), None
+        own.summary.merge(self.summary)
+        own.blocks_by_period = copy.deepcopy(self.blocks_by_period)
+        return own
+
     def keep_segments(self, tracked: TrackedSegments) -> None:
         """Track these segments, and drop the counts of every other."""
         self.tracked = tracked
@@ -110,6 +118,13 @@ class Counts:
                 self._add_to_time_blocks(cases, sign)
             elif self.cohorts is not None:
                 self.cohorts.add(cases, sign)
+
+    def recount(self, rows: AnyRows, before: float, horizon: float) -> None:
+        """For cases that were counted under the horizon `before`."""
+        self.horizon = before
+        self.add(rows, -1)
+        self.horizon = horizon
+        self.add(rows)
 
     def label(self, rows: RowColumns) -> None:
         """For cases that were counted without a label, and differ only in what came with it."""

@@ -60,6 +60,8 @@ class CheckFindings:
     """Of the whole monitor's failures."""
     drift_at: int | None = None
     advice: Advised | None = None
+    own: dict[str, str] = field(default_factory=dict)
+    """A segment's failures, without those of the whole."""
 
 
 def build_report(
@@ -107,7 +109,7 @@ def build_report(
     alerts: list[Alert] = []
     has_alerts = is_whole or (settings.segment_alerts and scope.segment != WHOLE)
     if has_alerts:
-        own = state.latched.failures.get(scope.segment, {}) if not is_whole else findings.failures
+        own = findings.failures if is_whole else findings.own
         alerts += verdict.failure_alerts(own, findings.dates if is_whole else {}, report.since)
         alerts += verdict.target_alerts(report, given)
     remarks = list(notes(state, scope)) if is_whole else [WINDOW_NOTE] * scope.is_window

@@ -45,15 +45,13 @@ class Reporter:
         findings = CheckFindings(self.checker.failures, self.checker.dates)
         return [self._current(_WINDOW, lambda: Scope.window_of(self._state), findings, detail)]
 
-    def segments(
-        self, detail: ReportDetail, deadline: float, *, latch: bool
-    ) -> list[MonitorReport]:
+    def segments(self, detail: ReportDetail, deadline: float) -> list[MonitorReport]:
         """From the least known down. The oldest reports are renewed first, until the deadline."""
         keys = self._state.segments.segment_keys()
         for code in self._kept.keys() - {WHOLE, _WINDOW, *keys}:
             del self._kept[code]
         by_age = sorted(keys, key=lambda code: self._kept[code].made if code in self._kept else 0)
-        reports = [self._segment(code, detail, deadline, latch) for code in by_age]
+        reports = [self._segment(code, detail, deadline) for code in by_age]
         settings = self._state.spec.settings
 
         def rank(report: MonitorReport) -> tuple[float, str]:
@@ -62,24 +60,20 @@ class Reporter:
 
         return sorted((report for report in reports if report.arrivals.total), key=rank)
 
-    def _segment(
-        self, code: int, detail: ReportDetail, deadline: float, latch: bool
-    ) -> MonitorReport:
+    def _segment(self, code: int, detail: ReportDetail, deadline: float) -> MonitorReport:
         state, checker = self._state, self.checker
         scope = cache(partial(Scope.of, state, code))
-        if latch:
-            checker.run_segment(code, scope)
         own = checker.latched(code)
         version = state.segment_changes(code), state.policy_period, state.marks.earliest, own
-        findings = CheckFindings(checker.failures | own, checker.dates)
+        findings = CheckFindings(checker.failures | own, checker.dates, own=own)
         if (report := self._still_good(code, version, findings, detail)) is not None:
             return report
         if code in self._kept and time.monotonic() > deadline:
             # Bounds that hold at all times still hold when they are a scrape old.
             return self._kept[code].report
         if detail >= ReportDetail.FULL or state.spec.settings.segment_alerts:
-            failures = checker.failures_of(code, scope) | findings.failures
-            findings = CheckFindings(failures, findings.dates)
+            found = checker.failures_of(code, scope)
+            findings = CheckFindings(found | findings.failures, findings.dates, own=found | own)
         return self._make(code, scope(), version, findings, detail)
 
     def _current(

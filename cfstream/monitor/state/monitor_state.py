@@ -1,7 +1,10 @@
 """One monitor's state, and how events and the passing of time change it."""
 
+import copy
 import math
+import time
 
+import msgspec
 import numpy as np
 
 from cfstream.arrays import Bools, Digests, Floats, Ints
@@ -129,13 +132,21 @@ class MonitorState(StateView):
         before = self.counts.horizon
         for places in self.cases.between(min(before, horizon), max(before, horizon)):
             rows = self.cases.read(places)
-            self.counts.horizon = before
-            self.counts.add(rows, -1)
-            self.counts.horizon = horizon
-            self.counts.add(rows)
+            self.counts.recount(rows, before, horizon)
             done = self.is_closed(rows)
             self._close(places[done], pick(rows, done))
         self.counts.horizon = horizon
+
+    def matured_by(self, moment: float) -> StateView:
+        """The population as if the clock stood there. Only `latched` is shared, to be changed."""
+        view, before = copy.copy(self), self.counts.horizon
+        as_of = max(self.marks.as_of, min(moment, time.time()))
+        view.marks = msgspec.structs.replace(self.marks, as_of=as_of)
+        if view.mature_until > before:
+            view.counts = self.counts.of_population()
+            for places in self.cases.between(before, view.mature_until):
+                view.counts.recount(self.cases.read(places), before, view.mature_until)
+        return view
 
     def is_closed(self, rows: Rows) -> Bools:
         matured = has(rows, ANONYMOUS) & ~(rows["time"] > self.counts.horizon)

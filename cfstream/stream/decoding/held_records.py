@@ -60,7 +60,7 @@ class HeldRecords:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def hold(self, record: Mapping[str, Any], admission: Admission) -> bool:
+    def hold(self, record: Mapping[str, Any], admission: Admission, decisions: bool) -> bool:
         """False if it might be rejected, or might count otherwise than if it came alone."""
         row = {}
         try:
@@ -71,7 +71,7 @@ class HeldRecords:
                     if cell is not None:
                         row[key] = read(cell)
                         break
-            if not self._is_admitted(row, admission):
+            if ("score" in row and not decisions) or not self._is_admitted(row, admission):
                 return False
         except _DoubtfulError:
             return False

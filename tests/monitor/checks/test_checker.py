@@ -94,14 +94,15 @@ def test_only_the_state_and_the_cohorts_source_touch_the_counts():
 
 
 @pytest.mark.parametrize("alerts", [False, True])
-def test_a_snapshot_that_ends_a_check_latches_what_the_check_would(alerts):
+def test_a_look_shows_what_a_check_would_latch(alerts):
     spec = spec_of(threshold=0.5, epsilon=0.2, segment_by="shop", segment_alerts=alerts)
-    apart, together = Engine([spec]), Engine([spec])
-    for seed, rate in enumerate([0.2, 0.9, 0.0, 0.0, 0.0]):
-        for engine in (apart, together):
+    checked, looked = Engine([spec]), Engine([spec])
+    for seed, rate in enumerate([0.2, 0.9]):
+        for engine in (checked, looked):
             engine.ingest(decisions(seed, rate))
-        apart.check()
-        together.check(segment_seconds=0)
-        snapshot = together.snapshot(latch=True)
-        assert (snapshot, together.dump()) == (apart.snapshot(), apart.dump())
+        checked.check()
+        looked.look(redate=True)
+        assert (snapshot := looked.snapshot()) == checked.snapshot()
     assert [report.valid for report in snapshot.monitors] == [False] * 3
+    assert [bool(report.alerts) for report in snapshot.monitors] == [True, alerts, alerts]
+    assert not saved.decode(looked.dump()).monitors["default"].marks["failures"]
