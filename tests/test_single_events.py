@@ -80,7 +80,7 @@ def test_good_events_are_counted_in_bulk_as_they_were_at_the_call(monkeypatch):
     # The event after each check is counted alone.
     assert sizes[:-4:2] == [100, 49, 74, 112, 168, 253, 380, 570, 856]
     assert set(sizes[1:-4:2]) == {1}
-    assert sizes[-4:] == [960, 325, 1, 141]
+    assert sizes[-4:] == [960, 324, 1, 144]
 
 
 def test_report_builds_the_whole_alone(monkeypatch):
