@@ -62,7 +62,8 @@ class PolicyRecord(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     max_exposure: float | None = None
 
     @classmethod
-    def of(cls, policy: "Policy") -> Self:
+    def of(cls, policy: object) -> Self:
+        """From a `Policy`, or anything else that has these fields."""
         return cls(**{name: getattr(policy, name) for name in cls.__struct_fields__})
 
     def policy(self, salt: str | bytes = "") -> "Policy":

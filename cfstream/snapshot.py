@@ -236,6 +236,10 @@ def is_whole(report: MonitorReport) -> bool:
     return report.segment is None and report.window is None
 
 
+def has_baseline(report: MonitorReport) -> bool:
+    return any(figures.n for figures in report.labels.values())
+
+
 class StreamReport(_Record, frozen=True):
     source: str
     stream: str

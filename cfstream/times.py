@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from cfstream.errors import CfstreamError
 
-UNITS = {"y": 365 * 86_400, "w": 7 * 86_400, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+DAY = 86_400
+UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": 3_600, "m": 60, "s": 1}
 _PART = re.compile(r"(\d{1,12}(?:\.\d{1,9})?) ?([ywdhms]) ?", re.ASCII)
 _LONGEST = 100 * UNITS["y"]
 _FIRST_SECOND = datetime(1, 1, 1, tzinfo=UTC).timestamp()

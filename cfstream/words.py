@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 from cfstream.policy import Direction
 from cfstream.snapshot import TierReport
+from cfstream.times import describe_moment
 
 UNKNOWN = "unknown"
 
@@ -72,6 +73,15 @@ def explored(tiers: Sequence[TierReport], accept: Direction) -> str:
             whom = f"{'the rest' if parts else 'declined cases'} {onward} to {setting(tier.limit)}"
         parts.append(f"{chance(tier.epsilon)} of {whom}")
     return " and ".join(parts)
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def since(moment: str | None) -> str:
+    """To follow the name of a figure."""
+    return f" since {describe_moment(moment)}" if moment else ""
 
 
 def counted(count: int, noun: str) -> str:

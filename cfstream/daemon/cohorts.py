@@ -13,11 +13,10 @@ from msgspec.structs import replace
 from cfstream.daemon.backend import Backend
 from cfstream.daemon.ingest.post_queue import PostRefusedError
 from cfstream.errors import CfstreamError
-from cfstream.monitor.cohorts.latest import Latest, latest_cohorts
-from cfstream.monitor.cohorts.records import CohortReport
+from cfstream.monitor.cohorts.latest import latest_cohorts
+from cfstream.monitor.cohorts.records import CohortReport, Latest
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
-from cfstream.monitor.cohorts.spend import budget_alerts
 from cfstream.monitor.cohorts.targets.standing import Standing, with_alerts
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.snapshot import Alert, MonitorReport, is_whole
@@ -148,9 +147,8 @@ class Cohorts:
 
     def with_alerts(self, report: MonitorReport) -> MonitorReport:
         """As of the last renewal, so that it costs a snapshot nothing."""
-        report = with_alerts(report, self._standings.get(report.name, ()))
         latest = self._latest.get(report.name, {}) if is_whole(report) else {}
-        report = replace(report, alerts=(*report.alerts, *budget_alerts(latest)))
+        report = with_alerts(report, self._standings.get(report.name, ()), latest)
         failed = [one for role, one in latest.items() if role != "final" and not one.valid]
         if not failed:
             return report

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from cfstream.bounds.evidence import Evidence
 from cfstream.errors import CfstreamError, UndatedChangeError
 from cfstream.events.batch import NO_ID, Admission, Batch
 from cfstream.events.fields import FIELDS
@@ -16,7 +15,6 @@ from cfstream.monitor.cohorts.latest import latest_cohorts
 from cfstream.monitor.cohorts.records import Cohort
 from cfstream.monitor.cohorts.reporter import CohortReporter
 from cfstream.monitor.cohorts.source import CohortSource
-from cfstream.monitor.cohorts.spend import budget_alerts
 from cfstream.monitor.cohorts.targets.standing import require_amounts, with_alerts
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_table import Rows
@@ -35,7 +33,6 @@ from cfstream.snapshot import (
     MonitorReport,
     Recommendation,
     Snapshot,
-    is_whole,
 )
 from cfstream.times import format_moment
 
@@ -207,15 +204,14 @@ class Engine:
             return snapshot
         require_amounts(sources := self.cohort_sources())
         standings = {one.settings.name: self.cohort_reporter.standings(one) for one in sources}
-        overspent = {
-            one.settings.name: tuple(budget_alerts(latest_cohorts(self.cohort_reporter, one)))
+        latest = {
+            one.settings.name: latest_cohorts(self.cohort_reporter, one)
             for one in sources
             if one.settings.cohort_budget is not None
         }
-        reports = [with_alerts(one, standings.get(one.name, ())) for one in snapshot.monitors]
-        for at, one in enumerate(reports):
-            if is_whole(one) and (more := overspent.get(one.name)):
-                reports[at] = msgspec.structs.replace(one, alerts=one.alerts + more)
+        reports = (
+            with_alerts(r, standings[r.name], latest.get(r.name, {})) for r in snapshot.monitors
+        )
         return msgspec.structs.replace(snapshot, monitors=tuple(reports))
 
     def report(self, name: str) -> MonitorReport:
@@ -252,9 +248,6 @@ class Engine:
     def scope(self, name: str) -> Scope:
         """A monitor's counts as they stand. Later events do not change it."""
         return self._reporters[name].checker.scope()
-
-    def evidence(self, name: str) -> Evidence:
-        return self.scope(name).evidence
 
     def stream_warnings(self, name: str) -> list[str]:
         return list(notes.stream_warnings(self.scope(name), self._states[name].problems))

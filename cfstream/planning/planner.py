@@ -104,9 +104,9 @@ def _search(origin: PlanStart, question: Question) -> tuple[Search, list[str]]:
     search = Search(forecaster, prices, settings)
     if stated:
         return search, []
-    epsilon = min(_MODEST_EPSILON, settings.max_epsilon)
-    if target is not None and not any(search.passes(c, target) for c in search.boldest(epsilon)):
-        longer, _ = least_arrivals(search, target, epsilon) or (search, None)
+    bold = search.boldest(_MODEST_EPSILON)
+    if target is not None and not any(search.passes(c, target) for c in bold):
+        longer, _ = least_arrivals(search, target, bold) or (search, None)
         search = search.changed(arrivals=rounded_up(longer.forecaster.arrivals, 1))
     return search, [wording.NO_DEADLINE]
 

@@ -56,11 +56,12 @@ def action(forecast: Forecast, accept: Direction) -> str:
 
 def price(forecast: Forecast, unit: str) -> str:
     """Such as "at a cost of about 1,200 bad acceptances"."""
-    if forecast.expected_cost == 0:
-        return "at no cost"
     noun = "" if unit in ("money", "cost") else f" {unit}"
-    kind = "net gain" if forecast.expected_cost < 0 else "cost"
-    return f"at a {kind} of about {roughly(abs(forecast.expected_cost))}{noun}"
+    return at_a_cost(forecast.expected_cost) + noun if forecast.expected_cost else "at no cost"
+
+
+def at_a_cost(cost: float) -> str:
+    return f"at a {'net gain' if cost < 0 else 'cost'} of about {roughly(abs(cost))}"
 
 
 def span(milestone: Milestone) -> str:

@@ -66,6 +66,10 @@ def line(x: Sequence[Position], y: Sequence[float | None], tone: str, **style: o
     return {"x": x, "y": y, "mode": "lines", "line": {"color": colour(tone), "width": 2, **style}}
 
 
+def marks(x: Sequence[Position], y: Sequence[float | None], tone: str, **style: object) -> Json:
+    return {"x": x, "y": y, "mode": "markers", "marker": {"color": colour(tone), **style}}
+
+
 def filled(lower: Json, upper: Json, tone: str) -> list[Json]:
     """Two lines and the area between them."""
     return [lower, {**upper, "fill": "tonexty", "fillcolor": colour(f"{tone}-wash")}]

@@ -11,10 +11,13 @@ from cfstream.publish.chart import (
     axis,
     colour,
     line,
+    marks,
     target_line,
 )
 from cfstream.snapshot import MonitorReport
 from cfstream.words import amount, bound, setting
+
+_OUTLINE = {"color": colour("card"), "width": 1.5}
 
 
 def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
@@ -38,7 +41,8 @@ def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
         (plan.recommended, "Recommended", "met", "diamond"),
     ):
         if forecast is not None:
-            traces.append(_marker(forecast, tone, symbol))
+            at = [forecast.expected_cost], [forecast.cautious_eta]
+            traces.append(marks(*at, tone, symbol=symbol, size=13, line=_OUTLINE))
             legend.append(Key(f"{symbol} {tone}", name))
             forecasts += [] if forecast in forecasts else [forecast]
     top = 1.2 * max(plan.target_eta or 0, *(forecast.cautious_eta for forecast in forecasts))
@@ -57,16 +61,6 @@ def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
         f"for {amount(best.expected_cost)}"
     )
     return Chart(title, traces, layout, legend, readings)
-
-
-def _marker(forecast: Forecast, tone: str, symbol: str) -> Json:
-    outline = {"color": colour("card"), "width": 1.5}
-    return {
-        "x": [forecast.expected_cost],
-        "y": [forecast.cautious_eta],
-        "mode": "markers",
-        "marker": {"symbol": symbol, "size": 13, "color": colour(tone), "line": outline},
-    }
 
 
 def _reading(forecast: Forecast, report: MonitorReport) -> ChartValue:

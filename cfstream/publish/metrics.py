@@ -2,83 +2,72 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import chain
 
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from cfstream.monitor.cohorts.latest import Latest
+from cfstream.monitor.cohorts.records import Latest
 from cfstream.monitor.cohorts.targets.standing import Standing
 from cfstream.monitor.cohorts.targets.wording import described
 from cfstream.publish.series import COHORT, PROCESS, SLICE, TARGET, WHOLE, Family, Readings, Subject
 from cfstream.snapshot import MonitorReport, Snapshot, is_whole
 
+_VERSION = version("cfstream")
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def render_metrics(snapshot: Snapshot, *collectors: Collector, counters: bool = True) -> bytes:
     """The text that /metrics serves: the snapshot's series, then those of other collectors."""
     registry = CollectorRegistry()
-    own = SnapshotCollector(snapshot)
-    for collector in (own if counters else _Gauges(own), *collectors):
+    for collector in (_SnapshotCollector(snapshot, counters), *collectors):
         registry.register(collector)
     return generate_latest(registry)
 
 
-class SnapshotCollector(Collector):
+@dataclass(eq=False)
+class _SnapshotCollector(Collector):
     """It keeps nothing between snapshots, so a series that no longer exists leaves."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    snapshot: Snapshot
+    counters: bool
 
     def collect(self) -> Iterator[Metric]:
-        reports = self._snapshot.monitors
-        wholes = [report for report in reports if is_whole(report)]
+        reports = self.snapshot.monitors
         segments = [report for report in reports if report.segment is not None]
         windows = [report for report in reports if report.segment is None and report.window]
-        yield from _metrics("cfstream_", (_BUILD, *PROCESS), [({}, self._snapshot)])
-        yield from _metrics("cfstream_", WHOLE, _identified(wholes))
-        yield from _metrics("cfstream_", [_ALERTING_SEGMENTS], [({}, segments)])
-        yield from _metrics("cfstream_segment_", SLICE, _identified(segments))
-        yield from _metrics("cfstream_window_", SLICE, _identified(windows))
-
-
-class _Gauges(Collector):
-    def __init__(self, collector: Collector) -> None:
-        self._collector = collector
-
-    def collect(self) -> Iterator[Metric]:
-        """Lost records are no rate, and their alert must not wait."""
-        for metric in self._collector.collect():
-            if metric.type != "counter" or metric.name == "cfstream_stream_lost_records":
+        for metric in chain(
+            _metrics("cfstream_", (_BUILD, *PROCESS), [({}, self.snapshot)]),
+            _metrics("cfstream_", WHOLE, _identified(filter(is_whole, reports))),
+            _metrics("cfstream_", [_ALERTING_SEGMENTS], [({}, segments)]),
+            _metrics("cfstream_segment_", SLICE, _identified(segments)),
+            _metrics("cfstream_window_", SLICE, _identified(windows)),
+        ):
+            # Lost records are no rate, and their alert must not wait.
+            is_rate = metric.type == "counter" and metric.name != "cfstream_stream_lost_records"
+            if self.counters or not is_rate:
                 yield metric
 
 
+@dataclass(eq=False)
 class CohortCollector(Collector):
     """A cohort is labelled by its role and not by its name, so that time adds no series."""
 
-    def __init__(
-        self,
-        latest: Mapping[str, Latest],
-        standings: Mapping[str, Sequence[Standing]] | None = None,
-    ) -> None:
-        self._latest = latest
-        self._standings = standings or {}
+    latest: Mapping[str, Latest]
+    standings: Mapping[str, Sequence[Standing]] = field(default_factory=dict)
 
     def collect(self) -> Iterator[Metric]:
         cohorts = [
             ({"monitor": monitor, "cohort": role}, cohort)
-            for monitor, latest in self._latest.items()
+            for monitor, latest in self.latest.items()
             for role, cohort in latest.items()
         ]
         yield from _metrics("cfstream_cohort_", COHORT, cohorts)
         targets = [
-            (
-                {"monitor": monitor, "target": described(one.target), "figure": one.target.figure},
-                one,
-            )
-            for monitor, standings in self._standings.items()
+            ({"monitor": name, "target": described(one.target), "figure": one.target.figure}, one)
+            for name, standings in self.standings.items()
             for one in standings
         ]
         yield from _metrics("cfstream_cohort_target_", TARGET, targets)
@@ -129,15 +118,10 @@ def _count_alerting(segments: Sequence[MonitorReport]) -> Readings:
     return [({"monitor": name, "alert": alert}, count) for (name, alert), count in counts.items()]
 
 
-@cache
-def _version() -> str:
-    return version("cfstream")
-
-
 _BUILD: Family[Snapshot] = Family(
     "build_info",
     "Always 1; the label gives the version.",
-    lambda _: [({"version": _version()}, 1)],
+    lambda _: [({"version": _VERSION}, 1)],
 )
 _ALERTING_SEGMENTS = Family(
     "alerting_segments", "How many of a monitor's segments have this alert.", _count_alerting

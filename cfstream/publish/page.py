@@ -18,6 +18,8 @@ from cfstream.planning.results import Advice
 from cfstream.publish import tables, wording
 from cfstream.publish.band_chart import band_charts
 from cfstream.publish.chart import Chart
+from cfstream.publish.cohorts import alternatives, assumed, gaps
+from cfstream.publish.cohorts import tables as cohort_tables
 from cfstream.publish.cohorts import wording as cohort_wording
 from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
@@ -25,7 +27,7 @@ from cfstream.publish.review import changes, charts, sections
 from cfstream.publish.review.material import CohortMaterial, Provenance
 from cfstream.publish.review.summary import URGENCY, Summary, summary
 from cfstream.publish.review.terms import Vocabulary, period
-from cfstream.snapshot import HistoryPoint, Snapshot
+from cfstream.snapshot import HistoryPoint, Snapshot, has_baseline
 
 _SCALES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
@@ -39,7 +41,6 @@ class _Review:
     terms: Vocabulary
     material: CohortMaterial | None
     trends: Mapping[str, sections.Trends]
-    details: Mapping[str, sections.Detail]
     vintage: Chart | None
     advice: Advice | None
     bands: Sequence[Chart]
@@ -69,7 +70,7 @@ def render_page(
         provenance=provenance or Provenance(),
         version=version("cfstream"),
         policy=_policy(),
-        style=_style(),
+        style=_asset("page.css"),
         scripts=_scripts(),
     )
 
@@ -86,14 +87,13 @@ def _review(
     material: CohortMaterial | None,
 ) -> _Review:
     report = group.whole
-    has_evidence = bool(report.arrivals.total) or wording.has_baseline(report)
+    has_evidence = bool(report.arrivals.total) or has_baseline(report)
     return _Review(
         group,
         summary(report, material, advice),
         material.terms if material else Vocabulary(int(report.policy.accept == "below")),
         material,
         sections.trends(material) if material else {},
-        sections.details(material) if material else {},
         charts.vintage(material.monitor.cohorts) if material else None,
         advice,
         band_charts(report) if has_evidence else (),
@@ -107,20 +107,16 @@ def _review(
 def _policy() -> str:
     """Only the page's own scripts and styles may run, and nothing may be fetched or sent."""
     # Plotly adds an empty style element, and fills it through the object model.
+    styles = _hashes(_asset("page.css"), "")
     return (
         f"default-src 'none'; script-src {_hashes(*_scripts())}; "
-        f"style-src {_hashes(_style(), '')}; img-src data:; base-uri 'none'; form-action 'none'"
+        f"style-src {styles}; img-src data:; base-uri 'none'; form-action 'none'"
     )
 
 
 def _hashes(*texts: str) -> str:
     digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in texts)
     return " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
-
-
-@cache
-def _style() -> Markup:
-    return _asset("page.css")
 
 
 @cache
@@ -135,6 +131,7 @@ def _scripts() -> tuple[Markup, ...]:
     )
 
 
+@cache
 def _asset(name: str) -> Markup:
     return Markup(files(__package__).joinpath("assets", name).read_text("utf-8"))
 
@@ -150,12 +147,9 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals |= {"figures": words, "tables": tables, "wording": wording}
-    environment.globals |= {
-        "changes": changes,
-        "cohort_wording": cohort_wording,
-        "sections": sections,
-        "period": period,
-    }
+    environment.globals |= {"cohort_tables": cohort_tables, "cohort_wording": cohort_wording}
+    for each in (alternatives, assumed, changes, charts, gaps, has_baseline, period, sections):
+        environment.globals[each.__name__.rpartition(".")[2]] = each
     environment.filters |= {"prose": _prose, "scale": _scale}
     return environment.get_template("page.html")
 

@@ -42,9 +42,13 @@ def _field(path: str) -> Callable[[object], Readings]:
     return lambda subject: [({}, _at(subject, path))]
 
 
-def _parts(record: msgspec.Struct | None, key: str) -> Readings:
-    parts = {} if record is None else msgspec.structs.asdict(record)
-    return [({key: name}, value) for name, value in parts.items()]
+def _labelled(key: str, values: Mapping[Any, Any], path: str = "") -> Readings:
+    """A series for each value, or for its field at `path`, with its name as the label `key`."""
+    return [({key: str(name)}, _at(one, path) if path else one) for name, one in values.items()]
+
+
+def _parts(record: msgspec.Struct | None, key: str, path: str = "") -> Readings:
+    return _labelled(key, {} if record is None else msgspec.structs.asdict(record), path)
 
 
 def _by_label(read: Callable[[LabelReport], Readings]) -> Callable[[MonitorReport], Readings]:
@@ -66,16 +70,11 @@ def _by_region(**cases: int) -> Readings:
 
 
 def _by_rate(field: str) -> Callable[[MonitorReport], Readings]:
-    return lambda report: [
-        (labels, _at(rate, field)) for labels, rate in _parts(report.rates, "rate")
-    ]
+    return lambda report: _parts(report.rates, "rate", field)
 
 
 def _by_tier(field: str) -> Callable[[MonitorReport], Readings]:
-    return lambda report: [
-        ({"tier": str(place)}, _at(tier, field))
-        for place, tier in enumerate(report.policy.tiers, 1)
-    ]
+    return lambda report: _labelled("tier", dict(enumerate(report.policy.tiers, 1)), field)
 
 
 def _by_stream(field: str) -> Callable[[Snapshot], Readings]:
@@ -102,11 +101,8 @@ def _alerts(subject: MonitorReport | Snapshot) -> Readings:
 
 
 def _failed_checks(report: MonitorReport) -> Readings:
-    return [
-        ({"check": check.name}, check.state == "failed")
-        for check in report.checks
-        if check.state != "unchecked"
-    ]
+    run = {one.name: one.state == "failed" for one in report.checks if one.state != "unchecked"}
+    return _labelled("check", run)
 
 
 def _info(report: MonitorReport) -> Readings:
@@ -149,15 +145,11 @@ def _by_result(path: str) -> Callable[[Standing], Readings]:
 
 
 def _by_figure(field: str) -> Callable[[Cohort], Readings]:
-    return lambda cohort: [
-        ({"figure": name}, _at(figure, field)) for name, figure in _figures(cohort).items()
-    ]
+    return lambda cohort: _labelled("figure", _figures(cohort), field)
 
 
 def _by_distribution(field: str) -> Callable[[Cohort], Readings]:
-    return lambda cohort: [
-        ({"label": label}, _at(band, field)) for label, band in cohort.labels.items()
-    ]
+    return lambda cohort: _labelled("label", cohort.labels, field)
 
 
 def _state(cohort: Cohort) -> Readings:

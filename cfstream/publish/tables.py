@@ -5,20 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from cfstream.monitor.figures.status import TargetedFigure, status_of
 from cfstream.monitor.reports.notes import WINDOW_NOTE
 from cfstream.publish import wording
+from cfstream.publish.cohorts.wording import LABELS, segment_name
 from cfstream.snapshot import Alert, CertifiedReport, MonitorReport, Rate, Snapshot, TheoremReport
-from cfstream.words import bound, interval, percent, setting
+from cfstream.words import bound, interval, percent, setting, since
 
-_RATES = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "false_positive_rate": "False-positive rate",
-    "bad_rate_accepted": "Bad rate among accepted",
-    "bad_rate_explored": "Bad rate among explored",
-    "bad_rate_declined": "Bad rate among declined",
-    "good_turned_away": "Good cases turned away",
-}
+_RATES = {key: each.name for key, each in LABELS.items()}
+_RATES["bad_rate_explored"] = "Bad rate among explored"
 _OUTCOMES = {
     "labelled": "Labelled",
     "thinned": "Of those, set aside by thinning",
@@ -129,19 +124,15 @@ def error_rate(report: MonitorReport) -> DisplayTable:
             nominal.lower, nominal.upper, certified=False
         )
     rows = [
-        (name, percent(span.labelled_only) if span.lower is None else _interval(span))
-        for name, span in limits.items()
+        (name, percent(bar.labelled_only) if bar.lower is None else interval(bar.lower, bar.upper))
+        for name, bar in limits.items()
     ]
     caption = wording.labelled_only(report) or ""
     if error.estimate is not None:
         caption += f" The estimate for all cases, with no guarantee, is {percent(error.estimate)}."
     return DisplayTable(
-        f"Error rate{wording.since(report)}", (), rows, caption.strip(), list(limits.values())
+        f"Error rate{since(report.since)}", (), rows, caption.strip(), list(limits.values())
     )
-
-
-def _interval(span: IntervalBar) -> str:
-    return interval(span.lower, span.upper)
 
 
 def bounds(report: MonitorReport) -> DisplayTable:
@@ -171,16 +162,9 @@ def bounds(report: MonitorReport) -> DisplayTable:
 
 
 def _standing(report: MonitorReport, figures: CertifiedReport | TheoremReport) -> str:
-    assert report.target_eta is not None
-    if not report.valid:
-        return "invalid"
-    if figures.eta <= report.target_eta:
-        return "met"
-    if figures.floor > report.target_eta:
-        return "blocked"
-    if isinstance(figures, CertifiedReport) and figures.reachable > report.target_eta:
-        return "stalled"
-    return "pending"
+    reachable = figures.reachable if isinstance(figures, CertifiedReport) else figures.floor
+    alone = TargetedFigure(None, figures.eta, figures.floor, reachable)
+    return str(status_of([alone], report.target_eta, valid=report.valid))
 
 
 def arrivals(report: MonitorReport) -> DisplayTable:
@@ -228,7 +212,7 @@ def rates(report: MonitorReport) -> DisplayTable:
     ]
     spans = [IntervalBar(rate.lower, rate.upper, None, report.valid) for rate in defined.values()]
     header = ("", _certified(report).capitalize(), "Estimate")
-    title = f"Rates{wording.since(report)}"
+    title = f"Rates{since(report.since)}"
     if all(rate.estimate is None for rate in defined.values()):
         return DisplayTable(title, header[:2], [row[:2] for row in rows], spans=spans)
     return DisplayTable(title, header, rows, "Estimates have no guarantee.", spans)
@@ -249,11 +233,11 @@ def _segments_by(
     caption = "Least known first. The confidence is for each one alone: of many, a few may miss."
     if left := len(reports) - len(shown):
         caption += f" The {left:,} best known are left out here; the JSON snapshot has them all."
-    named = [(wording.segment_name(report), report) for report in shown]
+    named = [(segment_name(report.segment), report) for report in shown]
     starts = {report.since for report in shown}
-    title = f"Segments by {fields}{wording.since(shown[0]) if len(starts) == 1 else ''}"
+    title = f"Segments by {fields}{since(shown[0].since) if len(starts) == 1 else ''}"
     if len(starts) > 1:
-        named = [(name + wording.since(report), report) for name, report in named]
+        named = [(name + since(report.since), report) for name, report in named]
     return _slices(title, named, whole, caption)
 
 
@@ -261,7 +245,7 @@ def segment_alerts(group: FigureGroup, most: int) -> list[Alert]:
     several = len({tuple(segment.segment or ()) for segment in group.segments}) > 1
 
     def name(report: MonitorReport) -> str:
-        return f"{', '.join(report.segment or ())} = " * several + wording.segment_name(report)
+        return f"{', '.join(report.segment or ())} = " * several + segment_name(report.segment)
 
     alerts = [
         Alert(f"{alert.name} in {name(segment)}", alert.message, detail=alert.detail)
@@ -275,8 +259,8 @@ def segment_alerts(group: FigureGroup, most: int) -> list[Alert]:
 
 def windows(group: FigureGroup) -> DisplayTable:
     named = [(f"Last {report.window}", report) for report in group.windows]
-    since = "".join(map(wording.since, group.windows))
-    return _slices(f"Window (one look){since}", named, group.whole, WINDOW_NOTE)
+    start = "".join(since(report.since) for report in group.windows)
+    return _slices(f"Window (one look){start}", named, group.whole, WINDOW_NOTE)
 
 
 def _slices(

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
+from cfstream import words
 from cfstream.planning.results import Forecast
-from cfstream.snapshot import MonitorReport, Snapshot, TierReport, is_whole
+from cfstream.snapshot import MonitorReport, Snapshot, TierReport, has_baseline, is_whole
 from cfstream.times import describe_moment
 from cfstream.words import chance, counted, explored, percent, setting
 
@@ -23,10 +24,6 @@ LONG_RUN_ALERTS = ("TargetBlocked", "BaselineStale", "OutcomeDrift", "ScoreDrift
 
 def status(report: MonitorReport) -> str:
     return report.status or "no target"
-
-
-def segment_name(report: MonitorReport) -> str:
-    return ", ".join(value or '""' for value in (report.segment or {}).values())
 
 
 def with_label_words(snapshot: Snapshot, sentence: str) -> Snapshot:
@@ -54,15 +51,10 @@ def events(snapshot: Snapshot, shared: bool = False) -> str:
     )
 
 
-def since(report: MonitorReport) -> str:
-    """To follow the name of a figure."""
-    return f" since {describe_moment(report.since)}" if report.since else ""
-
-
 def average(report: MonitorReport) -> str:
     if report.since is None:
         return "Figures describe the average over all cases so far, not the latest ones."
-    return f"Figures describe the average{since(report)}, not the latest cases."
+    return f"Figures describe the average{words.since(report.since)}, not the latest cases."
 
 
 def policy(report: MonitorReport) -> str:
@@ -112,10 +104,6 @@ def labelled_only(report: MonitorReport) -> str | None:
     if not report.valid:
         return f"{opening}."
     return f"{opening}, which is too {'high' if error.labelled_only > error.upper else 'low'}."
-
-
-def has_baseline(report: MonitorReport) -> bool:
-    return any(figures.n for figures in report.labels.values())
 
 
 def without_baseline(report: MonitorReport) -> str | None:

@@ -21,9 +21,9 @@ from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.simulation.cohort_truth import KnownCases, rows_by_period
 from cfstream.simulation.world import Behaviour, as_logged, outside
+from cfstream.times import DAY
 
 _BATCH = 1 << 16
-_DAY = 86_400
 
 
 class JudgedCohort(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,7 +85,7 @@ def simulate_cohorts(
     progress: Callable[[int], None] = lambda _: None,
 ) -> CohortSimulation:
     """Every run has the same cases, each with its label and some with a time, and new coins."""
-    days = np.where(cases.dated == DATE_CEILING, np.ceil(cases.time / _DAY), cases.time // _DAY)
+    days = np.where(cases.dated == DATE_CEILING, np.ceil(cases.time / DAY), cases.time // DAY)
     rows = rows_by_period(days, settings.cohort) | {"overall": np.arange(len(cases))}
     bad_label = int(settings.accept == "below")
     known = {

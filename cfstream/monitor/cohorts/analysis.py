@@ -46,7 +46,7 @@ class CohortAnalysis:
     def whole(self, reference: ScoreCounts | None) -> Cohort:
         """Its name, times and state are left for the caller."""
         settings = self.question
-        parts = [part._replace(tables=part.tables.whole()) for part in self.parts]
+        parts = [part.whole() for part in self.parts]
         parts, cohort, failure = checked(parts, self.false_alarm)
         money = Money.of(parts, cohort, settings.prices, self.false_alarm)
         found = self._figures(cohort, money, reference, _POINTS)
@@ -170,7 +170,7 @@ def checked(
 
 def chosen_by_coin(part: TablesToRead, false_alarm: float) -> frozenset[tuple[str, bool]]:
     """Where one cohort's own report finds that its amounts or its challenger follow the coin."""
-    whole, found = [part._replace(tables=part.tables.whole())], set()
+    whole, found = [part.whole()], set()
     if part.tables.names(tables.CASES, tables.AMOUNTS):
         cases = read(whole, tables.AMOUNTS).cases
         sides = (side for side in (True, False) if amounts_follow_coin(cases, side, false_alarm))

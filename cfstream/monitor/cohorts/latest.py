@@ -1,13 +1,9 @@
 """The few cohorts of a monitor that are worth watching."""
 
-from typing import TypeAlias
-
-from cfstream.monitor.cohorts.records import Cohort, Role
+from cfstream.monitor.cohorts.records import Cohort, Latest, Role
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.source import CohortSource
 from cfstream.monitor.setup.calendar import UNDATED
-
-Latest: TypeAlias = dict[Role, Cohort]
 
 
 def latest_cohorts(reporter: CohortReporter, source: CohortSource) -> Latest:

@@ -73,18 +73,10 @@ def field_follows_coin(field: str, mismatch: Mismatch, among: str) -> str:
 
 def on_amounts(counts: AmountCounts, *, accepted: bool, declined: bool) -> Iterator[str]:
     """`accepted` and `declined` say whether each side's amounts can be used."""
-    lacking = [
-        f"{count:,} {what}"
-        for count, what in (
-            (counts.missing, "missing or unreadable"),
-            (counts.unusable, "negative or too large"),
-        )
-        if count
-    ]
-    if lacking:
+    if lacking := _lacking(counts):
         yield (
             f"Figures in money leave out the cases without a usable amount "
-            f"({' and '.join(lacking)}), and are of the other {counts.known:,}."
+            f"({lacking}), and are of the other {counts.known:,}."
         )
     for side in (name for name, ok in (("accepted", accepted), ("declined", declined)) if not ok):
         yield (
@@ -94,11 +86,7 @@ def on_amounts(counts: AmountCounts, *, accepted: bool, declined: bool) -> Itera
 
 
 def on_losses(counts: LossCounts, *, is_limited: bool) -> Iterator[str]:
-    lacking = (
-        (counts.missing, "missing or unreadable"),
-        (counts.unusable, "negative or too large"),
-    )
-    if named := " and ".join(f"{count:,} {what}" for count, what in lacking if count):
+    if named := _lacking(counts):
         yield (
             f"Some bad cases have no usable net_loss ({named}). Each counts as anything from no "
             "loss to its whole amount."
@@ -108,6 +96,11 @@ def on_losses(counts: LossCounts, *, is_limited: bool) -> Iterator[str]:
             "There is no booked loss, since some cases that may be bad have neither a net_loss nor "
             f"an amount to limit it. The losses reported so far come to {counts.total:,.2f}."
         )
+
+
+def _lacking(counts: AmountCounts | LossCounts) -> str:
+    kinds = {"missing or unreadable": counts.missing, "negative or too large": counts.unusable}
+    return " and ".join(f"{count:,} {what}" for what, count in kinds.items() if count)
 
 
 def challenger_follows_coin(mismatch: Mismatch) -> str:

@@ -1,6 +1,6 @@
 """Tables back into groups of cases, with the user's declarations applied."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -37,6 +37,9 @@ class TablesToRead(NamedTuple):
     """The field and code of those whose coins are ignored although the whole's are not."""
     chosen_by_coin: frozenset[tuple[str, bool]] = frozenset()
     """A family and a side of the threshold, where the coin decided which cases the family has."""
+
+    def whole(self) -> "TablesToRead":
+        return self._replace(tables=self.tables.whole())
 
     def segment(self, field: str, code: int | None, *, trusted: bool) -> "TablesToRead":
         trusted = trusted and self.trusted and (field, code) not in self.failed_segments
@@ -139,6 +142,11 @@ def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases
     edges = {edge for part in parts for name in part.tables.by_name for edge in name.cuts.policy}
     sums = cases.by_cell(groups.score_sums / axes.UNIT)
     return CohortCases(cases, meaning, sums, tuple(sorted(edges)), groups.doubling, by_champion)
+
+
+def versions_of(parts: Sequence[TablesToRead]) -> Hashable:
+    """It changes whenever what is read from them could."""
+    return tuple((part.tables.digest, *part[1:]) for part in parts)
 
 
 def sides_chosen_by_coin(parts: Sequence[TablesToRead], family: str) -> set[bool]:

@@ -215,6 +215,9 @@ class Cohort(_Record, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
+Latest: TypeAlias = dict[Role, Cohort]
+
+
 class MonitorCohorts(_Record, frozen=True, kw_only=True):
     name: str
     cohort: str

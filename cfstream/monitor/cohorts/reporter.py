@@ -15,6 +15,7 @@ from cfstream.monitor.cohorts.records import (
     MonitorCohorts,
 )
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.cohorts.targets.standing import Standing, standing_of
 from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.monitor.setup.oriented_policy import facing_label
@@ -55,8 +56,7 @@ class CohortReporter:
         """Of each target. It computes no other figure, and no cohort that it does not need."""
         if source.counts is None or not source.settings.target:
             return []
-        span = Span.of(source.counts.calendar, None, None)
-        judge = CohortBuilder(self.keep, source, source.counts, span, segments=False).judge()
+        judge = TargetJudge(CohortBuilder(self.keep, source, source.counts, Span(), segments=False))
         return [standing_of(judge, target) for target in source.settings.target]
 
     def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
@@ -81,7 +81,7 @@ class CohortReporter:
             if selection.latest is None:
                 overall = builder.overall(numbers, cohorts)
             if selection.targets and settings.target:
-                judge = builder.judge()
+                judge = TargetJudge(builder)
                 cohorts = [
                     replace(cohort, targets=tuple(judge.of_cohort(t, n) for t in settings.target))
                     for n, cohort in zip(numbers, cohorts, strict=True)

@@ -60,7 +60,7 @@ def against_budget(
     rates: BadRates | None,
 ) -> tuple[ExplorationSpend, float]:
     """With the cost to expect of as many explored cases again. Neither is only of a sample."""
-    settings, parts = spec.settings, [part._replace(tables=part.tables.whole())]
+    settings, parts = spec.settings, [part.whole()]
     everyone = read(parts)
     audited = everyone.cases.explored & (everyone.meaning["booked"] == Answer.NO)
     if settings.kind.is_self_selected:

@@ -12,8 +12,7 @@ from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.cohorts.ages import AGES, NO_AGE, days_of
 from cfstream.monitor.counting.cohorts.kinds import NO_ID, Answer
 from cfstream.monitor.counting.cohorts.tables import Tables
-
-_DAY = 86_400
+from cfstream.times import DAY
 
 
 def ages_to_show(cohorts: Iterable[Tables], retention: float | None) -> Ints:
@@ -24,7 +23,7 @@ def ages_to_show(cohorts: Iterable[Tables], retention: float | None) -> Ints:
         for name in kept.names(tables.CASES, tables.AGES)
     )
     ages: Ints = AGES[: max(slots, default=NO_AGE)]
-    return ages if retention is None else ages[ages * _DAY <= retention]
+    return ages if retention is None else ages[ages * DAY <= retention]
 
 
 def vintage(parts: Sequence[TablesToRead], ages: Ints, bad: int, as_of: float) -> Vintage | None:

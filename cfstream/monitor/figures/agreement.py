@@ -2,8 +2,8 @@
 
 from typing import Final, TypeAlias
 
-from cfstream.snapshot import Agreement, MonitorReport
-from cfstream.times import describe_moment
+from cfstream import words
+from cfstream.snapshot import Agreement, MonitorReport, has_baseline
 
 ERROR_RATE: Final = "the error rate"
 BARELY: Final = 1 / 3
@@ -42,13 +42,13 @@ def _under(overlaps: Overlaps, limit: float) -> str:
 
 def _sources(report: MonitorReport) -> tuple[str, str]:
     """What can disagree in this kind of monitor, and the likely causes."""
-    since = f" since {describe_moment(report.since)}" if report.since else ""
+    since = words.since(report.since)
     if report.self_selection is not None:
         return (
             f"The labels{since} and the assumptions about who volunteers them",
             "an audit that is not random, a wrong prevalence, or a change in who calls",
         )
-    if any(label.n for label in report.labels.values()):
+    if has_baseline(report):
         return (
             f"The baseline and the cases{since}",
             "a change in the population, or a baseline that is not a random sample of it",

@@ -14,6 +14,7 @@ from cfstream.events.fields import DATE_CEILING, DATE_FLOOR, FIELDS, Field, Kept
 from cfstream.monitor.joining.digest_index import DigestIndex
 from cfstream.monitor.joining.row_columns import AnyRows, RowColumns
 from cfstream.monitor.joining.row_store import RowStore
+from cfstream.times import DAY
 
 Rows: TypeAlias = NDArray[np.void]
 Layout: TypeAlias = np.dtype[np.void]
@@ -82,7 +83,6 @@ _FURTHER_SEGMENT = re.compile(r"segment_[0-9a-f]{8}")
 CHUNK: Final = 1 << 16
 _ZONE_BITS = 14
 _EMPTY = -1
-_DAY = 86_400
 _RETIRED = frozenset({"spare"})
 
 
@@ -156,7 +156,7 @@ def written_days(rows: AnyRows) -> Floats:
     """Each decision's date as written, in days since 1970. NaN unless its time was a bare date."""
     dated, days = (rows["flags"] & DATE_FLAGS) >> DATE_SHIFT, np.full(len(rows), np.nan)
     if dated.any():
-        time = rows["time"] / _DAY
+        time = rows["time"] / DAY
         np.floor(time, out=days, where=dated == DATE_FLOOR)
         np.ceil(time, out=days, where=dated == DATE_CEILING)
     return days

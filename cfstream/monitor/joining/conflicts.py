@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from cfstream.arrays import Bools, Floats, Ints, Ternary
 from cfstream.monitor.joining.case_table import DECIDED, OUTCOME_SEEN, Rows, has, names_of
 from cfstream.monitor.joining.row_columns import AnyRows
+from cfstream.times import DAY
 
 # The bits of a row's `heard`. A row with one label has none of the first five.
 _LABEL_0, _LABEL_1 = 1, 2
@@ -23,7 +24,6 @@ _WINNER_ON_DECISION = 8
 _WINNER_IS_1 = 16
 OTHER_SCORES: Final = 32
 
-_DAY = 86_400
 _MINUTES_BEFORE_1970 = 354_300 * 24 * 60
 """From just before the year 1000, so that the minutes of every time fit in 32 bits."""
 
@@ -68,7 +68,7 @@ def settle_labels(rows: Rows, case_of: Ints, bad: int) -> Labels:
     heard = np.where(heard == 0, of_one_label, heard).astype(np.uint8)
 
     on_decision, is_one = heard & _WINNER_ON_DECISION != 0, heard & _WINNER_IS_1 != 0
-    order = np.lexsort((~is_one, ~on_decision, _DAY * on_decision - time, case_of))
+    order = np.lexsort((~is_one, ~on_decision, DAY * on_decision - time, case_of))
     starts = np.flatnonzero(np.diff(case_of[order], prepend=-1))
     winners = order[starts]
     ever = np.bitwise_or.reduceat(heard[order], starts) & (_BOTH_LABELS | _DATED_OUTCOME)

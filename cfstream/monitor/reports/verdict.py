@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from cfstream import words
 from cfstream.monitor.checks.assumptions import BASELINE_STALE, OUTCOME_DRIFT, RATE_MISMATCH
 from cfstream.monitor.figures.self_selected import ASSUMPTION, SELECTION_MISMATCH, blocked_message
 from cfstream.monitor.figures.status import TargetedFigure, two_digits
 from cfstream.monitor.setup.settings import Settings
-from cfstream.snapshot import Alert, MonitorReport, Voided
-from cfstream.times import describe_duration, describe_moment
+from cfstream.snapshot import Alert, MonitorReport, Voided, has_baseline
+from cfstream.times import DAY, describe_duration, describe_moment
 from cfstream.words import bound, interval
 
 ASSUMPTIONS = {
@@ -59,9 +60,7 @@ def verdict(report: MonitorReport, given: VerdictInputs) -> str:
         if error.lower is None or error.upper is None:
             return "No target is set."
         limits = interval(error.lower, error.upper, " and ")
-        subject = (
-            f"The average error rate{_since(report.since)}" if report.since else "The error rate"
-        )
+        subject = f"The {'average ' * bool(report.since)}error rate{words.since(report.since)}"
         return f"{subject} lies between {limits}; no target is set."
 
     shown = partial(bound, target=report.target_eta)
@@ -108,7 +107,7 @@ def failure_alerts(
         remedy, later = _REMEDIES[name], ""
         if name != RATE_MISMATCH and RATE_MISMATCH in findings:
             remedy, later = f"{RATE_MISMATCH} may be the cause, so mend that first.", remedy
-        figures = f"the bounds on the average{_since(since)}" if since else "the bounds"
+        figures = f"the bounds on the average{words.since(since)}" if since else "the bounds"
         detail = (
             hint and f"{hint}.",
             _dated(name, dates.get(name)),
@@ -137,7 +136,7 @@ def _invalid(report: MonitorReport) -> str:
         cause = "the population has changed"
         if voided and voided.changed_around:
             cause = f"the population changed around {describe_moment(voided.changed_around)}"
-        elif any(label.n for label in report.labels.values()):
+        elif has_baseline(report):
             cause += ", or the baseline never matched it"
     when = f" from {describe_moment(voided.since)}" if voided and voided.since else ""
     return f"These bounds no longer hold{when}: {cause} ({', '.join(failed)})."
@@ -155,12 +154,8 @@ def _dated(name: str, date: Voided | None) -> str:
     return f"{what} changed around {describe_moment(date.changed_around)}, and the {shown}"
 
 
-def _since(moment: str | None) -> str:
-    return f" since {describe_moment(moment)}" if moment else ""
-
-
 def _for_cases(report: MonitorReport) -> str:
-    return f" for the cases{_since(report.since)}" if report.since else ""
+    return f" for the cases{words.since(report.since)}" if report.since else ""
 
 
 def _blocked(report: MonitorReport, given: VerdictInputs) -> tuple[str, str]:
@@ -227,7 +222,7 @@ def _outcomes_missing(report: MonitorReport, given: VerdictInputs) -> str:
     if given.settings.missing_label is None and report.self_selection is None:
         remedies.append("set missing_label if silence means one outcome")
     return (
-        f"{missing:,} cases{_since(report.since)} that owe a label have none "
+        f"{missing:,} cases{words.since(report.since)} that owe a label have none "
         f"({missing / max(1, missing + report.outcomes.labelled):.1%}), which keeps "
         f"{_subject(worst)} at {reachable} or more, above the target η = {report.target_eta:g}, "
         f"however long you wait. {'; or '.join(remedies)}."
@@ -252,8 +247,7 @@ def _wait(report: MonitorReport, given: VerdictInputs) -> str:
     if report.limits == "cross":
         return "waiting may not narrow it, because limits from different sources disagree"
     if report.arrivals_to_target is None:
-        has_baseline = any(label.n for label in report.labels.values())
-        if report.self_selection is None and report.arrivals.censored and not has_baseline:
+        if report.self_selection is None and report.arrivals.censored and not has_baseline(report):
             return "with no baseline, the censored region may yet block it"
         if report.outcomes.immature and report.outcomes.immature == report.arrivals.total:
             return "no case is mature yet"
@@ -261,7 +255,7 @@ def _wait(report: MonitorReport, given: VerdictInputs) -> str:
     wait = f"about {report.arrivals_to_target:,} more arrivals should reach it"
     if given.arrivals_per_day:
         days = report.arrivals_to_target / given.arrivals_per_day
-        wait += f", in about {describe_duration(days * 86_400)}"
+        wait += f", in about {describe_duration(days * DAY)}"
     return f"{wait} (a forecast)"
 
 

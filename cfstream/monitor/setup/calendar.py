@@ -12,14 +12,13 @@ import numpy as np
 
 from cfstream.arrays import Floats, Ints
 from cfstream.errors import CfstreamError
-from cfstream.times import parse_moment
+from cfstream.times import DAY, parse_moment
 
 Length: TypeAlias = Literal["day", "week", "month", "quarter", "year"]
 
 UNDATED: Final = -(1 << 31)
 """The number of the cohort that holds the cases without a time."""
 
-_DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 _FIRST_MONDAY = -3
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -112,7 +111,7 @@ class Calendar:
         return (parse_moment(text),) * 2
 
     def _local_days(self, times: Floats) -> Ints:
-        days = np.floor(times / _DAY).clip(*_DAYS).astype(np.int64)
+        days = np.floor(times / DAY).clip(*_DAYS).astype(np.int64)
         if zone_of(self.zone) is UTC:
             return days
         listed, at = _distinct(days)

@@ -12,7 +12,7 @@ from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.calendar import Calendar, zone_of
 from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, MonitorKind
 from cfstream.monitor.setup.target import CHANGES, GAPS, MOST_TARGETS, PROFITS, Target
-from cfstream.policy import Direction, Policy, Tier
+from cfstream.policy import Direction, Policy, PolicyRecord, Tier
 from cfstream.times import parse_duration, parse_moment
 
 UNNAMED: Final = "default"
@@ -126,15 +126,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def timeline(self) -> list[DatedPolicy]:
         """Each policy with the time from which it holds. The first has always held."""
-        first = Policy(
-            self.threshold,
-            epsilon=self.epsilon,
-            explore_limit=self.explore_limit,
-            tiers=self.tiers,
-            accept=self.accept,
-            max_exposure=self.max_exposure,
-        )
-        timeline = [DatedPolicy(-math.inf, first)]
+        timeline = [DatedPolicy(-math.inf, PolicyRecord.of(self).policy())]
         for change in self.policy:
             try:
                 start = parse_moment(change.start)

@@ -23,7 +23,7 @@ from cfstream.monitor.spec import MonitorSpec
 from cfstream.monitor.state.clock import Clock
 from cfstream.monitor.state.marks import JoinProblems, Latched, Numbering, TimeMarks
 from cfstream.monitor.state.monitor_state import MonitorState
-from cfstream.policy import Direction, Policy, Tier
+from cfstream.policy import Direction, PolicyRecord, Tier
 from cfstream.snapshot import EventCounts, HistoryPoint
 
 _Part = TypeVar("_Part")
@@ -260,12 +260,5 @@ def _saved_periods(timeline: Timeline, accept: Direction) -> list[_Period]:
 
 
 def _dated(period: _Period, settings: Settings) -> DatedPolicy:
-    policy = Policy(
-        period.threshold,
-        epsilon=period.epsilon,
-        explore_limit=period.explore_limit,
-        tiers=period.tiers,
-        accept=period.accept or settings.accept,
-        max_exposure=period.max_exposure,
-    )
-    return DatedPolicy(period.start, policy)
+    own = msgspec.structs.replace(period, accept=period.accept or settings.accept)
+    return DatedPolicy(period.start, PolicyRecord.of(own).policy())

@@ -71,9 +71,7 @@ def action(policy: Policy) -> str:
 
 
 def price(forecast: CohortForecast, plan: CohortPlan) -> str:
-    kind = "net gain" if forecast.expected_cost < 0 else "cost"
-    size = wording.roughly(abs(forecast.expected_cost))
-    return f"at a {kind} of about {size} a {plan.cohort} ({plan.cost_unit})"
+    return f"{wording.at_a_cost(forecast.expected_cost)} a {plan.cohort} ({plan.cost_unit})"
 
 
 def half_width(target: Target, value: float) -> str:

@@ -22,7 +22,7 @@ def remedies(search: Search, target: float) -> list[Remedy]:
     """Each is enough by itself."""
     finders = (_more_time, _larger_baseline, _fewer_missing, _higher_epsilon, _further)
     found = [remedy for find in finders if (remedy := find(search, target))]
-    bold = min(search.boldest(search.settings.max_epsilon), key=search.average_eta)
+    bold = min(search.boldest(), key=search.average_eta)
     return [*found, looser_target(search, bold)]
 
 
@@ -42,19 +42,12 @@ def larger_budget(search: Search, cheapest: PolicyChoice) -> Remedy:
     return Remedy(change="budget", value=needed, forecast=forecast, message=message)
 
 
-def least_arrivals(
-    search: Search, target: float, epsilon: float
-) -> tuple[Search, PolicyChoice] | None:
-    """The search with the nearest later deadline at which some policy up to ε meets the target."""
-    return _least_arrivals(search, target, search.boldest(epsilon))
-
-
 def carrying_on(search: Search, target: float) -> str | None:
     """A new policy starts a new sample, so a little patience can be far cheaper than a change."""
     kept = search.in_force
     if kept is None or search.passes(kept, target):
         return None
-    if not (found := _least_arrivals(search, target, [kept])):
+    if not (found := least_arrivals(search, target, [kept])):
         return None
     forecast = found[0].forecast(search.forecaster.origin.policy)
     later = milestone(search.forecaster.origin, round(found[0].forecaster.arrivals))
@@ -65,15 +58,16 @@ def carrying_on(search: Search, target: float) -> str | None:
     )
 
 
-def _least_arrivals(
+def least_arrivals(
     search: Search, target: float, choices: Sequence[PolicyChoice]
 ) -> tuple[Search, PolicyChoice] | None:
+    """The search with the nearest later deadline at which one of the choices meets the target."""
     deadlines = sorted({round(n) for n in ladder(search.forecaster.arrivals, MAX_ARRIVALS)})
     return _least(lambda n: search.changed(arrivals=n), deadlines, choices, target)
 
 
 def _more_time(search: Search, target: float) -> Remedy | None:
-    if not (found := least_arrivals(search, target, search.settings.max_epsilon)):
+    if not (found := least_arrivals(search, target, search.boldest())):
         return None
     forecast, how = _described(*found)
     later = milestone(search.forecaster.origin, round(found[0].forecaster.arrivals))
@@ -90,10 +84,10 @@ def _larger_baseline(search: Search, target: float) -> Remedy | None:
         return None
     size = 0 if origin.spec.baseline is None else len(origin.spec.baseline.score)
     sizes = [round(n) for n in ladder(max(size, 100), max(_LARGEST_BASELINE, 2 * size))]
-    choices = search.boldest(search.settings.max_epsilon)
-    if not (
-        found := _least(lambda n: search.changed(extra_baseline=n - size), sizes, choices, target)
-    ):
+    found = _least(
+        lambda n: search.changed(extra_baseline=n - size), sizes, search.boldest(), target
+    )
+    if not found:
         return None
     forecast, how = _described(*found)
     needed = size + round(found[0].forecaster.extra_baseline)
@@ -127,8 +121,7 @@ def _fewer_missing(search: Search, target: float) -> Remedy | None:
     def keeping(share: float) -> Search:
         return search.changed(populations=replace(populations, missing=populations.missing * share))
 
-    choices = search.boldest(search.settings.max_epsilon)
-    if not (found := _least(keeping, _MISSING_KEPT, choices, target)):
+    if not (found := _least(keeping, _MISSING_KEPT, search.boldest(), target)):
         return None
     forecast, how = _described(*found)
     now, needed = populations.most_missing, found[0].forecaster.populations.most_missing
@@ -142,19 +135,13 @@ def _fewer_missing(search: Search, target: float) -> Remedy | None:
 def _higher_epsilon(search: Search, target: float) -> Remedy | None:
     if search.settings.max_epsilon == 1:
         return None
-
-    def allowing(epsilon: float) -> Search:
-        return replace(
-            search, settings=msgspec.structs.replace(search.settings, max_epsilon=epsilon)
-        )
-
-    free = allowing(1.0)
-    furthest = [choice.reach for choice in free.boldest(1.0) if choice.reach]
+    free = search.allowing(max_epsilon=1.0)
+    furthest = [choice.reach for choice in free.boldest() if choice.reach]
     choices = [choice for reach in furthest if (choice := free.least_epsilon(target, reach))]
     if not choices:
         return None
     least = min(choices, key=lambda choice: choice.epsilon)
-    forecast, how = _described(allowing(least.epsilon), least)
+    forecast, how = _described(search.allowing(max_epsilon=least.epsilon), least)
     message = f"A higher max_epsilon: the target can be met by {how}."
     return Remedy(change="max_epsilon", value=least.epsilon, forecast=forecast, message=message)
 
@@ -162,7 +149,7 @@ def _higher_epsilon(search: Search, target: float) -> Remedy | None:
 def _further(search: Search, target: float) -> Remedy | None:
     if search.settings.furthest_limit is None:
         return None
-    free = replace(search, settings=msgspec.structs.replace(search.settings, furthest_limit=None))
+    free = search.allowing(furthest_limit=None)
     if not (choice := free.cheapest(target)) or choice.reach is None:
         return None
     forecast, how = _described(free, choice)

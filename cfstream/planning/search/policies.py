@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from cfstream.errors import CfstreamError
@@ -46,6 +47,9 @@ class Search:
 
     def changed(self, **forecaster: object) -> "Search":
         return replace(self, forecaster=replace(self.forecaster, **forecaster))  # type: ignore[arg-type]
+
+    def allowing(self, **limits: float | None) -> "Search":
+        return replace(self, settings=msgspec.structs.replace(self.settings, **limits))
 
     @cached_property
     def reaches(self) -> tuple[Reach, ...]:
@@ -113,8 +117,9 @@ class Search:
         )
         return None if step is None else self._confirmed(target, reach, self.epsilons[step])
 
-    def boldest(self, epsilon: float) -> list[PolicyChoice]:
+    def boldest(self, epsilon: float = 1.0) -> list[PolicyChoice]:
         """The few choices among which the least η is found, whatever it costs."""
+        epsilon = min(epsilon, self.settings.max_epsilon)
         # The edge in force has its cases so far and a larger share of δ than a new one.
         kept = [reach for reach in self.reaches[1:] if reach.edge == self.forecaster.current.edge]
         choices = [PolicyChoice(reach, epsilon) for reach in [*self.reaches[:1], *kept]]
@@ -161,11 +166,8 @@ class Search:
         return replace(plain, epsilon=epsilon, explore_limit=reach.limit)
 
     def forecast(self, policy: Policy, quantile: RunQuantile | None = None) -> Forecast:
-        quantile, rule, tiers = (
-            quantile or self.quantile,
-            OrientedPolicy.of(policy),
-            all_tiers(policy),
-        )
+        quantile = quantile or self.quantile
+        rule, tiers = OrientedPolicy.of(policy), all_tiers(policy)
         exploration, bill = Exploration(rule.edge, rule.epsilon), self.prices.bill(policy)
         etas = {run: self.forecaster.eta(run, exploration) for run in quantile.runs}
         return Forecast(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cfstream.interfaces import spelt
-from cfstream.monitor.cohorts.records import Challenger, Cohort, CutOff, MonitorCohorts
+from cfstream.monitor.cohorts.records import Cohort, CutOff, MonitorCohorts
 from cfstream.publish.cohorts.wording import label, limits
 from cfstream.publish.tables import DisplayTable
 from cfstream.words import counted, percent, setting
@@ -61,14 +61,10 @@ def cutoffs(cohort: Cohort) -> DisplayTable:
 def on_challenger(cohort: Cohort) -> Iterator[str]:
     if (rival := cohort.challenger) is None:
         return
-    verdict = (
-        "is " + rival.verdict
-        if rival.verdict != "unknown"
-        else "is not yet known to be better or worse"
-    )
+    verdict = "not yet known to be better or worse" if rival.verdict == "unknown" else rival.verdict
     change = limits(rival.judged_by, getattr(rival, rival.judged_by))
     yield (
-        f"The challenger, cut at {setting(rival.threshold)}, {verdict}: the "
+        f"The challenger, cut at {setting(rival.threshold)}, is {verdict}: the "
         f"{label(rival.judged_by).name.lower()} is {change}."
     )
     if rival.next_step:
@@ -76,17 +72,16 @@ def on_challenger(cohort: Cohort) -> Iterator[str]:
 
 
 def challenger(cohort: Cohort) -> DisplayTable:
-    rows = [] if cohort.challenger is None else _challenger_rows(cohort.challenger)
-    return DisplayTable(f"The challenger in {cohort.name}", [], rows)
-
-
-def _challenger_rows(rival: Challenger) -> list[list[str]]:
+    title = f"The challenger in {cohort.name}"
+    if (rival := cohort.challenger) is None:
+        return DisplayTable(title, [], [])
     rows = [["It accepts", f"{percent(rival.accepted / rival.cases)} of {rival.cases:,}"]]
     for verb, swapped in (("adds", rival.swap_in), ("drops", rival.swap_out)):
         name = f"Bad rate of the {counted(swapped.cases, 'case')} that it {verb}"
         rows += [[name, limits("bad_rate", swapped.bad_rate)]] if swapped.cases else []
     changes = ((name, getattr(rival, name)) for name in _CHANGES)
-    return rows + [[label(name).name, limits(name, figure)] for name, figure in changes if figure]
+    rows += [[label(name).name, limits(name, figure)] for name, figure in changes if figure]
+    return DisplayTable(title, [], rows)
 
 
 def _unknown(row: CutOff) -> str:

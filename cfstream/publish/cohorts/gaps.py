@@ -1,13 +1,12 @@
 """The gaps between groups, in words and in a table. Neither makes a legal finding."""
 
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.bounds.cohort.gaps import ACCEPTANCE_RATIO, GAPS
 from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import CohortSegment
-from cfstream.publish.cohorts.wording import UNDEFINED, label, number
+from cfstream.publish.cohorts.wording import UNDEFINED, label, limits, segment_name
 from cfstream.publish.tables import DisplayTable
 
 _MOST_FINDINGS = 6
@@ -37,8 +36,8 @@ def findings(field: str, segments: Sequence[CohortSegment]) -> Iterator[str]:
     for segment, name, gap in shown[:_MOST_FINDINGS]:
         size, side = (gap, "higher") if gap.lower > 0 else (gap.mapped(0, -1), "lower")
         yield (
-            f"For {field} = {_name(segment)}, {_SUBJECTS[name]} is {_points(size)} points {side} "
-            f"than for {_others(field, segment)}."
+            f"For {field} = {segment_name(segment.segment)}, {_SUBJECTS[name]} is "
+            f"{_points(size)} points {side} than for {_others(field, segment)}."
         )
     if (left := len(shown) - _MOST_FINDINGS) > 0:
         yield f"Smaller gaps that are left out here: {left:,}. {spelt('exports')} have them all."
@@ -52,7 +51,11 @@ def findings(field: str, segments: Sequence[CohortSegment]) -> Iterator[str]:
 
 def table(cohort: str, field: str, segments: Sequence[CohortSegment]) -> DisplayTable:
     rows = [
-        [_name(each), _ratio(each.gaps[ACCEPTANCE_RATIO]), *(_points(each.gaps[n]) for n in GAPS)]
+        [
+            segment_name(each.segment),
+            _ratio(each.gaps[ACCEPTANCE_RATIO]),
+            *(_points(each.gaps[n]) for n in GAPS),
+        ]
         for each in segments
         if any(each.gaps.values())
     ]
@@ -65,10 +68,6 @@ def _least(gap: Figure) -> float:
     return round(max(gap.lower, -gap.upper), 12)
 
 
-def _name(segment: CohortSegment) -> str:
-    return ", ".join(value or '""' for value in segment.segment.values())
-
-
 def _others(field: str, segment: CohortSegment) -> str:
     reference = segment.compared_with
     return "all other cases" if reference is None else f"{field} = " + (reference or '""')
@@ -79,9 +78,4 @@ def _ratio(ratio: Figure | None) -> str:
 
 
 def _points(gap: Figure | None) -> str:
-    if gap is None:
-        return UNDEFINED
-    if gap.lower == gap.upper:
-        return number("bad_rate", gap.lower).rstrip("%")
-    ends = number("bad_rate", gap.lower, ROUND_FLOOR), number("bad_rate", gap.upper, ROUND_CEILING)
-    return " to ".join(end.rstrip("%") for end in ends)
+    return limits("bad_rate", gap).replace("%", "")

@@ -1,12 +1,21 @@
 """A cohort report arranged in tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortSegment, ScoreBand
-from cfstream.publish.cohorts.wording import LABELS, flags, is_guess, label, limits, number
+from cfstream.publish.cohorts.wording import (
+    LABELS,
+    flags,
+    is_guess,
+    label,
+    limits,
+    number,
+    segment_name,
+)
 from cfstream.publish.tables import DisplayTable
 from cfstream.words import bound, percent, printable, setting
 
@@ -64,17 +73,12 @@ def by_field(cohort: Cohort) -> dict[str, list[CohortSegment]]:
 def segments(cohort: Cohort, field: str, width: int, most: int | None) -> DisplayTable:
     every = by_field(cohort)[field]
     shown = every[:most]
-    rows = [
-        [", ".join(value or '""' for value in each.segment.values()), f"{each.cases.all:,}"]
-        for each in shown
-    ]
+    rows = [[segment_name(each.segment), f"{each.cases.all:,}"] for each in shown]
     title = f"{cohort.name} by {field}"
     if len(shown) < len(every):
         title += f": the largest {len(shown):,} of {len(every):,}"
-    table = _with_figures(
-        DisplayTable(title, ["", "Cases"], rows), [s.figures for s in shown], width
-    )
-    return DisplayTable(table.title, table.header, table.rows)
+    table = DisplayTable(title, ["", "Cases"], rows)
+    return replace(_with_figures(table, [each.figures for each in shown], width), caption="")
 
 
 def bands(cohort: Cohort) -> DisplayTable:

@@ -38,19 +38,11 @@ def side_by_side(cohorts: Sequence[Cohort], width: int) -> DisplayTable:
 
 
 def of_one(cohort: Cohort) -> DisplayTable:
-    curve = cohort.vintage
-    rows = (
-        [
-            [
-                counted(p.days, "day"),
-                limits("bad_rate", p.bad_rate),
-                percent(p.reached / curve.cases),
-            ]
-            for p in curve.points
-        ]
-        if curve
-        else []
-    )
+    rows = [
+        [counted(p.days, "day"), limits("bad_rate", p.bad_rate), percent(p.reached / curve.cases)]
+        for curve in filter(None, [cohort.vintage])
+        for p in curve.points
+    ]
     caption = "A case that is not yet that old may still go bad by then." + _on_untimed([cohort])
     return DisplayTable(f"{_TITLE} in {cohort.name}", ["By", "Bad", "Old enough"], rows, caption)
 

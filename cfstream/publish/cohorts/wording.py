@@ -1,17 +1,16 @@
 """A cohort report's figures and findings in plain words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import Final, NamedTuple
 
 from cfstream.bounds.cohort.figure import Figure
 from cfstream.interfaces import spelt
 from cfstream.monitor.cohorts.records import CaseCounts, Cohort, MonitorCohorts
-from cfstream.words import counted, percent
+from cfstream.words import counted, percent, some_of
 
 UNDEFINED: Final = "n/a"
-_NAMES_LISTED = 6
 _WHOLE_MONEY = 100
 # A change is slight if it is under a twentieth of a small rate, or under a point of a large one.
 _SLIGHT, _LARGE_RATE = 0.05, 0.2
@@ -137,18 +136,21 @@ def finding(monitor: MonitorCohorts, cohort: Cohort) -> str:
     if cohort.state != "final" and cohort is not monitor.overall:
         about.append(f"still {cohort.state}")
     figures = [
-        f"{_in_sentence(name)} {limits(name, figure)}"
+        f"{in_sentence(name)} {limits(name, figure)}"
         for name in _HEADLINE
         if (figure := cohort.figures.get(name))
     ]
     return f"{subject} ({', '.join(about)}): {', '.join(figures)}."
 
 
+def compared_with(monitor: MonitorCohorts, cohort: Cohort) -> list[Cohort]:
+    """The cohort before, and the first."""
+    earlier = monitor.cohorts[: monitor.cohorts.index(cohort)] if cohort in monitor.cohorts else ()
+    return [*earlier[-1:], *earlier[:-1][:1]]
+
+
 def changes(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
-    """Against the cohort before, and against the first."""
-    names = [each.name for each in monitor.cohorts]
-    earlier = monitor.cohorts[: names.index(cohort.name)] if cohort.name in names else ()
-    for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
+    for other in compared_with(monitor, cohort):
         moved = (change(n, other.figures.get(n), cohort.figures.get(n)) for n in _COMPARED)
         said = "; ".join(filter(None, moved)) or "no main figure is certain to differ much"
         about = ", ".join([counted(other.cases.all, "case"), *flags(other)])
@@ -160,6 +162,10 @@ def no_times() -> str:
         "No case has a time, so there are no cohorts and all cases are shown together. Give each "
         f"decision a `time`, or name its column with {spelt('field', 'time')}."
     )
+
+
+def segment_name(segment: Mapping[str, str] | None) -> str:
+    return ", ".join(value or '""' for value in (segment or {}).values())
 
 
 def never_known(cohort: Cohort) -> int:
@@ -197,8 +203,7 @@ def notes(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[str]:
         for note in cohort.notes:
             holders[note].append(cohort.name)
     for note, names in holders.items():
-        more = f" and {len(names) - _NAMES_LISTED:,} more" * (len(names) > _NAMES_LISTED)
-        yield f"{', '.join(names[:_NAMES_LISTED])}{more}: {note}"
+        yield f"{some_of(names)}: {note}"
 
 
 def how_to_read(monitor: MonitorCohorts, cohorts: Sequence[Cohort]) -> Iterator[str]:
@@ -229,9 +234,9 @@ def change(name: str, old: Figure | None, new: Figure | None) -> str | None:
         return None
     was, now = limits(name, old, short=True), limits(name, new, short=True)
     way = "rose" if new.lower > old.upper else "fell"
-    return None if was == now else f"{_in_sentence(name)} {way} from {was} to {now}"
+    return None if was == now else f"{in_sentence(name)} {way} from {was} to {now}"
 
 
-def _in_sentence(name: str) -> str:
+def in_sentence(name: str) -> str:
     words = label(name).name
     return words if words.isupper() else words.lower()

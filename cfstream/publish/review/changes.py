@@ -8,8 +8,7 @@ from cfstream.monitor.reports.notes import NOT_SERVED
 from cfstream.monitor.reports.verdict import DRIFT
 from cfstream.planning.explain.config_lines import RELOAD, addressed
 from cfstream.publish.review.material import CohortMaterial
-from cfstream.publish.wording import has_baseline
-from cfstream.snapshot import MonitorReport
+from cfstream.snapshot import MonitorReport, has_baseline
 from cfstream.times import UNITS, describe_moment, format_moment, parse_moment
 
 

@@ -11,8 +11,8 @@ from cfstream.publish.chart import (
     Key,
     Position,
     axis,
-    colour,
     line,
+    marks,
     target_line,
 )
 from cfstream.publish.cohorts import tables, wording
@@ -39,13 +39,7 @@ def trend(
     if len(known) < 2:
         return None
     names, figures = [cohort.name for cohort, _ in known], [figure for _, figure in known]
-    layout = _layout(name, figures, goals)
-    layout["xaxis"] = {
-        "type": "category",
-        "showgrid": False,
-        "dtick": -(-len(names) // 4),
-        "tick0": 0,
-    }
+    layout = _layout(name, figures, goals, ticks=4)
     readings = [
         _reading(
             cohort.name, name, figure, " ".join([cohort.name, cohort.state, *wording.flags(cohort)])
@@ -68,11 +62,8 @@ def bands(cohort: Cohort, bad_label: int) -> Chart | None:
     if None not in promised:
         traces.insert(0, line(names, promised, "ink", width=1.5, dash="dot"))
         legend.append(Key("dots", "What the scores promise"))
-    layout = _layout("bad_rate", figures, [p for p in promised if p is not None])
+    layout = _layout("bad_rate", figures, [p for p in promised if p is not None], 3, "Score")
     del layout["shapes"]
-    layout["xaxis"] = axis(
-        "Score", type="category", showgrid=False, dtick=-(-len(names) // 3), tick0=0
-    )
     readings = [
         _reading(at, "bad_rate", rate, f"Score {at}: {counted(band.cases, 'case')}")
         for at, (band, rate) in zip(names, filled, strict=True)
@@ -90,10 +81,7 @@ def cutoffs(cohort: Cohort) -> Chart | None:
     if len(rows) < 2:
         return None
     at, figures = [setting(row.threshold) for row, _ in rows], [figure for _, figure in rows]
-    layout = _layout(name, figures, [0.0] * (name == "profit_change"))
-    layout["xaxis"] = axis(
-        "Cut-off", type="category", showgrid=False, dtick=-(-len(at) // _MOST_TICKS), tick0=0
-    )
+    layout = _layout(name, figures, [0.0] * (name == "profit_change"), _MOST_TICKS, "Cut-off")
     readings = [
         _reading(x, name, figure, f"Cut-off {x} accepts {percent(row.accepted / cohort.cases.all)}")
         for x, (row, figure) in zip(at, rows, strict=True)
@@ -164,7 +152,7 @@ def _intervals(
         for f, m in zip(figures, middles, strict=True)
     ]
     traces = [
-        _marks(at, known, "certified", "square", width + 1),
+        marks(at, known, "certified", symbol="square", size=width + 1),
         bars([(f.lower, f.upper) for f in figures], "certified"),
         bars([(m - f.floor, m + f.floor) for f, m in zip(figures, middles, strict=True)], "muted"),
     ]
@@ -173,19 +161,8 @@ def _intervals(
             _short(f.labelled_only) if f.lower < f.upper and f.labelled_only is not None else None
             for f in figures
         ]
-        traces.append(_marks(at, seen, "biased", "circle", 6))
+        traces.append(marks(at, seen, "biased", symbol="circle", size=6))
     return traces
-
-
-def _marks(
-    at: Sequence[Position], y: Sequence[float | None], tone: str, symbol: str, size: int
-) -> Json:
-    return {
-        "x": at,
-        "y": y,
-        "mode": "markers",
-        "marker": {"color": colour(tone), "symbol": symbol, "size": size},
-    }
 
 
 def _short(value: float) -> float:
@@ -193,17 +170,21 @@ def _short(value: float) -> float:
     return float(f"{value:.5g}")
 
 
-def _layout(name: str, figures: Sequence[Figure], lines: Sequence[float]) -> Json:
+def _layout(
+    name: str, figures: Sequence[Figure], lines: Sequence[float], ticks: int, title: str = ""
+) -> Json:
+    x_axis = {"type": "category", "showgrid": False, "dtick": -(-len(figures) // ticks), "tick0": 0}
     values = [*lines, *(x for f in figures for x in (f.lower, f.upper))]
     kind = wording.label(name)
     if kind.is_share:
         values += [f.labelled_only for f in figures if f.labelled_only is not None] + [0.0]
     low, high = min(values), max(values)
     margin = 0.06 * (high - low) or 0.05 * abs(high) or 0.01
-    ticks = {"tickformat": "~%"} if kind.is_share else {"tickformat": "~s"} if kind.is_money else {}
+    unit = {"tickformat": "~%"} if kind.is_share else {"tickformat": "~s"} if kind.is_money else {}
     return {
-        "yaxis": {"range": [low - margin, high + margin], **ticks},
+        "yaxis": {"range": [low - margin, high + margin], **unit},
         "shapes": [target_line(y) for y in lines],
+        "xaxis": axis(title, **x_axis) if title else x_axis,
     }
 
 

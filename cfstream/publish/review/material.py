@@ -1,5 +1,6 @@
 """What the review shows of one monitor's cohorts."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -78,9 +79,7 @@ class CohortMaterial:
         return cls(monitor, spans, source.settings, terms, last if is_due else None)
 
     def with_plans(self, plans: Iterable[CohortPlan]) -> "CohortMaterial":
-        return CohortMaterial(
-            self.monitor, self.spans, self.settings, self.terms, self.scheduled, tuple(plans)
-        )
+        return dataclasses.replace(self, plans=tuple(plans))
 
 
 def _with_segments(monitor: MonitorCohorts, latest: Sequence[Cohort]) -> MonitorCohorts:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from cfstream.monitor.cohorts.records import Cohort, CohortSegment, Figures
+from cfstream.monitor.cohorts.records import Cohort, CohortSegment
 from cfstream.publish.chart import Chart
-from cfstream.publish.cohorts import alternatives, assumed, gaps, tables, wording
+from cfstream.publish.cohorts import tables, wording
 from cfstream.publish.cohorts.spend import spend_table
 from cfstream.publish.review import charts
 from cfstream.publish.review.material import CohortMaterial
@@ -17,9 +17,8 @@ from cfstream.publish.tables import DisplayTable, IntervalBar
 from cfstream.words import setting
 
 EVERYONE = "all"
-INTERVAL_KEYS = charts.INTERVAL_KEYS
 _TRENDS = ("bad_rate_accepted", "bad_rate", "good_turned_away", "auc", "profit", "acceptance_rate")
-_TABLE_WIDTH = 130
+TABLE_WIDTH = 130
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,29 +28,6 @@ class Trends:
     segment: str | None
     charts: Sequence[Chart]
     table: DisplayTable
-
-
-@dataclass(frozen=True, slots=True)
-class Groups:
-    findings: Sequence[str]
-    tables: Sequence[DisplayTable]
-
-
-@dataclass(frozen=True, slots=True)
-class Detail:
-    """One cohort, or one span."""
-
-    cohort: Cohort
-    figures: DisplayTable
-    bands: DisplayTable
-    band_chart: Chart | None
-    cutoff_findings: Sequence[str]
-    cutoffs: DisplayTable
-    cutoff_chart: Chart | None
-    challenger_findings: Sequence[str]
-    challenger: DisplayTable
-    groups: Sequence[Groups]
-    assumed: Sequence[DisplayTable]
 
 
 def trends(material: CohortMaterial) -> Mapping[str, Trends]:
@@ -67,11 +43,11 @@ def trends(material: CohortMaterial) -> Mapping[str, Trends]:
     return {key: _trends(material, rows[key], None if key == EVERYONE else key) for key in ordered}
 
 
-def details(material: CohortMaterial) -> Mapping[str, Detail]:
+def details(material: CohortMaterial) -> Mapping[str, Cohort]:
     """By name: the spans, and then the cohorts from the latest back."""
     monitor = material.monitor
     every = [*filter(None, [monitor.overall]), *material.spans.values(), *monitor.cohorts[::-1]]
-    return {cohort.name: _detail(material, cohort) for cohort in every}
+    return {cohort.name: cohort for cohort in every}
 
 
 def spend(material: CohortMaterial) -> DisplayTable:
@@ -121,39 +97,19 @@ def _trends(material: CohortMaterial, cohorts: Sequence[Cohort], segment: str | 
         ]
         points = [(cohort, cohort.figures.get(name)) for cohort in cohorts]
         found.append(charts.trend(name, points, goals, material.terms))
-    table = tables.cohorts(f"Each {material.monitor.cohort}", cohorts[::-1], _TABLE_WIDTH)
+    table = tables.cohorts(f"Each {material.monitor.cohort}", cohorts[::-1], TABLE_WIDTH)
     return Trends(segment, [chart for chart in found if chart], table)
 
 
-def _detail(material: CohortMaterial, cohort: Cohort) -> Detail:
-    monitor, terms = material.monitor, material.terms
-    bands = tables.bands(cohort)
-    return Detail(
-        cohort,
-        _figures(cohort, cohort.figures, terms),
-        replace(bands, caption=terms.reworded(bands.caption)),
-        charts.bands(cohort, monitor.bad_label),
-        list(alternatives.on_cutoffs(monitor, cohort)),
-        alternatives.cutoffs(cohort),
-        charts.cutoffs(cohort),
-        list(alternatives.on_challenger(cohort)),
-        alternatives.challenger(cohort),
-        [_groups(cohort, field, segments) for field, segments in tables.by_field(cohort).items()],
-        [table for table in (assumed.figures(cohort), assumed.cutoffs(cohort)) if table.rows],
-    )
+def bands(cohort: Cohort, terms: Vocabulary) -> DisplayTable:
+    table = tables.bands(cohort)
+    return replace(table, caption=terms.reworded(table.caption))
 
 
-def _groups(cohort: Cohort, field: str, segments: Sequence[CohortSegment]) -> Groups:
-    own = tables.segments(cohort, field, _TABLE_WIDTH, None)
-    return Groups(
-        list(gaps.findings(field, segments)), [gaps.table(cohort.name, field, segments), own]
-    )
-
-
-def _figures(cohort: Cohort, figures: Figures, terms: Vocabulary) -> DisplayTable:
+def figures(cohort: Cohort, terms: Vocabulary) -> DisplayTable:
     rows, bars = [], []
-    for name in wording.LABELS | figures:
-        if figure := figures.get(name):
+    for name in wording.LABELS | cohort.figures:
+        if figure := cohort.figures.get(name):
             kind, is_exact = wording.label(name), figure.lower == figure.upper
             naive = "" if is_exact else wording.number(name, figure.labelled_only)
             rows.append([kind.name, terms.limits(name, figure), naive])

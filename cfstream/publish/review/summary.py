@@ -67,10 +67,7 @@ def summary(
     if cohort is None and not report.arrivals.total:
         detail = "Log every decision, the declined too, with its score and time. Then log outcomes."
         return Summary(
-            "no data",
-            "No decision has been read yet.",
-            "",
-            Step("Send decisions.", detail, "quality"),
+            "no data", "No decision has been read yet.", "", Step("Send decisions.", detail)
         )
     if material is None or cohort is None:
         headline = _ETA_IN_PLAIN_WORDS.get(report.status or "", "These are long-run figures only.")
@@ -135,8 +132,7 @@ def _standing(
 def _on_target(
     cohort: Cohort, result: TargetResult, monitor: MonitorCohorts, terms: Vocabulary
 ) -> str:
-    name, when = wording.label(result.figure).name, period(monitor, cohort)
-    name = name if name.isupper() else name.lower()
+    name, when = wording.in_sentence(result.figure), period(monitor, cohort)
     name = f"share of {name}" if "cases" in name else name
     name += f" for {result.segment}" if result.segment else ""
     value = terms.limits(result.figure, result.value)
@@ -152,12 +148,11 @@ def _on_target(
 
 def _changed(monitor: MonitorCohorts, cohort: Cohort) -> Iterator[str]:
     """The plainest move against the cohort before, and against the first."""
-    earlier = monitor.cohorts[: monitor.cohorts.index(cohort)] if cohort in monitor.cohorts else ()
-    if not earlier:
+    if not (earlier := wording.compared_with(monitor, cohort)):
         yield (
             "There is no earlier period to compare with." if monitor.cohorts else wording.no_times()
         )
-    for other in {each.name: each for each in (*earlier[-1:], *earlier[:1])}.values():
+    for other in earlier:
         moves = (
             wording.change(name, other.figures.get(name), cohort.figures.get(name))
             for name in _TILES

@@ -15,7 +15,7 @@ from cfstream.monitor.setup.calendar import zone_of
 from cfstream.planning.results import Advice
 from cfstream.publish import tables, wording
 from cfstream.publish.cohorts.csv_rows import COLUMNS, report_rows
-from cfstream.publish.cohorts.wording import LABELS
+from cfstream.publish.cohorts.wording import LABELS, segment_name
 from cfstream.publish.review import sections
 from cfstream.publish.review.material import CohortMaterial, Provenance
 from cfstream.publish.review.summary import summary
@@ -156,7 +156,7 @@ def _long_run(report: MonitorReport) -> Iterator[_Row]:
     about: _Row = {
         "monitor": report.name,
         "segment_field": ", ".join(report.segment or ()) or None,
-        "segment": wording.segment_name(report) or None,
+        "segment": segment_name(report.segment) or None,
         "window": report.window,
         "since": _moment(report.since, "UTC"),
         "valid": report.valid,

@@ -1,53 +1,34 @@
 """One monitor's targets against its cohorts."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import msgspec
 
 from cfstream.bounds.cohort.cases import Method
 from cfstream.bounds.cohort.coin import coin_mismatch
 from cfstream.monitor.cohorts.analysis import FieldChecks, checked
-from cfstream.monitor.cohorts.figure_settings import FigureSettings
+from cfstream.monitor.cohorts.builder import CohortBuilder, summed_parts
 from cfstream.monitor.cohorts.figures import case_counts
-from cfstream.monitor.cohorts.reading import ScoreCounts, TablesToRead, read, sum_of
+from cfstream.monitor.cohorts.reading import TablesToRead, read, sum_of, versions_of
 from cfstream.monitor.cohorts.records import TargetResult
-from cfstream.monitor.cohorts.source import CohortSource, KeptCohorts
 from cfstream.monitor.cohorts.targets import wording
 from cfstream.monitor.cohorts.targets.measuring import Measured, measure, measure_gap
 from cfstream.monitor.cohorts.targets.status import status_of
 from cfstream.monitor.counting.cohorts import tables
-from cfstream.monitor.setup.calendar import UNDATED
 from cfstream.monitor.setup.target import CHANGES, GAPS, RATES_BY_AMOUNT, SUMS, Target
 
 _ENOUGH_OF_A_COHORT = 0.25
 """An open cohort raises or clears an alert once it is this large beside the one before."""
 
 
-@dataclass(frozen=True)
 class TargetJudge:
-    """The callables are the report's own, so that a target sees the figures that it shows."""
+    """It reads through the report's builder, so that a target sees the figures that it shows."""
 
-    source: CohortSource
-    counts: KeptCohorts
-    question: FigureSettings
-    false_alarm: float
-    keep: Callable[[Hashable, Hashable, Callable[[], Any]], Any]
-    part: Callable[[int], TablesToRead]
-    with_findings: Callable[[int, bool], TablesToRead]
-    """A part, given whether its coin is trusted, with what its own checks found."""
-    summed: Callable[[list[TablesToRead]], list[TablesToRead]]
-    field_checks: Callable[[Hashable, list[TablesToRead], str], FieldChecks]
-    has_ended: Callable[[int], bool]
-    reference: Callable[[tuple[str, int] | None], ScoreCounts | None]
-    """PSI's, by segment."""
-    reference_version: Hashable
-
-    @cached_property
-    def dated(self) -> list[int]:
-        return sorted(self.counts.tables.keys() - {UNDATED})
+    def __init__(self, builder: CohortBuilder) -> None:
+        self._cohorts, self._part = builder, builder.part
+        self.source, self.counts, self.dated = builder.source, builder.counts, builder.dated
 
     def of_cohort(self, target: Target, number: int) -> TargetResult:
         place, delta = self.dated.index(number), self.source.settings.delta
@@ -55,7 +36,7 @@ class TargetJudge:
         if target.all_cohorts:
             # These shares sum to 1, however many cohorts come.
             delta /= (place + 1) * (place + 2)
-        ended = self.has_ended(number) and target.over == 1 and not target.all_cohorts
+        ended = self._cohorts.has_ended(number) and target.over == 1 and not target.all_cohorts
         result = self._judged(target, number, span, Method(delta, ended))
         return msgspec.structs.replace(result, provisional=self._is_early(target, result, place))
 
@@ -81,16 +62,17 @@ class TargetJudge:
                 return result.status == "met" or (goal > 0 if kind == "at_least" else goal < 0)
         if not is_open or place == 0:
             return False
-        before, own = (sum_of([self.part(n)], tables.CASES) for n in self.dated[place - 1 :][:2])
+        before, own = (sum_of([self._part(n)], tables.CASES) for n in self.dated[place - 1 :][:2])
         return own < _ENOUGH_OF_A_COHORT * before
 
     def _judged(
         self, target: Target, place: int | str, span: Sequence[int], method: Method
     ) -> TargetResult:
-        settings, parts = self.source.settings, [self.part(number) for number in span]
-        question, segment = replace(self.question, method=method), self._segment(target)
+        settings, parts = self.source.settings, [self._part(number) for number in span]
+        question = replace(self._cohorts.question(ended=False), method=method)
+        segment = self._segment(target)
 
-        compared_with, share = None, self.false_alarm
+        compared_with, share = None, self._cohorts.false_alarm
         if segment:
             compared_with = (settings.reference_group or {}).get(segment[0])
             share /= 2 * len(settings.segment_fields) * settings.max_segments
@@ -99,9 +81,7 @@ class TargetJudge:
             measured, counts = Measured(None), None
             if (everyone := self._checked_parts(target, place, span)) is not None:
                 own = [
-                    part.segment(*segment, trusted=True)
-                    if segment
-                    else part._replace(tables=part.tables.whole())
+                    part.segment(*segment, trusted=True) if segment else part.whole()
                     for part in everyone
                 ]
                 own, cohort, _ = checked(own, share)
@@ -110,7 +90,7 @@ class TargetJudge:
                     gap = GAPS[target.figure]
                     measured = measure_gap(gap, everyone, segment, compared_with, question)
                 else:
-                    reference = partial(self.reference, segment)
+                    reference = partial(self._cohorts.reference, segment)
                     measured = measure(target.figure, own, cohort, question, share, reference)
             figure = measured.figure
             status = status_of(target, figure, measured.filled, by_floor=measured.by_floor)
@@ -124,10 +104,9 @@ class TargetJudge:
                 next_step=wording.next_step(target.figure, status, figure, counts),
             )
 
-        content = tuple((part.tables.digest, *part[1:]) for part in parts)
-        version = content, question, segment, compared_with, share, self.reference_version
-        found: TargetResult = self.keep((settings.name, place, target), version, compute)
-        return found
+        content = versions_of(parts)
+        version = content, question, segment, compared_with, share, self._cohorts.first_whole[1]
+        return self._cohorts.keep((settings.name, place, target), version, compute)
 
     def _segment(self, target: Target) -> tuple[str, int] | None:
         """Its field and its code. None for the whole, or for one that has not been seen."""
@@ -144,30 +123,35 @@ class TargetJudge:
 
         None if the target's segment has no figures.
         """
-        parts = [self.part(n)._replace(trusted=self._is_trusted(n)) for n in span]
+        parts = [self._part(n)._replace(trusted=self._is_trusted(n)) for n in span]
         if target.figure in (*SUMS, *RATES_BY_AMOUNT, *CHANGES):
-            parts = [self.with_findings(n, p.trusted) for n, p in zip(span, parts, strict=True)]
+            parts = [
+                self._cohorts.with_findings(n, p.trusted) for n, p in zip(span, parts, strict=True)
+            ]
         if (segment := self._segment(target)) is None:
-            return self.summed(parts) if target.segment is None else None
+            return summed_parts(parts) if target.segment is None else None
         field, code = segment
         if not any(code in part.tables.segments(field) for part in parts):
             return None
-        each = [self.field_checks(n, [part], field) for n, part in zip(span, parts, strict=True)]
+        each = [
+            self._cohorts.field_checks(n, [part], field)
+            for n, part in zip(span, parts, strict=True)
+        ]
         parts = [_with_failures(p, field, checks) for p, checks in zip(parts, each, strict=True)]
-        checks = each[0] if len(span) == 1 else self.field_checks((place, target), parts, field)
+        checks = (
+            each[0] if len(span) == 1 else self._cohorts.field_checks((place, target), parts, field)
+        )
         if checks.follows_coin:
             return None
-        return self.summed([_with_failures(part, field, checks) for part in parts])
+        return summed_parts([_with_failures(part, field, checks) for part in parts])
 
     def _is_trusted(self, number: int) -> bool:
-        part = self.part(number)
-        whole = part._replace(tables=part.tables.whole())
-        passes: bool = self.keep(
+        part = self._part(number)
+        return self._cohorts.keep(
             (self.source.settings.name, number, ("coin",)),
             (part.tables.digest, part.declared),
-            lambda: coin_mismatch(read([whole]).cases, self.false_alarm) is None,
+            lambda: coin_mismatch(read([part.whole()]).cases, self._cohorts.false_alarm) is None,
         )
-        return passes
 
 
 def _with_failures(part: TablesToRead, field: str, checks: FieldChecks) -> TablesToRead:

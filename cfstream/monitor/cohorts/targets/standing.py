@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from cfstream.errors import CfstreamError
 from cfstream.interfaces import spelt
-from cfstream.monitor.cohorts.records import TargetResult, TargetStatus
+from cfstream.monitor.cohorts.records import Latest, TargetResult, TargetStatus
 from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.cohorts.spend import budget_alerts
 from cfstream.monitor.cohorts.targets import wording
 from cfstream.monitor.cohorts.targets.judging import TargetJudge
 from cfstream.monitor.counting.cohorts.tables import has_amounts
 from cfstream.monitor.setup.calendar import UNDATED
 from cfstream.monitor.setup.target import AMOUNTS, PROFITS, RATES_BY_AMOUNT, Target
 from cfstream.snapshot import Alert, MonitorReport, is_whole
+from cfstream.words import counted
 
 BREACHED, BLOCKED = "FigureBreached", "FigureBlocked"
 
@@ -82,8 +84,11 @@ def standing_of(judge: TargetJudge, target: Target) -> Standing:
     return Standing(target, results, lacking, frozenset(provisional))
 
 
-def with_alerts(report: MonitorReport, standings: Iterable[Standing]) -> MonitorReport:
-    alerts = tuple(_alerts(standings)) if is_whole(report) else ()
+def with_alerts(
+    report: MonitorReport, standings: Iterable[Standing], latest: Latest
+) -> MonitorReport:
+    """Those about its targets and its budget."""
+    alerts = (*_alerts(standings), *budget_alerts(latest)) if is_whole(report) else ()
     return replace(report, alerts=report.alerts + alerts) if alerts else report
 
 
@@ -144,7 +149,6 @@ def _alert(name: str, target: Target, found: CohortResult, verb: str) -> Alert:
     message = (
         f'Cohort {found.cohort} {verb} the target "{result.name}": {target.figure} is '
         f"{wording.interval(target.figure, result.value, target.goal[1])}, on "
-        f"{result.cases:,} case{'s' * (result.cases != 1)}. "
-        f"{step}{stop.strip()}"
+        f"{counted(result.cases, 'case')}. {step}{stop.strip()}"
     )
     return Alert(name, message, wording.described(target), f"{no_waiting} {later}".strip())

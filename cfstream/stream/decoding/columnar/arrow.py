@@ -16,9 +16,9 @@ from cfstream.events.ids import digest_texts
 from cfstream.stream.decoding.column import Column, Moments
 from cfstream.stream.decoding.paths import Path
 from cfstream.stream.decoding.times import EARLIEST, LATEST
+from cfstream.times import DAY
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_DAY = 86400
 _DEEPEST = 5
 _MOST_KEYS = 100
 
@@ -94,7 +94,7 @@ class ArrowColumn(Column):
     def moments(self) -> Moments | None:
         if types.is_date(self._type):
             days = self._array.cast(pa.date32(), safe=False).cast(pa.int32())
-            moments = Moments(_values(days, np.int32, 0) * float(_DAY), "date")
+            moments = Moments(_values(days, np.int32, 0) * float(DAY), "date")
         elif types.is_timestamp(self._type):
             ticks = _values(self._array, np.int64, 0)
             unit = _PER_SECOND[self._type.unit]
