@@ -7,6 +7,7 @@ import select
 import socket
 import ssl
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, Final
@@ -29,9 +30,12 @@ _QUIET_SECONDS: Final = 0.25
 class _Connection(socket.socket):
     """It is watched below TLS and HTTP, where a stalled handshake shows too."""
 
-    def __init__(self, accepted: socket.socket) -> None:
+    def __init__(self, accepted: socket.socket, among: "OrderedDict[int, _Connection]") -> None:
+        """It keeps its own place `among` the open connections, where the quietest comes first."""
         super().__init__(fileno=accepted.detach())
         self.setblocking(False)
+        self._among = among
+        among[self.fileno()] = self
         self.request: web.Request | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._hear()
@@ -56,6 +60,11 @@ class _Connection(socket.socket):
         self._hear()
         return super().recv_into(*given, **named)
 
+    def note_activity(self) -> None:
+        self.heard = time.monotonic()
+        if self.fileno() in self._among:
+            self._among.move_to_end(self.fileno())
+
     def stop_timer(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
@@ -68,10 +77,11 @@ class _Connection(socket.socket):
 
     def close(self) -> None:
         self.stop_timer()
+        self._among.pop(self.fileno(), None)
         super().close()
 
     def _hear(self) -> None:
-        self.heard = time.monotonic()
+        self.note_activity()
         if self.request is None and self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(HEADER_SECONDS, self.hang_up)
 
@@ -84,7 +94,7 @@ class Connections:
         # The other half is for the state, the sources and the webhook.
         unlimited = files == resource.RLIM_INFINITY
         self._limit = MOST_CONNECTIONS if unlimited else min(MOST_CONNECTIONS, files // 2)
-        self._open: dict[int, _Connection] = {}
+        self._open: OrderedDict[int, _Connection] = OrderedDict()
         self._busy: set[_Connection] = set()
         self._answered: list[_Connection] = []
         self._handshakes: set[asyncio.Task[None]] = set()
@@ -104,7 +114,8 @@ class Connections:
             return await handler(request)
         finally:
             self._busy.discard(connection)
-            connection.request, connection.heard = None, time.monotonic()
+            connection.request = None
+            connection.note_activity()
             self._drop_unread_answers(connection)
 
     async def serve(
@@ -117,7 +128,6 @@ class Connections:
         try:
             while True:
                 connection = await self._accept(listener)
-                self._open[connection.fileno()] = connection
                 handshake = asyncio.create_task(_hand_over(connection, protocol, tls))
                 self._handshakes.add(handshake)
                 handshake.add_done_callback(self._handshakes.discard)
@@ -131,11 +141,12 @@ class Connections:
 
     def _refuse_if_busy(self, request: web.Request) -> None:
         """Requests that await an answer cannot be closed, so they must leave room for probes."""
-        if len(self._busy) < min(MOST_READERS, self._limit // 2):
+        most, is_post = self._limit * 3 // 4, request.method == "POST"
+        if len(self._busy) < (most if is_post else min(most, MOST_READERS)):
             return
         waiting = [one.request.path for one in self._busy if one.request and one.awaits_answer]
-        is_crowded = request.method != "POST" and waiting.count(request.path) >= MOST_READERS
-        if is_crowded or len(waiting) >= self._limit * 3 // 4:
+        is_crowded = not is_post and waiting.count(request.path) >= MOST_READERS
+        if is_crowded or len(waiting) >= most:
             raise PostRefusedError(HTTPStatus.TOO_MANY_REQUESTS, "too many requests are waiting")
 
     def _drop_unread_answers(self, latest: _Connection) -> None:
@@ -155,15 +166,11 @@ class Connections:
                 logs.warning("connections_full", f"No connection can be taken: {error.strerror}")
                 await asyncio.sleep(1)
             else:
-                return _Connection(accepted)
+                return _Connection(accepted, self._open)
 
     async def _make_room(self) -> None:
         while len(self._open) > self._limit:
-            self._open = {number: one for number, one in self._open.items() if one.fileno() >= 0}
-            if len(self._open) <= self._limit:
-                return
-            spare = [one for one in self._open.values() if not one.awaits_answer]
-            quietest = min(spare, key=lambda one: one.heard, default=None)
+            quietest = next((one for one in self._open.values() if not one.awaits_answer), None)
             if quietest is None or time.monotonic() - quietest.heard < _QUIET_SECONDS:
                 await asyncio.sleep(0.01)
                 continue
