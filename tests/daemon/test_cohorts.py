@@ -25,6 +25,7 @@ from cfstream.monitor.setup.settings import Settings
 from cfstream.storage import read_engine
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
+from cfstream.stream.kafka.sink import COHORT_BYTES
 from cfstream.stream.source import Delivery, StreamStatus
 from cfstream.times import parse_moment
 from tests.support.applicants import decisions
@@ -243,3 +244,9 @@ def test_a_shortened_cohort_fits_and_keeps_its_largest_segments(segmented, room)
     assert sizes[0] == sizes[1][: len(sizes[0])]
     if short != segmented:
         assert f"the {len(sizes[1]) - len(sizes[0])} smallest" in short.notes[-1]
+
+
+def test_a_cohort_of_ten_times_a_records_size_is_shortened_to_fit(segmented):
+    copies = 10 * COHORT_BYTES // len(msgspec.json.encode(segmented.segments)) + 1
+    huge = msgspec.structs.replace(segmented, segments=segmented.segments * copies)
+    assert 0.99 * COHORT_BYTES < len(msgspec.json.encode(shortened(huge, COHORT_BYTES))) <= 10**6

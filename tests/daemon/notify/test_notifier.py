@@ -137,6 +137,14 @@ def test_the_outbox_is_bounded(start, receiver, wall, monkeypatch):
     assert receiver.statuses() == ["stalled", "met"]
 
 
+def test_of_ten_thousand_unsent_messages_the_newest_thousand_are_kept(start, receiver, wall):
+    receiver.answers.append(503)
+    show, blocked = start(), snapshot("blocked")
+    names = [f"{number:05}" for number in range(10_000)]
+    show(replace(blocked, monitors=tuple(replace(blocked.monitors[0], name=n) for n in names)))
+    assert [message["monitor"] for message, _ in receiver.attempts] == ["09000"]
+
+
 def test_a_blocked_alert_waits_for_its_advice_but_not_for_ever(start, receiver, wall):
     show = start(has_advice=lambda _: False)
     show(snapshot("blocked"))
