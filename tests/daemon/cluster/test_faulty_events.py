@@ -46,7 +46,7 @@ def test_only_the_events_that_make_a_shard_fail_are_set_aside(
     assert causes == {"0.03": True, "0.33": True}
 
     kafka.send(topic, [{"score": 0.7}])
-    snapshot = serve(source=source, state=False).wait_until_read(41)
+    snapshot = serve(source=source).wait_until_read(41)
     events = snapshot["events"]
     assert (events["read"], events["rejected"], events["duplicates"]) == (41, 2, 0)
     assert snapshot["monitors"][0]["arrivals"]["censored"] == 38

@@ -162,3 +162,32 @@ def test_a_file_rotated_before_any_of_it_is_saved_is_read_or_reported(tmp_path, 
     with Daemon(config) as daemon:
         snapshot = Client(daemon.url).wait_until_read(100 if deleted else 400)
     assert [alert["name"] for alert in snapshot["alerts"]] == ["RecordsLost"] * deleted
+
+
+@pytest.mark.slow
+def test_a_file_rotated_during_a_backfill_is_read(tmp_path, monkeypatch):
+    path, go_on, poll = tmp_path / "events.jsonl", threading.Event(), FileSource.poll
+    path.write_bytes(json_lines({"score": n} for n in range(300)))
+    (tmp_path / "history.jsonl").write_bytes(json_lines([{"score": 0.7}]))
+    monkeypatch.setattr(FileSource, "poll", lambda *given: go_on.wait(60) and poll(*given))
+    sources = f'{FILE}\n[[source]]\nkind = "file"\npath = "history.jsonl"\nbackfill = true'
+    with Daemon(configure(tmp_path, source=sources)) as daemon:
+        path.rename(tmp_path / "events.jsonl.1")
+        path.write_bytes(json_lines({"score": -n} for n in range(100)))
+        go_on.set()
+        snapshot = Client(daemon.url).wait_until_read(401)
+    assert (snapshot["events"]["read"], snapshot["alerts"]) == (401, [])
+
+
+@pytest.mark.slow
+def test_a_file_replaced_while_the_daemon_is_down_is_a_loss(tmp_path):
+    path, config = tmp_path / "events.jsonl", configure(tmp_path, source=FILE)
+    path.write_bytes(json_lines({"score": n} for n in range(300)))
+    with Daemon(config) as daemon:
+        Client(daemon.url).wait_until_read(300)
+    (tmp_path / "new").write_bytes(json_lines({"score": -n} for n in range(1, 101)))
+    (tmp_path / "new").replace(path)
+    with Daemon(config) as daemon:
+        snapshot = Client(daemon.url).wait_until_read(400)
+    assert [alert["name"] for alert in snapshot["alerts"]] == ["RecordsLost"]
+    assert snapshot["streams"][0]["lost"] > 0

@@ -2,6 +2,8 @@ import base64
 import contextlib
 import json
 import ssl
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from types import SimpleNamespace
@@ -20,7 +22,7 @@ from cfstream.stream.kafka.records import Partition, Records, UnavailableError
 from cfstream.stream.kafka.settings import RegistrySettings, TlsSettings
 from cfstream.stream.kafka.values import ValueDecoder
 from tests.support.cases import engine_of, feed
-from tests.support.kafka import ONE_BROKER
+from tests.support.kafka import ONE_BROKER, PATIENCE
 from tests.support.schema_registry import MockRegistry, framed
 
 
@@ -279,11 +281,61 @@ def test_the_schema_id_may_come_in_a_header(kafka, read, registry):
     assert (reading.caught_up(4).scores, reading.rejections) == ([1, 2, 3, 4], [])
 
 
+FETCH_GOOD_THEN_BAD = """
+import sys
+from cfstream.stream.kafka.fetching.confluent_fetcher import ConfluentFetcher
+from cfstream.stream.kafka.records import CannotUnpackError, Partition
+from cfstream.stream.kafka.settings import Brokers
+
+for topic in sys.argv[2:]:
+    brokers = Brokers(bootstrap_servers=sys.argv[1])
+    fetcher = ConfluentFetcher(brokers, "any", {Partition(topic, 0): 0}, reads_headers=True)
+    sys._clear_type_cache()
+    try:
+        while not any(records.next_offset == 200 for records in fetcher.fetch(0.1)):
+            pass
+    except CannotUnpackError as error:
+        print(error)
+    fetcher.close()
+"""
+
+
 @ONE_BROKER
 @pytest.mark.slow
-def test_a_header_name_that_is_not_utf_8_is_survived_after_many_others(kafka, read, registry):
-    topic, header = kafka.topic(), ("__value_schema_id", b"\0\0\0\0\1")
-    kafka.send(topic, [decision(1)[5:]] * 200, headers=[header])
-    reading = read(topic, schema_registry=RegistrySettings(url=registry.url)).caught_up(200)
-    kafka.send_with_a_header_not_in_utf_8(topic, decision(2)[5:], header)
-    assert (reading.caught_up(201).scores, reading.rejections) == ([1] * 200 + [2], [])
+def test_a_header_name_that_is_not_utf_8_is_survived_after_many_others(kafka):
+    """The good records make Python specialise the call, which then overlooks the client's error.
+
+    A miss in the type cache clears that error, and using the client's broken list is a crash.
+    """
+    good, bad, header = kafka.topic(), kafka.topic(), ("__value_schema_id", b"\0\0\0\0\1")
+    kafka.send(good, [decision(1)[5:]] * 200, headers=[header])
+    kafka.send_with_a_header_not_in_utf_8(bad, decision(2)[5:], header)
+    command = [sys.executable, "-c", FETCH_GOOD_THEN_BAD, kafka.address, good, bad]
+    child = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert (child.returncode, child.stdout) == (0, "a header's name is not UTF-8\n"), child.stderr
+
+
+@ONE_BROKER
+@pytest.mark.slow
+def test_what_a_registry_accepts_is_read_from_a_topic(kafka, read, registry):
+    registry.documents["/subjects/d/versions/1"] = {"schema": json.dumps(DECISION)}
+    registry.register(3, ["Decision"], references=[{"subject": "d", "version": 1}])
+    loose = record_type("D", score="double", seen={"type": "int", "logicalType": "date"})
+    registry.register(4, loose)
+    loose["fields"][1] = {"name": "note", "type": "int", "default": None}
+    registry.register(5, loose)
+    registry.register(6, DECISION, references=None)
+    registry.register(7, "Gone", references=[{"subject": "gone", "version": 1}])
+    plain, topic = record_type("D", a="double", b="int"), kafka.topic()
+    values = [
+        framed(3, [DECISION], {"id": "a", "score": 3, "label": None}),
+        framed(4, plain, {"a": 4, "b": 2**31 - 1}),
+        framed(5, plain, {"a": 5, "b": 0}),
+        b"\0\0\0\0\7",
+        framed(6, DECISION, {"id": "b", "score": 6, "label": None}),
+    ]
+    kafka.send(topic, values)
+    reading = read(topic, schema_registry=RegistrySettings(url=registry.url))
+    reading.until(lambda: 6 in reading.scores or reading.source.status()[0].problem)
+    assert reading.scores == [3, 4, 5, 6], reading.source.status()
+    assert ["refers to one that is missing" in cause for cause in reading.rejections] == [True]
