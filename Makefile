@@ -17,6 +17,7 @@ quick: .venv/installed-dev
 
 lowest: .cache/lowest/installed
 	OPENBLAS_NUM_THREADS=1 .cache/lowest/bin/pytest -q -m "not slow" $(SMOKE)
+	OPENBLAS_NUM_THREADS=1 .cache/lowest/bin/pytest -q -k view tests/stream/decoding/columnar/test_arrow.py
 
 fuzz: .venv/installed-dev
 	$(BIN)/python scripts/fuzz.py
