@@ -14,16 +14,17 @@ from cfstream.planning.cohorts.forecaster import Outlook, WidthForecaster
 from cfstream.planning.cohorts.shapes import Shape, Shapes
 from cfstream.policy import Policy
 
-SAFE_SHARE: Final = 0.92
-"""A little over nine in ten, for the draws' own noise."""
+SAFE_SHARE: Final = 0.94
+"""Over nine in ten, since the past cohorts may have cost less than is usual."""
 _UNDER_A_CAP: Final = 0.98
 """A cohort that reaches a cap has censored cases, and may miss its target for that alone."""
-_DEVIATIONS: Final = 1.5
+_DEVIATIONS: Final = 1.6
 _WORTH_A_CHANGE: Final = 0.99
+_WORTH_A_STEP: Final = 0.997
 _WORTH_MANY_CHANCES: Final = 0.97
 _MOST_TRIALS: Final = 7
 _NEAR_ENOUGH: Final = 1.04
-_ORDER: Final = ("power", "by_score", "earners", "least", "tilt", "caution", "zones")
+_ORDER = ("power", "by_score", "hidden", "apart", "earners", "least", "tilt", "caution", "zones")
 
 
 class Limits(NamedTuple):
@@ -140,12 +141,14 @@ class ChanceSearch:
         flat = min((Shape(zones) for zones in range(self._flat.zones, 0, -1)), key=width)
         if self.shapes.both_sides:
             return self._flat
-        power = self.forecaster.gauge.in_money - 0.5 * (np.ptp(self.shapes.costs.loss) > 0)
-        start = Shape(self._flat.zones, power * self.shapes.by_amount, by_score=1.0)
+        in_money, start = self.forecaster.gauge.in_money, Shape(self._flat.zones, by_score=1.0)
+        if self.shapes.by_amount:
+            power = in_money - 0.5 * (np.ptp(self.shapes.costs.loss) > 0)
+            start = start._replace(power=power, hidden=0.02 * in_money)
         best = min(start, start._replace(zones=flat.zones), flat._replace(earners=True), key=width)
         for name in _ORDER * 2:
             other = min(self.shapes.neighbours(best, name), key=width, default=best)
-            best = other if width(other) < width(best) * _WORTH_A_CHANGE else best
+            best = other if width(other) < width(best) * _WORTH_A_STEP else best
         return best if width(best) < width(flat) * _WORTH_MANY_CHANCES else flat
 
     def width(self, rung: Rung) -> float:

@@ -20,11 +20,14 @@ from cfstream.planning.numbers import ladder
 from cfstream.policy import Policy, Tier
 
 _MOST_AMOUNT_STEPS = 13
+_LEAST_ABOVE_A_STEP = 8
 _SCALE_STEP = 0.02
 _LEAST_EXPLORED = 2.0
 _OPTIONS: Final = {
     "power": (-0.75, -0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0),
     "by_score": (0.0, 0.5, 1.0, 1.5, 2.0),
+    "apart": (0.0, 0.3, 1.0),
+    "hidden": (0.0, 0.008, 0.02, 0.05, 0.12),
     "caution": (0.003, 0.02, 0.1, 0.5),
     "tilt": (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0),
     "least": (0.0, 0.25, 0.5, 0.8),
@@ -39,6 +42,10 @@ class Shape(NamedTuple):
     """Of the amount."""
     by_score: float = 0.0
     """The power of weight × √(m(1 − m) / cost), for a zone's bad rate m."""
+    apart: float = 0.0
+    """How much the bound pays for a zone's distance from the mean bad rate."""
+    hidden: float = 0.0
+    """What a large amount adds to m(1 − m): the bound must allow for a rare label hiding there."""
     caution: float = 0.02
     """The share of its loss that is added to a case's cost, so that none is free."""
     tilt: float = 0.0
@@ -76,6 +83,8 @@ class Shapes:
         if self.by_amount and known.any():
             low = quantiles(rows.doubling[known], rows.count[known], (0.1,))[0]
             starts = rows.doubling[known & (rows.doubling > 1.5 * low) & (rows.seen > 0.5)]
+            # A chance fitted to a few huge past amounts would misjudge what the next ones cost.
+            starts = starts[(rows.doubling >= starts[:, None]) @ rows.seen >= _LEAST_ABOVE_A_STEP]
             edges = np.unique([float(f"{start:.2g}") for start in starts])
         if largest is not None:
             edges = np.r_[edges[edges < largest / 1.1], largest]
@@ -101,7 +110,7 @@ class Shapes:
 
     def neighbours(self, shape: Shape, name: str) -> Iterator[Shape]:
         options = range(1, self.reach + 1) if name == "zones" else _OPTIONS[name]
-        if name == "power" and not self.by_amount:
+        if name in ("power", "hidden") and not self.by_amount:
             return
         at = list(options).index(getattr(shape, name))
         for option in options[max(at - 2, 0) : at + 3]:
@@ -172,11 +181,13 @@ class Shapes:
         costs, count = self.costs, self.costs.population.count
         rate = (self._by_zone(costs.bad_rate * count) + 1e-9) / (self._by_zone(count) + 2e-9)
         cost = self._by_zone(costs.mean) / (self._by_zone(costs.loss * count) + 1e-300)
-        # The bound has one centre for all zones, and pays for each one's distance from it.
         centre = np.average(rate, weights=self._by_zone(count) * self.weights + 1e-9)
-        worth = np.maximum(self.weights, 1e-3) * (rate * (1 - rate) + (rate - centre) ** 2 + 0.002)
-        by_zone = shape.by_score / 2 * np.log(worth / (np.maximum(cost, 0) + shape.caution))
-        by_zone -= shape.tilt * np.linspace(0, 1, len(by_zone))
         amounts = np.r_[self.edges[:1] / 2, self.edges] if len(self.edges) else np.ones(1)
-        logs: Floats = by_zone[:, None] + shape.power * np.log(amounts)
+        sizes = self.by_cell(count).reshape(self._allowed.shape).sum(axis=0) * amounts + 1e-300
+        doubt = (rate * (1 - rate) + shape.apart * (rate - centre) ** 2 + 0.001)[:, None]
+        doubt = doubt + shape.hidden * amounts / np.average(amounts, weights=sizes)
+        worth = np.maximum(self.weights, 1e-3) / (np.maximum(cost, 0) + shape.caution)
+        logs: Floats = shape.by_score / 2 * np.log(worth[:, None] * doubt)
+        logs -= shape.tilt * np.linspace(0, 1, len(logs))[:, None]
+        logs += shape.power * np.log(amounts)
         return logs
