@@ -89,7 +89,7 @@ def auc(cases: Cases, method: Method, sampled: Prefixes) -> Figure | None:
         cells = _Cells.of(cases, cases.sampled)
         if method.ended:
             few = replace(method, delta=method.delta * COUNT_SHARE)
-            count = sampled_limits(cases, cases.sampled, cases.label, few)
+            count = sampled_limits(cases, cases.sampled, 1, few)
             miss = method.delta * (1 - COUNT_SHARE) / 2
             slabs = count_slabs(float(cases.count[cases.sampled].sum()), count)
             sides = (cells, cases.cell), (cells.reversed(), len(cases.first) - 1 - cases.cell)

@@ -23,7 +23,7 @@ def auc_change(first: Cases, second: Cases, method: Method) -> Figure | None:
     lower, upper = new.lower - old.upper, new.upper - old.lower
     if method.ended:
         few = replace(method, delta=method.delta * COUNT_SHARE)
-        count = sampled_limits(first, first.sampled, first.label, few)
+        count = sampled_limits(first, first.sampled, 1, few)
         miss = method.delta * (1 - COUNT_SHARE) / 2
         least = max(lower, _least(first, second, count, miss))
         most = min(upper, -_least(second, first, count, miss))

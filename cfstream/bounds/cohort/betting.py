@@ -5,8 +5,8 @@ explored with label 0, with label 1 and with a label to come, at the heavy and a
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Final, TypeAlias
 
@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from cfstream.arrays import Floats, Ints, Ternary
 from cfstream.bounds.cohort.cases import UNKNOWN, Cases, numbered
 
-Shifts: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
-"""The lemma's μ before its clip, from stakes, centres and heavy weights. By default it is v·m."""
+Steps: TypeAlias = tuple[Floats, Floats, Floats]
+"""The lemma's μ, t(0) and t(1)."""
 
 CASES: Final = 0
 WEIGHT: Final = 1
@@ -36,9 +36,9 @@ _COUNT_BETS: Floats = np.ldexp(1.0, np.arange(-17, 3))
 _MONEY_BETS: Floats = np.ldexp(1.0, np.arange(-50, 11))
 _KNOTS = 9
 _NEWTON_STEPS = 4
-BET_SCALES: Final = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
-MONEY_BET_SCALES: Final = 2 ** np.arange(-4, 3.1, 0.5)
-"""A few huge amounts swell the variance, but the clip makes them harmless to a larger bet."""
+_BET_SCALES = np.array([1.4, 1.0, 0.75, 0.55, 0.4, 0.25, 0.12, 0.04])
+_LEAN_SLOPE, _LEAN_STEP, _LEAN_STEPS = 0.55, 0.75, 2
+"""Centres follow the scores' log-odds only in part and only so far, since scores may be wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,25 +50,44 @@ class BettingSample:
     light: Floats
     values: Floats | None = None
     """None for a count."""
+    leans: Floats | None = None
+    """How much greater the scores suggest that each row's log-odds of label 1 are than usual."""
+    split_ratio: float = 1.0
 
     @classmethod
     def of(
-        cls, cases: Cases, groups: Ints, labels: Ternary, *, ended: bool, sets: Ints | None = None
+        cls,
+        cases: Cases,
+        groups: Ints,
+        labels: Ternary,
+        *,
+        ended: bool,
+        sets: Ints | None = None,
+        wanted: Ternary | None = None,
     ) -> "BettingSample":
-        """With `sets`, a leading axis has the groups that it numbers 0, then 0 or 1, and so on."""
+        """With `sets`, a leading axis has the groups that it numbers 0, then 0 or 1, and so on.
+
+        `wanted` is each group's own label that `labels` calls 1, so that scores can guide bets.
+        """
         strata, into = numbered(cases.stratum[groups])
-        values = None
+        values = leans = None
         if cases.value is not None:
             levels, level = np.unique(cases.value[groups], return_inverse=True)
             keys, into = numbered(into * len(levels) + level)
             strata, values = strata[keys // len(levels)], levels[keys % len(levels)]
+        if ended and wanted is not None and (steps := _leans(cases, groups, wanted)).any():
+            keys, into = numbered(into * (2 * _LEAN_STEPS + 1) + steps + _LEAN_STEPS)
+            rows, step = np.divmod(keys, 2 * _LEAN_STEPS + 1)
+            strata, values = strata[rows], None if values is None else values[rows]
+            leans = (step - _LEAN_STEPS) * _LEAN_STEP
         masses = masses_of(cases, groups, labels)
         if sets is None:
             masses = summed(masses, into, len(strata))
         else:
             masses = summed(masses, sets * len(strata) + into, (sets.max() + 1) * len(strata))
             masses = masses.reshape(-1, len(strata), MASSES).cumsum(axis=0)
-        return cls(masses, *weights_of(cases, strata, ended=ended), values)
+        heavy, light = weights_of(cases, strata, ended=ended)
+        return cls(masses, heavy, light, values, leans, cases.split_ratio)
 
     @classmethod
     def at_knots(
@@ -103,8 +122,37 @@ class BettingSample:
         """What one case of each row adds."""
         return np.ones(len(self.heavy)) if self.values is None else self.values
 
+    @property
+    def mean_weight(self) -> Floats:
+        mean = self.masses[..., WEIGHT] / self.masses[..., CASES]
+        return np.minimum(np.maximum(mean, self.light), self.heavy)
+
     def flipped(self) -> "BettingSample":
-        return BettingSample(flipped(self.masses), self.heavy, self.light, self.values)
+        leans = None if self.leans is None else -self.leans
+        return replace(self, masses=flipped(self.masses), leans=leans)
+
+    def pooled(self) -> "BettingSample":
+        """With the rows that differ only in their lean, which are neighbours, as one."""
+        if self.leans is None:
+            return self
+        keys = np.array([self.heavy, self.light, self.each])
+        starts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
+        heavy, light, values = keys[:, starts]
+        masses = np.add.reduceat(self.masses, starts)
+        return BettingSample(masses, heavy, light, None if self.values is None else values)
+
+
+def _leans(cases: Cases, groups: Ints, wanted: Ternary) -> Ints:
+    """In whole steps. Scores that are no probabilities say too little of how far to lean."""
+    cells = cases.cell[groups]
+    first, last = cases.first[cells], cases.last[cells]
+    if first.min() < 0 or last.max() > 1:
+        return np.zeros(len(groups), np.int64)
+    rates = np.where(wanted == 1, first + last, 2 - first - last).clip(2e-4, 2 - 2e-4) / 2
+    usual = np.average(rates, weights=cases.size[groups])
+    leans = np.log(rates * (1 - usual) / (usual * (1 - rates))) * _LEAN_SLOPE / _LEAN_STEP
+    steps: Ints = np.rint(leans).clip(-_LEAN_STEPS, _LEAN_STEPS).astype(np.int64)
+    return steps
 
 
 def masses_of(cases: Cases, groups: Ints, labels: Ternary) -> Floats:
@@ -153,11 +201,13 @@ def greatest_loss(heavy: Floats) -> Floats:
     return loss
 
 
-def terms(
-    stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats, shifts: Shifts | None = None
-) -> Floats:
+def terms(stakes: Floats, centres: ArrayLike, heavy: Floats, light: Floats) -> Floats:
     """What one case of each mass adds to ln M + λT, along a new last axis. A stake is λa."""
-    shift, zero, one = _steps(stakes, centres, heavy, shifts)
+    return terms_of(_steps(stakes, centres, heavy), heavy, light)
+
+
+def terms_of(steps: Steps, heavy: Floats, light: Floats) -> Floats:
+    shift, zero, one = steps
     found = np.zeros((*shift.shape, MASSES))
     found[..., CASES] = shift
     for column, weight in ((ZEROS.start, heavy), (ZEROS.start + _TO_LIGHT, light)):
@@ -227,7 +277,6 @@ class TunedBets:
         values: Floats,
         centres: Floats,
         miss: float,
-        scales: Floats = BET_SCALES,
         greatest: Floats | None = None,
     ) -> "TunedBets":
         """A row of `values` holds each group's a. It has a centre, or one for each group.
@@ -236,7 +285,7 @@ class TunedBets:
         the bets on those masses, so that leaving some out changes none of the others.
         """
         goal, centres = -math.log(miss), centres.reshape(len(values), -1)
-        bets = best_bets(sample, values, centres, goal, scales, greatest)
+        bets = _best_bets(sample, values, centres, goal, greatest)
         return cls(bets, terms(bets[:, None] * values, centres, sample.heavy, sample.light), goal)
 
     def limits(self, sample: BettingSample) -> Floats:
@@ -245,31 +294,29 @@ class TunedBets:
         return (limits - self.goal) / self.bets
 
 
-def best_bets(
-    sample: BettingSample,
-    values: Floats,
-    centres: Floats,
-    goal: float,
-    scales: Floats,
-    greatest: Floats | None = None,
-    shifts: Shifts | None = None,
+def _best_bets(
+    sample: BettingSample, values: Floats, centres: Floats, goal: float, greatest: Floats | None
 ) -> Floats:
     """Those that would do best if labels were 1 at each centre's rate.
 
     They are chosen from the cases' number, values and chances alone.
     """
-    cases, heavy = sample.masses[..., CASES], sample.heavy
-    weight = np.minimum(np.maximum(sample.masses[..., WEIGHT] / cases, sample.light), heavy)
+    cases, weight = sample.masses[..., CASES], sample.mean_weight
     variance = (centres * (1 - centres) * values**2 * (cases * (weight - 1))).sum(axis=-1)
     least = 1e-6 * np.float_power(np.abs(values).max() if greatest is None else greatest, 2) + 1e-30
-    bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * scales
+    bets = np.sqrt(2 * goal / np.maximum(variance, least))[:, None] * _BET_SCALES
 
     rate, cases, weight = (each[..., None, :] for each in (centres, cases, weight))
-    shift, zero, one = _steps(bets[:, :, None] * values[:, None, :], rate, heavy, shifts)
-    gain = shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
+    gain = growth(_steps(bets[:, :, None] * values[:, None, :], rate, sample.heavy), rate, weight)
     best = (((gain * cases).sum(axis=-1) - goal) / bets).argmax(axis=1)
     chosen: Floats = bets[np.arange(len(bets)), best]
     return chosen
+
+
+def growth(steps: Steps, rate: Floats, weight: Floats) -> Floats:
+    """What a case is expected to add to ln M + λT, if its label is 1 at this rate."""
+    shift, zero, one = steps
+    return shift + ((1 - rate) * reward(zero, weight) + rate * reward(one, weight)) / weight
 
 
 @lru_cache(maxsize=1024)
@@ -283,11 +330,6 @@ def slabs(cases: float, step: float) -> tuple[Floats, Floats]:
     return shares[::2], shares[1::2]
 
 
-def _steps(
-    stakes: Floats, centres: ArrayLike, heavy: Floats, shifts: Shifts | None
-) -> tuple[Floats, Floats, Floats]:
-    """The lemma's μ, t(0) and t(1)."""
-    rates = np.asarray(centres)
-    wanted = stakes * rates if shifts is None else shifts(stakes, rates, heavy)
-    shift = np.minimum(wanted, np.minimum(stakes, 0) + greatest_loss(heavy))
+def _steps(stakes: Floats, centres: ArrayLike, heavy: Floats) -> Steps:
+    shift = np.minimum(stakes * np.asarray(centres), np.minimum(stakes, 0) + greatest_loss(heavy))
     return shift, -shift, stakes - shift

@@ -55,10 +55,12 @@ class Cases:
     """It has no label and no coin can stand in for it: it is censored, or its label is lost."""
     value: Floats | None = None
     """What each case adds to a total, if not 1. Counts may then be fractions."""
+    split_ratio: float = 1.0
+    """Where a case is split between two values, the greater is at most so many times the less."""
 
     @cached_property
     def limits(self) -> dict[tuple[bytes, bytes, Method], tuple[float, float]]:
-        """What totals.py has found, by groups and labels. Many figures rest on one total."""
+        """What totals.py has found, by groups and wanted labels. Many figures rest on one total."""
         return {}
 
     @cached_property

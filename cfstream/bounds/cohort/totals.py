@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cfstream.arrays import Bools, Floats, Ternary
+from cfstream.arrays import Bools, Floats, Ints, Ternary
 from cfstream.bounds.cohort import betting
 from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Method
 from cfstream.bounds.cohort.growing import growing_limits
 from cfstream.bounds.cohort.hypergeometric import least_count
+from cfstream.bounds.cohort.slab_bets import least_of_each
 
 ROUNDING = 1e-6
 """Limits are rounded inward to whole cases only after giving this much to floating point."""
-
-_SLAB_STEP = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +39,8 @@ class Total:
 
 def total_of(cases: Cases, among: Bools, wanted: Ternary | int, method: Method) -> Total:
     """The cases `among` these groups whose label is `wanted`, which may differ by group."""
-    labels = matches(cases, wanted)
-    return _total(
-        cases, among, labels, sampled_limits(cases, among & cases.sampled, labels, method)
-    )
+    sampled = sampled_limits(cases, among & cases.sampled, wanted, method)
+    return _total(cases, among, matches(cases, wanted), sampled)
 
 
 def seen_total(cases: Cases, among: Bools, wanted: Ternary | int) -> Total:
@@ -63,13 +60,13 @@ def growing_totals(
     in_bets = np.array([inner for _, inner in sets]) & cases.sampled & (cases.size > 0)
     groups, limits = np.flatnonzero(in_bets[-1]), np.zeros((2, len(sets)))
     if len(groups):
-        first = in_bets[:, groups].argmax(axis=0)
+        first, own = in_bets[:, groups].argmax(axis=0), _by_group(cases, wanted)[groups]
         sample = betting.BettingSample.of(
-            cases, groups, labels[groups], ended=method.ended, sets=first
+            cases, groups, labels[groups], ended=method.ended, sets=first, wanted=own
         )
         miss, sides = method.delta / 2, (sample, sample.flipped())
         found = (
-            growing_limits(sample, miss)
+            growing_limits(sample, method.delta)
             if method.ended
             else [betting.fixed_list_limit(side, miss) for side in sides]
         )
@@ -83,19 +80,17 @@ def growing_totals(
 
 
 def sampled_limits(
-    cases: Cases, sampled: Bools, labels: Ternary, method: Method
+    cases: Cases, sampled: Bools, wanted: Ternary | int, method: Method
 ) -> tuple[float, float]:
-    """Limits on the total of label 1 in some sampled groups. They miss with chance δ at most."""
-    groups = (sampled & (cases.size > 0)).nonzero()[0]
-    own, kept = labels[groups], cases.limits
-    if not np.count_nonzero(own == UNKNOWN):
+    """Limits on the total of a label in some sampled groups. They miss with chance δ at most."""
+    groups, labels = (sampled & (cases.size > 0)).nonzero()[0], matches(cases, wanted)
+    if not np.count_nonzero(labels[groups] == UNKNOWN):
         return logical_range(cases, sampled, labels)
+    own, kept = _by_group(cases, wanted)[groups], cases.limits
     key = groups.tobytes(), own.tobytes(), method
     if key not in kept:
-        sample = betting.BettingSample.of(cases, groups, own, ended=method.ended)
-        ones, zeros = _least_of_each(sample, method)
-        exchanged = np.where(own == UNKNOWN, own, 1 - own).tobytes()
-        kept[key], kept[key[0], exchanged, method] = (ones, zeros), (zeros, ones)
+        ones, zeros = _least_of_each(cases, groups, labels[groups], own, method)
+        kept[key], kept[key[0], (1 - own).tobytes(), method] = (ones, zeros), (zeros, ones)
     ones, zeros = kept[key]
     return _narrowed(cases, sampled, labels, ones, zeros)
 
@@ -137,29 +132,26 @@ def _total(cases: Cases, among: Bools, labels: Ternary, sampled: tuple[float, fl
     return Total(float(size.sum()), lower, upper, estimate, unknowable, *sums)
 
 
-def _least_of_each(sample: betting.BettingSample, method: Method) -> list[float]:
+def _by_group(cases: Cases, wanted: Ternary | int) -> Ternary:
+    return np.full(len(cases.label), wanted, np.int8)
+
+
+def _least_of_each(
+    cases: Cases, groups: Ints, labels: Ternary, wanted: Ternary, method: Method
+) -> list[float]:
     """Lower limits on the totals of label 1 and of label 0."""
-    miss, masses = method.delta / 2, sample.masses
+    sample = betting.BettingSample.of(cases, groups, labels, ended=method.ended, wanted=wanted)
+    miss = method.delta / 2
     if not method.ended:
         return [float(betting.fixed_list_limit(side, miss)) for side in (sample, sample.flipped())]
-    if sample.values is None and len(masses) == 1 and sample.heavy[0] == sample.light[0]:
-        row = masses[0].tolist()
-        ones, zeros, pending = (
-            round(sum(row[columns])) for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
-        )
-        drawn = ones + zeros + pending
-        return [least_count(round(row[betting.CASES]), drawn, n, miss) for n in (ones, zeros)]
-    edges, centres = betting.slabs(masses[:, betting.CASES].sum(), _SLAB_STEP)
-    scales = betting.BET_SCALES if sample.values is None else betting.MONEY_BET_SCALES
-    values = np.tile(sample.each, (len(centres), 1))
-    bets = betting.TunedBets.of(sample, values, centres, miss, scales)
-
-    def least(side: betting.BettingSample) -> float:
-        size, limits = float(side.masses[:, betting.CASES] @ side.each), bets.limits(side)
-        possible = limits <= edges[1:] * size + ROUNDING
-        return float(np.maximum(limits, edges[:-1] * size)[possible].min(initial=size + 1))
-
-    return [least(sample), least(sample.flipped())]
+    if sample.values is not None or sample.heavy.max() != sample.light.min():
+        return least_of_each(sample, method.delta)
+    row = sample.masses.sum(axis=0).tolist()
+    ones, zeros, pending = (
+        round(sum(row[columns])) for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
+    )
+    drawn = ones + zeros + pending
+    return [least_count(round(row[betting.CASES]), drawn, n, miss) for n in (ones, zeros)]
 
 
 def _estimate(cases: Cases, count: Floats, is_one: Bools) -> float:

@@ -16,7 +16,7 @@ from cfstream.monitor.cohorts.figure_settings import FigureSettings
 from cfstream.monitor.cohorts.figures import CohortFigures, findings
 from cfstream.monitor.cohorts.groups import FieldGroups, follows_coin
 from cfstream.monitor.cohorts.money import Money, amounts_follow_coin
-from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read
+from cfstream.monitor.cohorts.reading import CohortCases, ScoreCounts, TablesToRead, read, sum_of
 from cfstream.monitor.cohorts.records import Cohort, CohortSegment
 from cfstream.monitor.counting.cohorts import tables
 from cfstream.monitor.counting.segments import WHOLE, segment_code
@@ -30,10 +30,16 @@ class FieldChecks:
     follows_coin: str | None
     """A note, if having the field at all depends on the coin."""
     failed: Mapping[int, Mismatch]
+    amounts_by_coin: tuple[tuple[int, bool], ...] = ()
+    """The segments and sides whose amounts follow the coin."""
 
-    def distrusted(self, part: TablesToRead, field: str) -> set[tuple[str, int]]:
+    def marked(self, part: TablesToRead, field: str) -> TablesToRead:
         codes = {WHOLE, *part.tables.segments(field)} if self.follows_coin else self.failed
-        return {(field, code) for code in codes}
+        amounts = {(field, *each) for each in self.amounts_by_coin}
+        return part._replace(
+            failed_segments=part.failed_segments | {(field, code) for code in codes},
+            segment_amounts_by_coin=part.segment_amounts_by_coin | amounts,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +89,19 @@ class CohortAnalysis:
             code: coin_mismatch(read(self._parts_of(field, code)).cases, self._share(most))
             for code in self._codes(field)
         }
-        return FieldChecks(None, {code: each for code, each in found.items() if each})
+        failed = {code: each for code, each in found.items() if each}
+        return FieldChecks(None, failed, tuple(self._amounts_by_coin(field, most)))
+
+    def _amounts_by_coin(self, field: str, most: int) -> Iterator[tuple[int, bool]]:
+        whole = [part.whole() for part in self.parts]
+        priced = read(whole, tables.AMOUNTS).cases
+        # Where all have an amount or none has, having one tells nothing of the coin.
+        if round(priced.count[priced.size > 0].sum()) in (0, sum_of(whole, tables.CASES)):
+            return
+        for code in sorted(self._codes(field)):
+            cases = read(self._parts_of(field, code), tables.AMOUNTS).cases
+            sides = (s for s in (True, False) if amounts_follow_coin(cases, s, self._share(most)))
+            yield from ((code, side) for side in sides)
 
     def segments(
         self,

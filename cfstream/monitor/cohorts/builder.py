@@ -299,10 +299,10 @@ class CohortBuilder:
         part = self.with_findings(number, trusted)
         if not (trusted and self._with_segments("overall")):
             return part
-        failed: set[tuple[str, int]] = set()
+        marked = part
         for field in self.source.segment_names:
-            failed |= self.field_checks(number, [part], field).distrusted(part, field)
-        return part._replace(failed_segments=frozenset(failed))
+            marked = self.field_checks(number, [part], field).marked(marked, field)
+        return marked
 
     def _times(self, number: int) -> tuple[float, float]:
         return self._calendar.start(number), self._calendar.start(number + 1)

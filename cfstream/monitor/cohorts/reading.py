@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.bounds.cohort.cases import NO_COIN, UNKNOWN, Cases, Strata
-from cfstream.monitor.counting.cohorts import axes, tables
+from cfstream.monitor.counting.cohorts import amounts, axes, tables
 from cfstream.monitor.counting.cohorts.kinds import (
     ACCEPTED_SIDE,
     MEANING,
@@ -37,6 +37,8 @@ class TablesToRead(NamedTuple):
     """The field and code of those whose coins are ignored although the whole's are not."""
     chosen_by_coin: frozenset[tuple[str, bool]] = frozenset()
     """A family and a side of the threshold, where the coin decided which cases the family has."""
+    segment_amounts_by_coin: frozenset[tuple[str, int, bool]] = frozenset()
+    """The field, code and side where it did so for the amounts of one segment."""
 
     def whole(self) -> "TablesToRead":
         return self._replace(tables=self.tables.whole())
@@ -44,7 +46,9 @@ class TablesToRead(NamedTuple):
     def segment(self, field: str, code: int | None, *, trusted: bool) -> "TablesToRead":
         trusted = trusted and self.trusted and (field, code) not in self.failed_segments
         own = self.tables.segment(field, code)
-        return TablesToRead(own, self.declared, trusted, chosen_by_coin=self.chosen_by_coin)
+        sides = (s for s in (True, False) if (field, code, s) in self.segment_amounts_by_coin)
+        chosen = self.chosen_by_coin | {(tables.AMOUNTS, side) for side in sides}
+        return TablesToRead(own, self.declared, trusted, chosen_by_coin=chosen)
 
 
 class ScoreCounts(NamedTuple):
@@ -97,13 +101,14 @@ class _Groups(NamedTuple):
     """In whole UNITs, unless the cases have been split by amount."""
     value: Floats
     doubling: Floats
+    split_ratio: Floats
     score_sums: Floats
     keys: Ints
     meaning: NDArray[np.void]
     trusted: Bools
 
 
-_NO_GROUPS = _Groups._make(np.empty(0, kind) for kind in (*["f8"] * 9, "i8", MEANING, np.bool_))
+_NO_GROUPS = _Groups._make(np.empty(0, kind) for kind in (*["f8"] * 10, "i8", MEANING, np.bool_))
 _OF_AMOUNTS = tables.AMOUNTS, tables.CHALLENGER_AMOUNTS
 
 
@@ -134,6 +139,7 @@ def read(parts: Sequence[TablesToRead], family: str = tables.ALL) -> CohortCases
         label=meaning["label"].copy(),
         unknowable=meaning["lost"] | (unseen & (meaning["label"] == UNKNOWN) & ~meaning["pending"]),
         value=groups.value if family in _OF_AMOUNTS else None,
+        split_ratio=float(groups.split_ratio.max(initial=1)),
     )
     by_champion = None
     if family == tables.CHALLENGER:
@@ -203,6 +209,7 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
         beside(tables.LIGHT_SHARES),
         np.ones(len(keys)),
         np.ones(len(keys)),
+        np.ones(len(keys)),
         beside(tables.SCORES),
         keys,
         meaning_of(part, keys),
@@ -210,9 +217,9 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
     )
     if name.family not in _OF_AMOUNTS:
         return groups
-    # Each case is split between the two ends of its doubling, which keeps every total.
-    start, (low, high) = ((1 << upper) >> 1).astype(np.float64), map(beside, tables.EXCESS)
-    above = (low + high * 2.0**tables.LOW_BITS) / np.maximum(start, 1)
+    # Each case is split between the two ends of its amount's range, which keeps every total.
+    (start, width), (low, high) = amounts.limits_of(upper), map(beside, tables.EXCESS)
+    above = (low + high * 2.0**tables.LOW_BITS) / width
     cases, light_above = np.concatenate([groups.cases - above, above]), beside(tables.LIGHT_EXCESS)
     light = np.concatenate([groups.light - light_above, light_above])
     kept = (cases > 0).nonzero()[0]
@@ -220,8 +227,9 @@ def _groups(part: TablesToRead, name: TableName) -> _Groups:
     return _Groups._make(column.take(of) for column in groups)._replace(
         cases=cases[kept],
         light=light[kept].clip(0, cases[kept] * axes.UNIT),
-        value=start[of] * (1 + is_above) / tables.MILLIONTHS,
-        doubling=start[of] / tables.MILLIONTHS,
+        value=(start[of] + width[of] * is_above) / tables.MILLIONTHS,
+        doubling=amounts.limits_of(amounts.doublings_of(upper[of]))[0] / tables.MILLIONTHS,
+        split_ratio=amounts.greatest_ratios(upper[of]),
     )
 
 

@@ -55,6 +55,8 @@ class Gauge:
     """What the monitor's score cells add to the half-width, by hiding their cases' order."""
     own: Bools | None = None
     """For a gap, the rows of the group that is compared with the rest."""
+    of_segment: bool = False
+    """A segment's amounts are kept by whole doublings, and apart from their scores."""
 
     @property
     def in_money(self) -> bool:
@@ -139,13 +141,16 @@ class Gauge:
 
     def _cases(self, chances: Floats, draw: Draw) -> tuple[Cases, Ints]:
         """With each group's row."""
-        rows, value = self.population, None
-        counts = np.stack(draw) if self.in_money else (draw.low + draw.high)[None]
+        rows, value, (low, high) = self.population, None, draw
+        counts = (low + high)[None]
         if self.in_money:
-            counts = counts * ~np.isnan(rows.doubling)[:, None]
+            # Where amounts are spread over a doubling, half of them count at its middle.
+            inner = np.minimum((low + high) / 4, np.minimum(low, high)) * (not self.of_segment)
+            counts = np.stack([low - inner, 2 * inner, high - inner])
+            counts *= ~np.isnan(rows.doubling)[:, None]
         end, row, kind = np.nonzero(counts)
         if self.in_money:
-            value = rows.doubling[row] * (1 + end)
+            value = rows.doubling[row] * (1 + end / 2)
         chance, count = chances[row], counts[end, row, kind]
         strata, light = axes.strata_of(chance)
         has_coin = (strata != axes.NO_CHANCE) & (strata != axes.CERTAIN)
@@ -169,8 +174,12 @@ class Gauge:
             label=np.array([bad, 1 - bad, UNKNOWN, UNKNOWN], np.int8)[kind],
             unknowable=(kind == 2) | (strata == axes.NO_CHANCE),
             value=value,
+            split_ratio=1.0 if value is None else 2.0 if self.of_segment else 1.5,
         )
-        return self._in_cells(cases, rows.score[row]), row
+        scores = rows.score[row]
+        if self.in_money and self.of_segment:
+            scores = np.zeros(len(row))
+        return self._in_cells(cases, scores), row
 
     def _in_cells(self, cases: Cases, facing: Floats) -> Cases:
         scores, cell = np.unique(facing_scores(facing, self.settings.accept), return_inverse=True)

@@ -250,9 +250,9 @@ class Situation:
             place = len(history.source.counts.tables) if history.source.counts else 0
             delta /= (place + 1) * (place + 2)
         ended = target.over == 1 and not (target.all_cohorts or monitor.reactive)
-        return Gauge(
-            name, rows, monitor, Method(delta, ended), self.prices, cut, self._blur(whole), own
-        )
+        method, blur = Method(delta, ended), self._blur(whole)
+        of_segment = monitor.segment_of(target) is not None
+        return Gauge(name, rows, monitor, method, self.prices, cut, blur, own, of_segment)
 
     def _both_groups(
         self, segment: tuple[str, str], grid: Zones, per_case: float, rng: np.random.Generator

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 from cfstream.bounds.cohort import betting
-from cfstream.bounds.cohort.growing import best_shifts, growing_limits
+from cfstream.bounds.cohort.growing import growing_limits
 from cfstream.bounds.cohort.hypergeometric import least_count
+from cfstream.bounds.cohort.slab_bets import best_steps
 
 COINS = 5
 chances = st.lists(st.floats(0.01, 0.99), min_size=COINS, max_size=COINS).map(np.array)
@@ -91,7 +92,8 @@ def test_the_fixed_list_misses_no_more_than_it_may_at_any_look(ones):
 @given(chances, values, labels, st.floats(0.001, 1), st.floats(0, 1))
 def test_the_best_shifts_keep_the_mean_at_one_and_grow_no_slower(chance, value, label, bet, m):
     weight, stakes = 1 / chance, bet * np.abs(value)
-    best, plain = (betting.terms(stakes, m, weight, weight, s) for s in (best_shifts, None))
+    best = betting.terms_of(best_steps(stakes, m, weight), weight, weight)
+    plain = betting.terms(stakes, m, weight, weight)
     mean = sum(
         odds * np.exp((masses(coins, label) * best).sum() - stakes @ label)
         for coins, odds in outcomes(chance)
@@ -99,6 +101,15 @@ def test_the_best_shifts_keep_the_mean_at_one_and_grow_no_slower(chance, value, 
     assert mean == pytest.approx(1, rel=1e-9)
     expected = m * masses(chance, np.ones(COINS)) + (1 - m) * masses(chance, np.zeros(COINS))
     assert ((expected * (best - plain)).sum(axis=1) >= -1e-9).all()
+
+
+@given(st.floats(1e-10, 0.9999), st.floats(1e-9, 1 - 1e-9))
+def test_both_best_steps_grow_with_the_stake(chance, centre):
+    stakes = np.geomspace(1e-12, 1e6, 400)
+    _, zero, one = best_steps(stakes, centre, 1 / chance)
+    assert (zero <= 0).all() and (one >= 0).all() and (zero > np.log1p(-chance)).all()
+    assert (np.diff(zero) <= 1e-7 * -zero[1:]).all()
+    assert (np.diff(one) >= -1e-7 * stakes[1:]).all()
 
 
 @pytest.mark.slow
@@ -111,7 +122,7 @@ def test_growing_limits_miss_no_more_than_they_may_and_do_narrow(seed):
     for coins, odds in outcomes(chance):
         sets = np.tri(9)[:, :, None] * masses(coins, label)
         sets[..., betting.WEIGHT] = np.tri(9) / chance
-        found = growing_limits(betting.BettingSample(sets, 1 / chance, 1 / chance, value), miss)
+        found = growing_limits(betting.BettingSample(sets, 1 / chance, 1 / chance, value), 2 * miss)
         missed += odds * (np.array(found) > np.array(truths) + 1e-9).any()
         narrowed += odds * (sum(found)[-1] > value @ coins)
     assert missed <= 2 * miss and narrowed > 0.2

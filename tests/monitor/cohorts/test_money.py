@@ -6,10 +6,19 @@ from functools import cache
 import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import binom
 
 from cfstream import CfstreamError, Monitor
 from cfstream.events.batch import Categories
+from cfstream.monitor.counting.cohorts import tables
+from cfstream.monitor.counting.cohorts.amounts import (
+    GREATEST_AMOUNT,
+    Amounts,
+    greatest_ratios,
+    limits_of,
+)
 from cfstream.monitor.engine import Engine
 from tests.monitor.cohorts import test_coverage as coverage
 from tests.support.cases import engine_of, restored, spec_of
@@ -262,6 +271,24 @@ def test_amounts_that_follow_the_coin_are_not_used_in_a_segment_too_small_to_sho
         assert few.figures["bad_amount_declined"] is None and few.figures["bad_amount_accepted"]
 
 
+@pytest.mark.slow
+def test_amounts_that_followed_the_coin_in_one_segment_are_not_used_in_its_spans():
+    target = {"figure": "bad_amount_declined", "at_most": 1, "segment": "few", "over": 2}
+    engine = engine_of(cohort="day", segment_by="group", target=[target])
+    for day, few in enumerate((300, 8000)):
+        book, is_few = with_money(lender(16_000, 0.2)), np.arange(16_000) < few
+        batch = book.logged(book.toss(np.random.default_rng(day)), day)
+        amount = np.where((batch.label == -1) & is_few & (day == 0), np.nan, batch.amount)
+        groups = Categories.of(np.where(is_few, "few", "many").tolist())
+        engine.ingest(replace(batch, amount=amount, attributes={"group": groups}))
+    found = cohorts_of(engine)
+    assert [
+        [segment.figures["bad_amount_declined"] is None for segment in each.segments]
+        for each in (*found.cohorts, found.overall)
+    ] == [[True, False], [False, False], [True, False]]
+    assert found.cohorts[1].targets[0].value is None
+
+
 def test_a_challenger_is_read_and_kept_only_if_it_is_asked_for():
     event = {"id": 1, "score": 0.9, "challenger": 0.2}
     plain, asking = Monitor(threshold=0.5), Monitor(threshold=0.5, **RIVAL)
@@ -308,3 +335,45 @@ def test_order_restarts_and_workers_change_no_bit_and_segments_add_up():
 def test_settings_that_make_no_sense_are_refused(settings, words):
     with pytest.raises(CfstreamError, match=words):
         Monitor(threshold=0.5, **settings)
+
+
+def test_state_that_has_whole_doublings_opens_and_is_counted_again_by_halves():
+    book, settings = with_money(), PRICES | {"cohort": "day"}
+    batch = book.logged(book.toss(np.random.default_rng(0)))
+    engine, fresh = engine_of(**settings), engine_of(**settings)
+    (state,) = engine._states.values()
+    counts = state.counts.cohorts
+    counts.layout = msgspec.structs.replace(counts.layout, halved=False)
+    engine.ingest(batch)
+    fresh.ingest(batch)
+    rough, fine = (cohorts_of(e).cohorts[0].figures["bad_amount_declined"] for e in (engine, fresh))
+    assert rough.estimate == pytest.approx(fine.estimate, rel=1e-9)
+    assert rough.upper - rough.lower > fine.upper - fine.lower
+    assert cohorts_of(restored(engine)) == cohorts_of(fresh)
+
+
+@given(st.lists(st.floats(0, GREATEST_AMOUNT) | st.floats(0, 1e-4), min_size=1), st.booleans())
+def test_an_amount_is_its_ranges_start_and_an_excess_within_the_width(values, halved):
+    found = Amounts.of(np.array(values), None, halved=halved)
+    (start, width), (low, high) = limits_of(found.ranges), map(found.sums.get, tables.EXCESS)
+    excess = low + (high << tables.LOW_BITS)
+    assert (start + excess) / 1e6 == pytest.approx(values, abs=6e-7, rel=1e-15)
+    assert ((excess >= 0) & (excess < width)).all()
+    assert (start + width <= start * greatest_ratios(found.ranges))[excess > 0].all()
+
+
+@pytest.mark.slow
+def test_scores_narrow_a_sum_where_they_tell_the_label_and_cost_little_where_they_do_not():
+    book = with_money(lender(6000, threshold=1), sigma=0.5)
+
+    def width(score):
+        own, rng = replace(book, score=score, threshold=1000), np.random.default_rng(0)
+        engine = engine_of(cohort="day", threshold=1000)
+        for day in range(10):
+            engine.ingest(own.logged(own.toss(rng), day))
+        figures = [each.figures["bad_amount_declined"] for each in cohorts_of(engine).cohorts]
+        return np.mean([figure.upper - figure.lower for figure in figures])
+
+    points = width(book.score * 1000)
+    assert width(book.score) < 0.95 * points
+    assert width(np.random.default_rng(1).permutation(book.score)) < 1.1 * points

@@ -8,7 +8,7 @@ import msgspec
 
 from cfstream.bounds.cohort.cases import Method
 from cfstream.bounds.cohort.coin import coin_mismatch
-from cfstream.monitor.cohorts.analysis import FieldChecks, checked
+from cfstream.monitor.cohorts.analysis import checked
 from cfstream.monitor.cohorts.builder import CohortBuilder, summed_parts
 from cfstream.monitor.cohorts.figures import case_counts
 from cfstream.monitor.cohorts.reading import TablesToRead, read, sum_of, versions_of
@@ -137,13 +137,13 @@ class TargetJudge:
             self._cohorts.field_checks(n, [part], field)
             for n, part in zip(span, parts, strict=True)
         ]
-        parts = [_with_failures(p, field, checks) for p, checks in zip(parts, each, strict=True)]
+        parts = [checks.marked(p, field) for p, checks in zip(parts, each, strict=True)]
         checks = (
             each[0] if len(span) == 1 else self._cohorts.field_checks((place, target), parts, field)
         )
         if checks.follows_coin:
             return None
-        return summed_parts([_with_failures(part, field, checks) for part in parts])
+        return summed_parts([checks.marked(part, field) for part in parts])
 
     def _is_trusted(self, number: int) -> bool:
         part = self._part(number)
@@ -152,7 +152,3 @@ class TargetJudge:
             (part.tables.digest, part.declared),
             lambda: coin_mismatch(read([part.whole()]).cases, self._cohorts.false_alarm) is None,
         )
-
-
-def _with_failures(part: TablesToRead, field: str, checks: FieldChecks) -> TablesToRead:
-    return part._replace(failed_segments=part.failed_segments | checks.distrusted(part, field))

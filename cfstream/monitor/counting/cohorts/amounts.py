@@ -1,7 +1,8 @@
-"""Amounts as whole numbers: each is the start of a doubling, and an excess over that."""
+"""Amounts as whole numbers: each is the start of a range, and an excess over that."""
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from typing import Final
 
 import numpy as np
@@ -11,6 +12,9 @@ from cfstream.monitor.counting.cohorts import tables
 
 GREATEST_AMOUNT: Final = 4e12
 """Its millionths fit in 62 bits."""
+_HALVED = 64
+"""A range below this is a doubling, by its number of bits. Then come their halves, in pairs."""
+RANGES: Final = np.arange(3 * _HALVED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,22 +22,44 @@ class Amounts:
     usable: Bools
     unusable: Bools
     """Negative or too large. A missing one is neither."""
-    doubling: Ints
-    """Its millionths' number of bits."""
+    ranges: Ints
     sums: dict[str, Ints]
 
     @classmethod
-    def of(cls, amounts: Floats, light: Ints | None) -> "Amounts":
+    def of(cls, amounts: Floats, light: Ints | None, *, halved: bool) -> "Amounts":
         (usable, units), is_given = _millionths(amounts), ~np.isnan(amounts)
-        doubling = np.frexp(units)[1].astype(np.int64)
-        doubling -= units < (1 << doubling) >> 1
-        start = (1 << doubling) >> 1
-        sums = dict(zip(tables.EXCESS, halves(units - start), strict=True))
+        ranges = np.frexp(units)[1].astype(np.int64)
+        ranges -= units < (1 << ranges) >> 1
+        if halved:
+            ranges = _HALVED + 2 * ranges + (units >> np.maximum(ranges - 2, 0) == 3)
+        start, width = limits_of(ranges)
+        excess = units - start
+        sums = dict(zip(tables.EXCESS, halves(excess), strict=True))
         if light is not None:
-            sums[tables.LIGHT_EXCESS] = np.rint(
-                light * ((units - start) / np.maximum(start, 1))
-            ).astype(np.int64)
-        return cls(usable, is_given & ~usable, doubling, sums)
+            sums[tables.LIGHT_EXCESS] = np.rint(light * (excess / width)).astype(np.int64)
+        return cls(usable, is_given & ~usable, ranges, sums)
+
+
+def limits_of(ranges: Ints) -> tuple[Ints, Ints]:
+    """The start and the width of each, in millionths."""
+    starts, widths = _limits()
+    return starts.take(ranges), widths.take(ranges)
+
+
+def doublings_of(ranges: Ints) -> Ints:
+    return np.where(ranges < _HALVED, ranges, (ranges - _HALVED) // 2)
+
+
+def greatest_ratios(ranges: Ints) -> Floats:
+    """Of the end to the start. A range of one millionth is left aside, since it has no excess."""
+    return np.where(ranges < _HALVED, 2.0, 1.5)
+
+
+@cache
+def _limits() -> tuple[Ints, Ints]:
+    starts = np.r_[0, 1 << np.arange(_HALVED - 1)][doublings_of(RANGES)]
+    widths = np.maximum(starts >> (RANGES >= _HALVED), 1)
+    return starts + widths * (RANGES >= _HALVED) * (RANGES % 2), widths
 
 
 class LossCell(IntEnum):

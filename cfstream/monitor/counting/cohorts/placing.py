@@ -9,7 +9,7 @@ import numpy as np
 
 from cfstream.arrays import Bools, Floats, Ints
 from cfstream.monitor.counting.cohorts import ages, axes, tables
-from cfstream.monitor.counting.cohorts.amounts import Amounts, halves, losses_of
+from cfstream.monitor.counting.cohorts.amounts import RANGES, Amounts, halves, losses_of
 from cfstream.monitor.counting.cohorts.kinds import (
     ACCEPTED_SIDE,
     kinds_of,
@@ -30,7 +30,6 @@ _WITHIN_SEGMENT = (1 << SEGMENT_SHIFT) - 1
 _BY_CELL = -1 << CELL_SHIFT
 _CELL = _BY_CELL & _WITHIN_SEGMENT
 _BY_STRATUM = ~_WITHIN_SEGMENT | axes.CERTAIN << tables.STRATUM_SHIFT
-_DOUBLINGS = np.arange(64)
 
 
 class CohortLayout(msgspec.Struct, frozen=True):
@@ -42,6 +41,8 @@ class CohortLayout(msgspec.Struct, frozen=True):
     challenger: tuple[float, ...] | None = None
     """Its threshold, if that is off the grid. None if no challenger is asked for."""
     review: tuple[float, float] | None = None
+    halved: bool = False
+    """A whole cohort's amounts are counted by half doublings, and not by whole ones."""
 
     @classmethod
     def of(cls, settings: Settings) -> "CohortLayout | None":
@@ -50,9 +51,8 @@ class CohortLayout(msgspec.Struct, frozen=True):
         cut = settings.challenger_threshold
         challenger = None if cut is None else axes.off_grid(() if isinstance(cut, str) else (cut,))
         audits = settings.kind.is_self_selected
-        return cls(
-            calendar, axes.off_grid(settings.bands), audits, challenger, settings.review_band
-        )
+        bands = axes.off_grid(settings.bands)
+        return cls(calendar, bands, audits, challenger, settings.review_band, halved=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +163,9 @@ class Placed:
         sums = dict(light)
         if not self.labelling:
             sums[tables.SCORES] = (self.scores.clip(0, 1) * axes.UNIT + 0.5).astype(np.int64)
-        money = Amounts.of(self.rows["amount"], self.light) if "amount" in fields else None
+        money = None
+        if "amount" in fields:
+            money = Amounts.of(self.rows["amount"], self.light, halved=self.layout.halved)
         if money is not None and money.unusable.any():
             sums[tables.UNUSABLE_AMOUNTS] = money.unusable.astype(np.int64)
         yield _Filing(name, None, axes.score_points(cuts.all, fine=True).cells(self.scores), sums)
@@ -174,18 +176,19 @@ class Placed:
         if money is not None:
             of_amounts = name._replace(family=tables.AMOUNTS)
             yield _Filing(
-                of_amounts, money.usable, coarse, light | money.sums, money.doubling, _DOUBLINGS
+                of_amounts, money.usable, coarse, light | money.sums, money.ranges, RANGES
             )
+        rough = None
+        if money is not None and by_field:
+            rough = Amounts.of(self.rows["amount"], self.light, halved=False)
         for segments, own in by_field:
             positions, codes = segments.positions(own)
             listed, by_segment = codes[positions] == own, name._replace(field=segments.field)
             yield _Filing(by_segment, listed, coarse, sums, positions, codes)
-            if money is not None:
+            if rough is not None:
                 by_segment = by_segment._replace(family=tables.AMOUNTS)
-                taken = listed & money.usable
-                yield _Filing(
-                    by_segment, taken, money.doubling, light | money.sums, positions, codes
-                )
+                taken = listed & rough.usable
+                yield _Filing(by_segment, taken, rough.ranges, light | rough.sums, positions, codes)
         if self.layout.challenger is not None and "challenger" in fields:
             name = name._replace(cuts=Cuts(cuts.policy, self.layout.challenger))
             points, scored = (
@@ -199,7 +202,7 @@ class Placed:
             )
             if money is not None:
                 name, taken = name._replace(family=tables.CHALLENGER_AMOUNTS), scored & money.usable
-                yield _Filing(name, taken, cells, light | money.sums, money.doubling, _DOUBLINGS)
+                yield _Filing(name, taken, cells, light | money.sums, money.ranges, RANGES)
 
     def _entries(
         self, filing: _Filing, which: Ints | slice

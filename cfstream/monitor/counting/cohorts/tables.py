@@ -4,8 +4,8 @@ A key holds, from its high bits down, a segment's code, a score cell, a stratum 
 leaves at zero the parts that it does not need.
 
 The tables of a family share their keys. Those of a whole cohort have no segment, and hold in its
-place an amount's doubling or, beside a challenger's cell, the score's. A segment's amounts have
-their doubling in place of the cell. The ages have the decision's day and the slot of ages.py.
+place an amount's range or, beside a challenger's cell, the score's. A segment's amounts have
+their range in place of the cell. The ages have the decision's day and the slot of ages.py.
 """
 
 import zlib
@@ -45,9 +45,9 @@ SCORES: Final = "scores"
 UNUSABLE_AMOUNTS: Final = "unusable"
 """The cases whose amount is negative or too large."""
 EXCESS: Final = ("excess low", "excess high")
-"""The low and the high bits of the amounts' millionths above their doubling's start."""
+"""The low and the high bits of the amounts' millionths above their range's start."""
 LIGHT_EXCESS: Final = "light excess"
-"""The sum of the light share times the excess, as a share of the doubling."""
+"""The sum of the light share times the excess, as a share of the range."""
 LOST: Final = ("lost low", "lost high")
 LENT: Final = ("lent low", "lent high")
 """The low and the high bits of the millionths of the bad cases' losses, and of their amounts."""

@@ -1,0 +1,117 @@
+"""An ended cohort's bets, on a few sorts of like cases, where every outcome has an exact chance."""
+
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from cfstream.bounds.cohort import betting
+from cfstream.bounds.cohort.slab_bets import SlabBets, least_of_each
+
+
+class Sort(NamedTuple):
+    """Like cases, with the share of each that counts at the upper value and the light weight."""
+
+    cases: int
+    value: float
+    heavy: float
+    light: float
+    upper: float = 0.0
+    lighter: float = 0.0
+    lean: float = 0.0
+
+    @property
+    def chance(self):
+        return 1 / (self.heavy + self.lighter * (self.light - self.heavy))
+
+    @property
+    def amount(self):
+        return self.value * (1 + self.upper / 2)
+
+    def masses(self, zeros, ones):
+        """Its two rows, when so many of each label were explored."""
+        drawn = np.outer([1 - self.lighter, self.lighter], [zeros, ones, 0]).ravel()
+        return np.outer(
+            [1 - self.upper, self.upper], [self.cases, self.cases / self.chance, *drawn]
+        )
+
+
+def sample_of(sorts, drawn):
+    masses = np.concatenate([sort.masses(*own) for sort, own in zip(sorts, drawn, strict=True)])
+    rows = [(s.heavy, s.light, s.value * times, s.lean) for s in sorts for times in (1, 1.5)]
+    used = masses[:, betting.CASES] > 0
+    return betting.BettingSample(masses[used], *np.array(rows)[used].T, split_ratio=1.5)
+
+
+def random_sorts(rng):
+    def one():
+        heavy = rng.choice([1.3, 2, 5, 10, 50])
+        light = max(heavy / rng.choice([1, 1.5]), 1)
+        shares = rng.uniform(0, 0.9, 2) * (rng.random(2) < 0.7)
+        cases = int(rng.choice([3, 30, 300, 3000]))
+        value = rng.lognormal(0, 1) / cases**0.5
+        return Sort(cases, value, heavy, light, *shares, rng.choice([-0.8, 0, 0.8]))
+
+    return [one() for _ in range(rng.integers(1, 3))]
+
+
+def likely(cases, chance):
+    """The numbers that may be explored, but for a chance of 1e-9, and the chance of each."""
+    drawn = np.arange(binom.ppf(1e-9, cases, chance), binom.isf(1e-9, cases, chance) + 1)
+    return drawn, binom.pmf(drawn, cases, chance)
+
+
+def wealth_by_outcome(sorts, ones, bets, slab):
+    """ln M on a fine grid, rounded up, with each value's chance."""
+    table, nothing = bets.terms(np.ones(1))[slab, 0], [(0, 0)] * len(sorts)
+    start = (sample_of(sorts, nothing).masses * table).sum()
+    spreads, least = [], start - bets.bets[slab] * sum(np.multiply(ones, [s.amount for s in sorts]))
+    for (at, sort), label in product(enumerate(sorts), (0, 1)):
+        one_more = [*nothing[:at], (1 - label, label), *nothing[at + 1 :]]
+        reward = (sample_of(sorts, one_more).masses * table).sum() - start
+        drawn, odds = likely(ones[at] if label else sort.cases - ones[at], sort.chance)
+        places = np.ceil(drawn * reward / 0.005).astype(int)
+        spreads.append(np.bincount(places - places.min(), odds))
+        least += 0.005 * places.min()
+    odds = reduce(np.convolve, spreads)
+    return least + 0.005 * np.arange(len(odds)), odds
+
+
+@pytest.mark.slow
+def test_the_wealth_reaches_any_goal_no_more_often_than_the_spare_share_allows():
+    rng, shares, used = np.random.default_rng(0), [], []
+    for _ in range(400):
+        sorts = random_sorts(rng)
+        rate = rng.choice([0.01, 0.1, 0.5, 0.9, 0.99])
+        ones = [rng.binomial(s.cases, rng.choice([rate, rate, rate, 0, 1])) for s in sorts]
+        bets, _ = SlabBets.for_each_label(sample_of(sorts, [(0, 0)] * len(sorts)), 0.05)
+        total = np.dot(ones, [sort.amount for sort in sorts])
+        slab = np.clip(bets.edges.searchsorted(total) - 1, 0, len(bets.bets) - 1)
+        wealth, odds = wealth_by_outcome(sorts, ones, bets, slab)
+        near = (wealth > -5) & (wealth < 12)
+        # Each of at most four parts was rounded up by less than one step.
+        tails = np.cumsum(odds[::-1])[::-1][near] * np.exp(wealth[near] - 0.02)
+        shares.append(bets.spare_shares(np.array([slab]))[0])
+        used.append(tails.max(initial=0) / shares[-1])
+    assert 0.9 < max(used) <= 1
+    assert min(shares) < 0.2 and (np.array(shares) < 0.8).sum() > 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ones", [(0, 2), (3, 0), (6, 20), (1, 36), (6, 0), (3, 18)], ids=str)
+def test_the_limits_miss_no_more_than_delta(ones):
+    sorts, delta = [Sort(6, 4.0, 2, 2, 0.5), Sort(36, 1.0, 5, 10 / 3, 0.3, 0.5, 0.8)], 0.2
+    sizes = [n for sort, k in zip(sorts, ones, strict=True) for n in (sort.cases - k, k)]
+    truth = np.array([sizes[1::2], sizes[::2]]) @ [sort.amount for sort in sorts]
+    chances, missed, narrowed = np.repeat([sort.chance for sort in sorts], 2), 0.0, 0.0
+    for drawn in product(*(range(n + 1) for n in sizes)):
+        if (odds := binom.pmf(drawn, sizes, chances).prod()) < 1e-4:
+            missed += odds
+            continue
+        limits = least_of_each(sample_of(sorts, np.reshape(drawn, (2, 2))), delta)
+        missed += odds * (limits > truth + 1e-9).any()
+        narrowed += odds * (sum(limits) > truth.sum() / 2)
+    assert missed <= delta and narrowed > 0.3
