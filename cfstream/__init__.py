@@ -27,23 +27,14 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command line starts quickly and the serving side stays light.
-_HOMES = {
-    "CfstreamError": "errors",
-    "CohortReport": "monitor.cohorts.records",
-    "Decision": "policy",
-    "Monitor": "api",
-    "MonitorReport": "snapshot",
-    "Policy": "policy",
-    "Snapshot": "snapshot",
-    "Tier": "policy",
-    "cohorts": "api",
-}
+_HOMES = ("errors", "policy", "snapshot", "monitor.cohorts.records", "api")  # The lightest first.
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"{__name__}.{home}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ from cfstream.monitor.state import saved
 from cfstream.policy import Policy, PolicyRecord
 from cfstream.publish.cohorts.notebook import CohortTable
 from cfstream.snapshot import MonitorReport, Snapshot
-from cfstream.stream.baseline import frame_baseline, read_baseline
+from cfstream.stream.baseline import read_baseline
 from cfstream.stream.decoding.columnar.frames import is_frame
 from cfstream.stream.feed import Feed
 from cfstream.stream.formats import InputFormat
@@ -135,11 +135,8 @@ class Monitor:
         ('2026-03', 1.0)
         """
         self._advance(as_of)
-        require_amounts(self._engine.cohort_sources())
-        limits = (None if limit is None else str(limit) for limit in (first, last))
-        report = self._cohorts.report(
-            self._engine.cohort_sources(), Selection(next(limits), next(limits))
-        )
+        require_amounts(sources := self._engine.cohort_sources())
+        report = self._cohorts.report(sources, Selection(*_as_text(first, last)))
         return CohortTable(**msgspec.structs.asdict(report))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -226,7 +223,7 @@ def cohorts(
     [0.5]
     """
     monitor = Monitor(policy, **settings)
-    limits = [None if limit is None else str(limit) for limit in (first, last)]
+    limits = _as_text(first, last)
     monitor._engine.limit_cases(*limits)
     monitor._engine.keep_cohorts_only()
     problems = monitor._take(decisions, "decisions")
@@ -243,6 +240,10 @@ def cohorts(
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return table
+
+
+def _as_text(first: object, last: object) -> tuple[str | None, str | None]:
+    return None if first is None else str(first), None if last is None else str(last)
 
 
 def _warn_of(problems: Sequence[str]) -> None:
@@ -285,9 +286,6 @@ def _spec(
     settings = convert(as_toml(given), Settings, "Monitor", Path(), also=_INPUT_KEYS)
     if baseline is None:
         return MonitorSpec(settings)
-    attributes = settings.segment_fields
-    if isinstance(baseline, str | os.PathLike):
-        return MonitorSpec(settings, read_baseline(baseline, input_format, attributes))
-    if is_frame(baseline):
-        return MonitorSpec(settings, frame_baseline(baseline, input_format, attributes))
+    if isinstance(baseline, str | os.PathLike) or is_frame(baseline):
+        return MonitorSpec(settings, read_baseline(baseline, input_format, settings.segment_fields))
     return MonitorSpec(settings, Baseline.of(cast(Any, baseline)))

@@ -48,12 +48,13 @@ def convert(
         except RuntimeError:
             return folder / value
 
+    place += ": " * bool(place)
     for problem in _problems(table, inspect.type_info(kind), "", also):
-        raise CfstreamError(f"{place}: {problem}")
+        raise CfstreamError(place + problem)
     try:
         return msgspec.convert(_as_written(table), kind, dec_hook=resolve, strict=strict)
     except msgspec.ValidationError as error:
-        raise CfstreamError(f"{place}: {_in_plain_words(str(error))}") from None
+        raise CfstreamError(place + _in_plain_words(str(error))) from None
 
 
 def as_toml(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 
 DAY = 86_400
 UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": 3_600, "m": 60, "s": 1}
@@ -30,6 +30,11 @@ def parse_duration(text: str) -> float:
     if seconds > _LONGEST:
         raise CfstreamError(f'"{text}" is longer than 100 years')
     return seconds
+
+
+def duration_of(key: str, text: str) -> float:
+    with placed(key):
+        return parse_duration(text)
 
 
 def parse_moment(text: str) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from cfstream.cli.flags import config_option
 from cfstream.config import load_config
 from cfstream.daemon.diagnosis import diagnose
 from cfstream.stream.decoding.table import escaped
@@ -13,9 +14,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 @click.command("check")
-@click.option(
-    "--config", required=True, type=click.Path(path_type=Path), help="The TOML config file."
-)
+@config_option
 @click.option(
     "--timeout",
     type=click.IntRange(1, 3600),

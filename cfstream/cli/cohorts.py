@@ -6,10 +6,11 @@ import click
 from msgspec.structs import replace
 from rich.console import Console
 
-from cfstream.cli.inputs import Inputs, in_words
+from cfstream.cli.inputs import in_words
 from cfstream.cli.options import Setup, monitor_options, require_a_target
+from cfstream.cli.progress import warn
 from cfstream.cli.replay import FAILED_ON_STATUS
-from cfstream.cli.replaying import as_of_option, replay_files, saved_engine
+from cfstream.cli.replaying import replay_files, saved_engine
 from cfstream.errors import CfstreamError
 from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
@@ -19,6 +20,7 @@ from cfstream.monitor.setup.calendar import UNDATED, Span
 from cfstream.publish.cohorts import wording
 from cfstream.publish.cohorts.csv_rows import render_csv
 from cfstream.publish.cohorts.terminal import print_cohorts
+from cfstream.publish.wording import with_label_words
 
 _EXAMPLES = """\b
 Examples:
@@ -29,7 +31,6 @@ Examples:
 
 
 @click.command("cohorts", epilog=_EXAMPLES)
-@click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--show", metavar="COHORT", help="Print this cohort, or overall, in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not the report.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a row for each figure.")
@@ -39,16 +40,12 @@ Examples:
     type=click.Choice(["breached", "blocked"]),
     help="Exit with 3 if a target has this status in a cohort. Repeat for more.",
 )
-@as_of_option
 @monitor_options
 def command(
-    *,
-    files: Inputs,
     show: str | None,
     as_json: bool,
     as_csv: bool,
     fail_on: tuple[str, ...],
-    as_of: float | None,
     setup: Setup,
 ) -> None:
     """Report what happened to each month's cases. The figures hold under drift.
@@ -64,13 +61,11 @@ def command(
     _check_settings(setup, first, last)
     if fail_on:
         require_a_target(setup)
-    if files:
-        engine = replay_files(setup, files, as_of, cohorts_only=True)
+    if setup.files:
+        engine = replay_files(setup, cohorts_only=True)
     else:
-        engine = saved_engine(setup, as_of, "ask the publishing worker for /api/v1/cohorts")
-    wanted = {monitor.settings.name for monitor in setup.monitors}
-    sources = [source for source in engine.cohort_sources() if source.settings.name in wanted]
-    require_amounts(sources)
+        engine = saved_engine(setup, "ask the publishing worker for /api/v1/cohorts")
+    require_amounts(sources := setup.sources(engine))
     reporter = CohortReporter()
     report = reporter.report(sources, Selection(first, last, segments=as_json or as_csv))
     if not (as_json or as_csv):
@@ -84,13 +79,16 @@ def command(
         raise CfstreamError(f"there is no cohort {asked}. {_what_there_is(sources)}")
     if as_json or as_csv:
         if any(monitor.overall and not monitor.cohorts for monitor in report.monitors):
-            click.echo(f"Warning: {wording.no_times()}", err=True)
+            warn(wording.no_times())
         if as_csv:
             for note in dict.fromkeys(note for each in report.monitors for note in each.notes):
                 click.echo(f"Note: {note}", err=True)
         click.echo((render_csv(report) if as_csv else f"{report.to_json()}\n").encode(), nl=False)
     else:
-        _print(report if show is None else _holding(report, show, sources), show, setup)
+        shown = report if show is None else _holding(report, show, sources)
+        print_cohorts(
+            with_label_words(shown, setup.input_format.labels.in_words()), Console(), show
+        )
     if _statuses(report, show) & set(fail_on):
         sys.exit(FAILED_ON_STATUS)
 
@@ -110,7 +108,7 @@ def _check_settings(setup: Setup, first: str | None, last: str | None) -> None:
     """Before the reading, which can take long."""
     calendars = [each for monitor in setup.monitors if (each := monitor.settings.calendar)]
     if not calendars:
-        where = "--cohort" if setup.config is None else f"cohort in {setup.config}"
+        where = "--cohort" if setup.config is None else f"cohort in {setup.config.path}"
         raise CfstreamError(
             f'no cohorts are kept, since {where} is "none": choose a length, such as month'
         )
@@ -135,10 +133,3 @@ def _what_there_is(sources: list[CohortSource]) -> str:
     if any(counts.tables for counts in kept):
         return "No case there has a time: name its column with --field time=NAME."
     return "Leave out --from, --to and --show to see what there is."
-
-
-def _print(report: CohortReport, show: str | None, setup: Setup) -> None:
-    if words := setup.input_format.labels.in_words():
-        noted = (replace(monitor, notes=(*monitor.notes, words)) for monitor in report.monitors)
-        report = replace(report, monitors=tuple(noted))
-    print_cohorts(report, Console(), show)

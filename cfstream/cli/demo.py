@@ -5,6 +5,7 @@ import math
 import signal
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -19,14 +20,16 @@ from cfstream.planning.cohorts.planner import plan_cohorts
 from cfstream.planning.cohorts.question import CohortQuestion
 from cfstream.planning.cohorts.wording import action
 from cfstream.policy import Policy
+from cfstream.publish.cohorts.wording import limits
 from cfstream.times import format_moment
-from cfstream.words import amount, chance, interval, percent
+from cfstream.words import amount, chance, percent
 
 _CASES = 20_000
 _NEWCOMERS = (0, 0, 0.2, 0.4)
 """Their share in each month before exploration starts."""
 _FIGURE, _WITHIN = "good_turned_away", 0.025
 _BUDGET = 50_000
+_share = partial(limits, "bad_rate")
 
 
 @click.command("demo")
@@ -95,7 +98,7 @@ class _Story:
 
     def _drift(self, months: list[Cohort]) -> None:
         first, last = (
-            _shown(month.figures["acceptance_rate"]) for month in (months[0], months[-1])
+            _share(month.figures["acceptance_rate"]) for month in (months[0], months[-1])
         )
         self.say("1. The applicants change", "bold")
         self.say(
@@ -118,7 +121,7 @@ class _Story:
             error = month.figures["error_rate"]
             ordinary = percent(error.labelled_only if error else None)
             self._console.print(
-                line(month.name, ordinary, percent(truth.error_rate), _shown(error))
+                line(month.name, ordinary, percent(truth.error_rate), _share(error))
             )
         self._console.print()
 
@@ -127,7 +130,7 @@ class _Story:
         self.say("3. A target is blocked", "bold")
         self.say(
             "The lender wants to know what share of good applicants it turns away, to within "
-            f"{_WITHIN * 100:g} points. For {month.name} that could be {_shown(target.value)}."
+            f"{_WITHIN * 100:g} points. For {month.name} that could be {_share(target.value)}."
         )
         self.say(f"The target is {target.status}. {target.next_step}", "red")
 
@@ -167,7 +170,7 @@ class _Story:
             f"{_money(month.figures['profit'])} on the other loans."
         )
         self.say(
-            f"The target is {target.status}. The lender turns away {_shown(target.value)} of good "
+            f"The target is {target.status}. The lender turns away {_share(target.value)} of good "
             f"applicants (truth: {percent(self._truths[-1].good_turned_away)}).",
             "green",
         )
@@ -207,14 +210,8 @@ class _Story:
         )
 
 
-def _shown(rate: Figure | None) -> str:
-    if rate is None:
-        return "unknown"
-    return percent(rate.lower) if rate.lower == rate.upper else interval(rate.lower, rate.upper)
-
-
 def _money(total: Figure | None) -> str:
     if total is None:
         return "unknown"
-    limits = math.floor(total.lower), math.ceil(total.upper)
-    return " to ".join(f"{limit:,}" for limit in dict.fromkeys(limits))
+    ends = math.floor(total.lower), math.ceil(total.upper)
+    return " to ".join(f"{end:,}" for end in dict.fromkeys(ends))

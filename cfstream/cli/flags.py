@@ -1,7 +1,13 @@
-"""The flags by which messages from the other packages name settings. See `interfaces`."""
+"""What all flags share, and the flags by which other packages' messages name settings."""
 
-from typing import Final
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any, Final
 
+import click
+
+from cfstream.errors import CfstreamError
 from cfstream.interfaces import CONFIG
 
 _INPUT = ("decimal", "encoding", "date_order", "time_format", "time_zone")
@@ -9,8 +15,30 @@ _PLAIN = ("as_of", "cohort", "gain", "loss", "per_case")
 _SIMULATION = ("baseline_size", "arrivals", "looks", "runs", "seed")
 
 
+PATH: Final = click.Path(path_type=Path)
+config_option = click.option("--config", required=True, type=PATH, help="The TOML config file.")
+
+
 def flag(setting: str) -> str:
     return "--tier" if setting == "tiers" else "--" + setting.replace("_", "-")
+
+
+def together(*options: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), options[::-1], command)
+
+
+def parsed(parse: Callable[[Any], object], example: str = "") -> Callable[..., object]:
+    """A flag's callback. Where `parse` fails without saying why, the message gives the example."""
+
+    def callback(_context: object, _option: object, given: Any) -> object:
+        try:
+            return None if given is None else parse(given)
+        except CfstreamError as error:
+            raise click.BadParameter(str(error)) from None
+        except ValueError:
+            raise click.BadParameter(f"write it like {example}") from None
+
+    return callback
 
 
 FLAGS: Final = CONFIG | {

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from cfstream.cli.flags import PATH
 from cfstream.cli.guessing.config_text import config_text, toml_key, toml_value
 from cfstream.cli.guessing.draft import draft
 from cfstream.cli.guessing.findings import Findings
@@ -25,13 +26,12 @@ from cfstream.stream.formats import UNDECIDED, InputFormat
 from cfstream.stream.sql.database import has_password
 from cfstream.stream.sql.query import URL_VARIABLE, Query
 
-_FILE = click.Path(path_type=Path)
 _EVENTS_TRIED = 10 * SAMPLE_ROWS
 
 
 @click.command("init")
-@click.argument("files", nargs=-1, type=_FILE, metavar="SAMPLE...")
-@click.option("--baseline", type=_FILE, help="A fully labelled random sample, if you have one.")
+@click.argument("files", nargs=-1, type=PATH, metavar="SAMPLE...")
+@click.option("--baseline", type=PATH, help="A fully labelled random sample, if you have one.")
 @click.option("--name", help="The monitor's name.")
 @click.option("--threshold", type=NUMBER, help="The cut-off.")
 @click.option("--accept", type=click.Choice(["above", "below"]), help="Which side is accepted.")
@@ -51,7 +51,7 @@ _EVENTS_TRIED = 10 * SAMPLE_ROWS
 @source_options
 @input_options
 @click.option(
-    "-o", "--output", type=_FILE, default="cfstream.toml", show_default=True, help="The config."
+    "-o", "--output", type=PATH, default="cfstream.toml", show_default=True, help="The config."
 )
 @click.option("--force", is_flag=True, help="Replace the config if it exists.")
 def command(input_format: InputFormat, output: Path, force: bool, **flags: Any) -> None:

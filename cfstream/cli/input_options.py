@@ -7,12 +7,10 @@ from typing import Any, Final
 import click
 import msgspec
 
+from cfstream.cli.flags import together
 from cfstream.errors import CfstreamError
 from cfstream.stream.decoding.numbers import readings
 from cfstream.stream.formats import FIELDS, TIME_FORMATS, InputFormat
-
-_PLAIN = ("separator", "decimal", "encoding", "date_order", "time_format", "time_zone")
-_REPEATED = ("true_values", "false_values", "no_score")
 
 
 class _Number(click.types.FloatParamType):
@@ -41,7 +39,7 @@ def _pairs(keys: Collection[str], example: str) -> Callable[..., dict[str, list[
     return parse
 
 
-_OPTIONS = (
+_OPTIONS = together(
     click.option(
         "--field",
         "fields",
@@ -87,18 +85,18 @@ _OPTIONS = (
 )
 
 
-def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def input_options(command: Callable[..., Any]) -> Any:
     """Add the flags to a command, which gets them as `input_format: InputFormat`."""
 
     @functools.wraps(command)
     def with_format(*args: Any, **options: Any) -> Any:
-        given = {key: options.pop(key) for key in ("fields", "labels", *_REPEATED, *_PLAIN)}
+        given = {
+            key: options.pop(key) for key in InputFormat.__struct_fields__ if key != "file_label"
+        }
         try:
             input_format = msgspec.convert(given, InputFormat)
         except (msgspec.ValidationError, CfstreamError) as error:
             raise click.UsageError(str(error).partition(" - at `$")[0]) from error
         return command(*args, input_format=input_format, **options)
 
-    for option in reversed(_OPTIONS):
-        with_format = option(with_format)
-    return with_format
+    return _OPTIONS(with_format)

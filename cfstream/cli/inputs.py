@@ -1,13 +1,13 @@
 """The flags that name inputs other than files, and that say which of their cases to take."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 import click
 from msgspec.structs import replace
 
-from cfstream.errors import CfstreamError
+from cfstream.cli.flags import parsed, together
 from cfstream.monitor.setup.calendar import Calendar, Span
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.sql.query import URL_VARIABLE, Query, QuerySettings
@@ -19,47 +19,35 @@ Limits: TypeAlias = tuple[str | None, str | None]
 NO_LIMITS: Final[Limits] = (None, None)
 
 
-def _period(_context: object, _option: object, text: str | None) -> str | None:
-    try:
-        Span.of(Calendar("day"), text, None)
-    except CfstreamError as error:
-        raise click.BadParameter(str(error)) from None
+def _period(text: str) -> str:
+    Span.of(Calendar("day"), text, None)
     return text
 
 
-def _file_labels(_context: object, _option: object, given: Sequence[str]) -> dict[Path, int]:
+def _file_labels(given: Sequence[str]) -> dict[Path, int]:
     pairs = [text.rpartition("=")[::2] for text in given]
     if any(not file or label not in ("0", "1") for file, label in pairs):
         raise click.BadParameter("write it like chargebacks.csv=1, with 0 or 1 after the =")
     return {Path(file): int(label) for file, label in pairs}
 
 
-def _together(*options: Callable[..., Any]) -> Callable[..., Any]:
-    def add(command: Callable[..., Any]) -> Callable[..., Any]:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
-limit_options: Final = _together(
+limit_options: Final = together(
     click.option(
         "--from",
         "first",
         metavar="PERIOD",
-        callback=_period,
+        callback=parsed(_period),
         help="Take cases decided from this period on, such as 2026-03 or 2026-Q1, or this time.",
     ),
     click.option(
         "--to",
         "last",
         metavar="PERIOD",
-        callback=_period,
+        callback=parsed(_period),
         help="The last period, which is included, or the time to stop before.",
     ),
 )
-source_options: Final = _together(
+source_options: Final = together(
     click.option(
         "--sql",
         metavar="URL",
@@ -78,7 +66,7 @@ source_options: Final = _together(
         "--file-label",
         multiple=True,
         metavar="FILE=LABEL",
-        callback=_file_labels,
+        callback=parsed(_file_labels),
         help="A list of ids that all have this label, such as chargebacks.csv=1.",
     ),
 )

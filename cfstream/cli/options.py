@@ -9,36 +9,42 @@ from typing import Any
 
 import click
 
-from cfstream.cli.flags import BESIDE_CONFIG, flag
+from cfstream.cli.flags import BESIDE_CONFIG, PATH, flag, parsed, together
 from cfstream.cli.input_options import NUMBER, input_options
 from cfstream.cli.inputs import (
     NO_LIMITS,
+    Inputs,
     Limits,
     limit_options,
     source_options,
     take_sources,
     with_file_label,
 )
-from cfstream.config import MonitorConfig, load_config
+from cfstream.config import Config, MonitorConfig, load_config
 from cfstream.config.policy_file import POLICY_FILE, with_policy_files
 from cfstream.convert import convert
 from cfstream.errors import CfstreamError
 from cfstream.interfaces import using
-from cfstream.monitor.engine import MonitorSpec
+from cfstream.monitor.cohorts.source import CohortSource
+from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.settings import PlanSettings
 from cfstream.stream.follow import FileSourceSettings
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.sql.query import Query
+from cfstream.times import parse_moment
 
 
 @dataclass(frozen=True, slots=True)
 class Setup:
     monitors: Sequence[MonitorConfig]
     input_format: InputFormat
-    config: Path | None
+    config: Config | None
     file_labels: Mapping[Path, int] = field(default_factory=dict)
     limits: Limits = NO_LIMITS
+    files: Inputs = ()
+    """With the queries."""
+    as_of: float | None = None
 
     def format_of(self, file: str | Path | Query) -> InputFormat:
         return with_file_label(self.input_format, file, self.file_labels)
@@ -47,28 +53,35 @@ class Setup:
         """Reads the baselines."""
         return [monitor.spec() for monitor in self.monitors]
 
+    @property
+    def names(self) -> set[str]:
+        return {monitor.settings.name for monitor in self.monitors}
 
-def _tiers(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, float]]:
-    try:
-        pairs = [text.rpartition(":")[::2] for text in given]
-        return [{"epsilon": float(e)} | ({"limit": float(at)} if at else {}) for at, e in pairs]
-    except ValueError:
-        raise click.BadParameter("write it like 0.3:0.5, or 0.05 for no limit") from None
+    @property
+    def other_names(self) -> set[str]:
+        """Those of the config that --name leaves out."""
+        every = self.config.monitors if self.config else ()
+        return {one.settings.name for one in every} - self.names
 
-
-def _policies(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, object]]:
-    try:
-        tables = [dict(pair.strip().split("=") for pair in text.split(",")) for text in given]
-        texts = ("from", "policy-file", POLICY_FILE)
-        return [
-            {key.replace("-", "_"): v if key in texts else float(v) for key, v in table.items()}
-            for table in tables
-        ]
-    except ValueError:
-        raise click.BadParameter("write it like from=2026-03-01,epsilon=0.2") from None
+    def sources(self, engine: Engine) -> list[CohortSource]:
+        return [one for one in engine.cohort_sources() if one.settings.name in self.names]
 
 
-def _targets(_context: object, _option: object, given: Sequence[str]) -> list[dict[str, object]]:
+def _tiers(given: Sequence[str]) -> list[dict[str, float]]:
+    pairs = [text.rpartition(":")[::2] for text in given]
+    return [{"epsilon": float(e)} | ({"limit": float(at)} if at else {}) for at, e in pairs]
+
+
+def _policies(given: Sequence[str]) -> list[dict[str, object]]:
+    tables = [dict(pair.strip().split("=") for pair in text.split(",")) for text in given]
+    texts = ("from", "policy-file", POLICY_FILE)
+    return [
+        {key.replace("-", "_"): v if key in texts else float(v) for key, v in table.items()}
+        for table in tables
+    ]
+
+
+def _target(text: str) -> dict[str, object]:
     def typed(key: str, text: str) -> object:
         if key in ("at_most", "at_least", "within"):
             return float(text)
@@ -76,46 +89,29 @@ def _targets(_context: object, _option: object, given: Sequence[str]) -> list[di
             return {"true": True, "false": False}.get(text, text)
         return int(text) if key == "over" else text
 
-    try:
-        tables = []
-        for text in given:
-            # A comma in a segment's name is not followed by a key.
-            pairs = [pair.split("=", 1) for pair in re.split(r",(?=\s*[\w-]+\s*=)", text)]
-            table = {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
-            if len(table) < len(pairs):
-                raise click.BadParameter(
-                    "a key is repeated. Give each target a --target of its own"
-                )
-            tables.append({key: typed(key, value) for key, value in table.items()})
-    except ValueError:
-        raise click.BadParameter("write it like figure=recall,at_least=0.4") from None
-    return tables
+    # A comma in a segment's name is not followed by a key.
+    pairs = [pair.split("=", 1) for pair in re.split(r",(?=\s*[\w-]+\s*=)", text)]
+    table = {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
+    if len(table) < len(pairs):
+        raise CfstreamError("a key is repeated. Give each target a --target of its own")
+    return {key: typed(key, value) for key, value in table.items()}
 
 
-def _reference_groups(
-    _context: object, _option: object, given: tuple[str, ...]
-) -> dict[str, str] | None:
-    pairs = [each.partition("=") for each in given]
-    if not all(equals for _, equals, _ in pairs):
-        raise click.BadParameter("write it like marital=married")
-    groups = {field: value for field, _, value in pairs}
-    if len(groups) < len(pairs):
-        raise click.BadParameter("give one group for each field")
+def _reference_groups(given: Sequence[str]) -> dict[str, str] | None:
+    groups = dict(each.split("=", 1) for each in given)
+    if len(groups) < len(given):
+        raise CfstreamError("give one group for each field")
     return groups or None
 
 
-def _bands(_context: object, _option: object, given: str | None) -> list[float] | None:
+def _number_or_word(given: str) -> float | str:
     try:
-        return None if given is None else [float(edge) for edge in given.split(",")]
-    except ValueError:
-        raise click.BadParameter("write it like 0.2,0.4") from None
-
-
-def _number_or_word(_context: object, _option: object, given: str | None) -> float | str | None:
-    try:
-        return None if given is None else float(given)
+        return float(given)
     except ValueError:
         return given
+
+
+_bands = parsed(lambda given: [float(edge) for edge in given.split(",")], "0.2,0.4")
 
 
 def _flag(name: str, text: str) -> Callable[..., Any]:
@@ -131,17 +127,23 @@ cohort_option = click.option(
     type=click.Choice(["day", "week", "month", "quarter", "year", "none"]),
     help="The length of a cohort.  [default: month]",
 )
-_FILE = click.Path(path_type=Path)
-_OPTIONS = (
-    click.option("--config", type=_FILE, help="Take the monitors and their settings from here."),
+_OPTIONS = together(
+    click.argument("files", nargs=-1, metavar="[FILE]..."),
+    click.option(
+        "--as-of",
+        metavar="TIME",
+        callback=parsed(parse_moment),
+        help="The moment at which to judge maturity and windows.  [default: the latest event]",
+    ),
+    click.option("--config", type=PATH, help="Take the monitors and their settings from here."),
     click.option("--threshold", type=NUMBER, help="The cut-off θ. Required without --config."),
-    click.option("--baseline", type=_FILE, help="A fully labelled, held-out random sample."),
+    click.option("--baseline", type=PATH, help="A fully labelled, held-out random sample."),
     click.option("--target-eta", type=NUMBER, help="The widest error bound that you can accept."),
     click.option(
         "--target",
         multiple=True,
         metavar="figure=NAME,at_most=X",
-        callback=_targets,
+        callback=parsed(lambda given: list(map(_target, given)), "figure=recall,at_least=0.4"),
         help="A target on a cohort's figure, with at_most, at_least or within. Repeat for more.",
     ),
     click.option("--epsilon", type=NUMBER, help="The chance that a declined case is explored."),
@@ -151,14 +153,14 @@ _OPTIONS = (
         "tiers",
         multiple=True,
         metavar="LIMIT:EPSILON",
-        callback=_tiers,
+        callback=parsed(_tiers, "0.3:0.5, or 0.05 for no limit"),
         help="A tier of exploration, from the threshold outward. Repeat for more.",
     ),
     click.option(
         "--policy",
         multiple=True,
         metavar="from=DATE,KEY=VALUE",
-        callback=_policies,
+        callback=parsed(_policies, "from=2026-03-01,epsilon=0.2"),
         help="A dated change of threshold, epsilon or explore_limit. Repeat for more.",
     ),
     click.option("--policy-file", metavar="PATH", help="A policy as JSON, such as a plan's."),
@@ -192,14 +194,14 @@ _OPTIONS = (
         "--segment-by",
         multiple=True,
         metavar="FIELD",
-        callback=lambda _context, _option, given: list(given),
+        callback=parsed(list),
         help="Also monitor each value of this field. Repeat for more.",
     ),
     click.option(
         "--reference-group",
         multiple=True,
         metavar="FIELD=VALUE",
-        callback=_reference_groups,
+        callback=parsed(_reference_groups, "marital=married"),
         help="Compare a field's segments with this one.  [default: with all other cases]",
     ),
     click.option("--max-segments", type=int, help="The most segments.  [default: 1000]"),
@@ -226,7 +228,7 @@ _OPTIONS = (
     click.option(
         "--challenger-threshold",
         metavar="SCORE|same-rate",
-        callback=_number_or_word,
+        callback=parsed(_number_or_word),
         help='Compare with the score in the field "challenger", cut here.',
     ),
     click.option(
@@ -247,19 +249,11 @@ _OPTIONS = (
 )
 
 
-def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags for settings and for input, which the command gets as `setup: Setup`.
-
-    Queries join its `files`.
-    """
+def monitor_options(command: Callable[..., Any]) -> Any:
+    """Add the files, and the flags for settings and input, which the command gets as `setup`."""
 
     @functools.wraps(command)
-    def with_setup(
-        *args: Any,
-        config: Path | None,
-        input_format: InputFormat,
-        **options: Any,
-    ) -> Any:
+    def with_setup(config: Path | None, input_format: InputFormat, **options: Any) -> Any:
         labels, baseline = take_sources(options), options.pop("baseline")
         limits = options.pop("first"), options.pop("last")
         flags = {key: options.pop(key) for key in (*Settings.__struct_fields__, POLICY_FILE)}
@@ -268,16 +262,13 @@ def monitor_options(command: Callable[..., Any]) -> Callable[..., Any]:
             setup = _from_flags(given, baseline, input_format)
         else:
             click.get_current_context().with_resource(using(BESIDE_CONFIG))
-            setup = _from_config(
-                config, given | ({"baseline": 1} if baseline else {}), input_format
-            )
+            given |= {"baseline": baseline} if baseline else {}
+            setup = _from_config(config, given, input_format)
         setup = replace(setup, file_labels={**setup.file_labels, **labels}, limits=limits)
-        return command(*args, setup=setup, **options)
+        setup = replace(setup, files=options.pop("files"), as_of=options.pop("as_of"))
+        return command(setup=setup, **options)
 
-    decorated: Callable[..., Any] = source_options(limit_options(input_options(with_setup)))
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return together(_OPTIONS, source_options, limit_options, input_options)(with_setup)
 
 
 def require_a_target(setup: Setup) -> None:
@@ -295,9 +286,9 @@ def _from_flags(
     if "threshold" not in given:
         raise click.UsageError("Give --threshold, or --config.")
     try:
-        settings = convert(given, Settings, "settings", Path())
+        settings = convert(given, Settings, "", Path())
     except CfstreamError as error:
-        raise click.UsageError(str(error).removeprefix("settings: ")) from None
+        raise click.UsageError(str(error)) from None
     monitor = MonitorConfig(settings, baseline, input_format, PlanSettings())
     return Setup([monitor], input_format, None)
 
@@ -320,4 +311,4 @@ def _from_config(path: Path, given: dict[str, Any], input_format: InputFormat) -
         for source in config.sources
         if isinstance(source, FileSourceSettings) and source.input.file_label is not None
     }
-    return Setup(monitors, config.input.merged(input_format), path, labels)
+    return Setup(monitors, config.input.merged(input_format), config, labels)

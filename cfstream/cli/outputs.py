@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup
 from cfstream.errors import CfstreamError
 from cfstream.stream.containers.folders import files_of, sheet_of
@@ -12,11 +11,12 @@ from cfstream.stream.sql.database import sqlite_file
 from cfstream.stream.sql.query import Query
 
 
-def check_output(flag: str, path: Path, files: Inputs, setup: Setup) -> None:
+def check_output(flag: str, path: Path, setup: Setup) -> None:
     """Before the reading, which can take long."""
     if not path.parent.is_dir():
         raise CfstreamError(f"cannot write {path}: there is no folder {path.parent}")
-    given = [*files, setup.config, *(monitor.baseline for monitor in setup.monitors)]
+    config = setup.config.path if setup.config else None
+    given = [*setup.files, config, *(monitor.baseline for monitor in setup.monitors)]
     if is_among(path, filter(None, given)):
         raise CfstreamError(f"{flag} {path} is one of the inputs, which it would replace")
 

@@ -12,13 +12,13 @@ import msgspec
 from rich.console import Console
 
 from cfstream.cli.flags import flag
-from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options
 from cfstream.cli.outputs import check_output
 from cfstream.cli.plan_cohorts import chosen_question, print_cohort_plan, settle_option
 from cfstream.cli.plan_report import print_plan
-from cfstream.cli.replaying import as_of_option, new_engine, replay_files, require_files_for_limits
-from cfstream.config import MonitorConfig, load_config
+from cfstream.cli.progress import warn
+from cfstream.cli.replaying import new_engine, replay_files, require_files_for_limits
+from cfstream.config import MonitorConfig
 from cfstream.convert import convert
 from cfstream.errors import CfstreamError
 from cfstream.monitor.engine import Engine
@@ -31,7 +31,6 @@ from cfstream.policy import PolicyRecord
 from cfstream.storage import read_engine
 from cfstream.storage.checkpoint import read_checkpoint
 from cfstream.times import parse_moment
-from cfstream.words import printable
 
 _PRICES = ("gain", "loss", "per_amount")
 _ONLY_FOR_ETA = ("arrivals", "days")
@@ -53,7 +52,6 @@ def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command("plan")
-@click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--arrivals", type=int, help="The deadline, in further arrivals.")
 @click.option("--days", type=float, help="The deadline in days, the wait for outcomes included.")
 @click.option("--arrivals-per-day", type=float, help="The rate.  [default: from event times]")
@@ -75,16 +73,13 @@ def _target_beside_config(command: Callable[..., None]) -> Callable[..., None]:
     help="Write the recommended policy here, as JSON.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the plan as JSON.")
-@as_of_option
 @_target_beside_config
 @monitor_options
 def command(
     *,
-    files: Inputs,
     start: str | None,
     budget: float | None,
     as_json: bool,
-    as_of: float | None,
     eta: float | None,
     figures: list[dict[str, Any]],
     settle: tuple[float | str, int] | None,
@@ -101,10 +96,10 @@ def command(
     """
     monitor = _only_monitor(setup)
     name = monitor.settings.name
-    require_files_for_limits(setup, files)
+    require_files_for_limits(setup)
     if write_policy is not None:
-        check_output("--write-policy", write_policy, files, setup)
-    if as_of is not None and not files:
+        check_output("--write-policy", write_policy, setup)
+    if setup.as_of is not None and not setup.files:
         raise click.UsageError("--as-of needs event files.")
     try:
         settings = _overridden(monitor.plan, plan_flags | prices)
@@ -123,12 +118,12 @@ def command(
             "Give --target-eta, or --budget to see what it buys. For a cohort, give --target."
         )
 
-    engine = replay_files(setup, files, as_of) if files else _engine(setup)
+    engine = replay_files(setup) if setup.files else _engine(setup)
     if begins is not None and begins <= max(engine.latest.values(), default=begins - 1):
         raise CfstreamError(f"--start {start} is not after the latest event: give a later date")
     if of_cohorts is not None:
         what_if, aim = of_cohorts
-        (source,) = (one for one in engine.cohort_sources() if one.settings.name == name)
+        (source,) = setup.sources(engine)
         source = replace(source, spec=replace(source.spec, settings=what_if))
         found = plan_cohorts(source, replace(aim, settings=settings, start=begins))
         _write(found.recommended.policy if found.recommended else None, write_policy)
@@ -174,7 +169,7 @@ def _check_flags(flags: dict[str, Any], *, of_cohorts: bool) -> None:
 
 def _write(policy: PolicyRecord | None, path: Path | None) -> None:
     if path is not None and policy is None:
-        _warn(f"no policy is recommended, so {path} is not written")
+        warn(f"no policy is recommended, so {path} is not written")
     elif path is not None and policy is not None:
         path.write_text(policy.policy().to_json() + "\n", encoding="utf-8")
 
@@ -196,23 +191,22 @@ def _overridden(settings: PlanSettings, flags: dict[str, Any]) -> PlanSettings:
 def _engine(setup: Setup) -> Engine:
     """The saved state where there is one, or else a monitor that has yet to start."""
     engine = None
-    if setup.config is not None:
-        config = load_config(setup.config)
+    if (config := setup.config) is not None:
         if config.scales_out:
             raise CfstreamError(
-                f"{setup.config} scales out, so no one worker's state is the monitor's: "
+                f"{config.path} scales out, so no one worker's state is the monitor's: "
                 "read the plan on the review page, or give event files"
             )
         if config.state is not None and read_checkpoint(config.state.directory) is not None:
             engine = read_engine(config.state.directory, config.specs())
             engine.look()
         else:
-            _warn(f"{setup.config} has no saved state, so this plan is for a new monitor")
+            warn(f"{config.path} has no saved state, so this plan is for a new monitor")
     if engine is None:
         engine = new_engine(setup)
         engine.advance_to(time.time())
     for warning in engine.warnings:
-        _warn(warning)
+        warn(warning)
     return engine
 
 
@@ -223,7 +217,3 @@ def _require_valid(engine: Engine, name: str) -> None:
             f'no exploration helps monitor "{name}" while it is invalid. {report.verdict} '
             "Its cohorts can still be planned for, with --target"
         )
-
-
-def _warn(text: str) -> None:
-    click.echo(f"Warning: {printable(text)}", err=True)

@@ -10,6 +10,7 @@ import click
 import msgspec
 from rich.console import Console
 
+from cfstream.cli.flags import parsed
 from cfstream.config import MonitorConfig
 from cfstream.errors import CfstreamError
 from cfstream.monitor.setup.settings import Settings
@@ -24,24 +25,19 @@ from cfstream.publish.tables import DisplayTable
 from cfstream.words import chance, setting
 
 
-def _settle(_context: object, _option: object, given: str | None) -> tuple[float | str, int] | None:
-    if given is None:
-        return None
+def _settle(given: str) -> tuple[float | str, int]:
     what, _, span = given.replace(" ", "").partition(",over=")
-    try:
-        if what == "challenger":
-            return what, int(span or 1)
-        if what.startswith("cutoff=") and math.isfinite(cutoff := float(what.split("=", 1)[1])):
-            return cutoff, int(span or 1)
-    except ValueError:
-        pass
-    raise click.BadParameter("write it like cutoff=0.4, challenger or challenger,over=3")
+    if what == "challenger":
+        return what, int(span or 1)
+    if what.startswith("cutoff=") and math.isfinite(cutoff := float(what.split("=", 1)[1])):
+        return cutoff, int(span or 1)
+    raise ValueError
 
 
 settle_option = click.option(
     "--settle",
     metavar="cutoff=X|challenger",
-    callback=_settle,
+    callback=parsed(_settle, "cutoff=0.4, challenger or challenger,over=3"),
     help="Plan to learn whether this is better than the threshold. It may end in ,over=N.",
 )
 
@@ -93,12 +89,8 @@ def print_cohort_plan(plan: CohortPlan, console: Console, written_to: Path | Non
         text = f"The cost is a guess, so start by {step} for one {plan.cohort}. Then plan again."
         out.section("A small first step", [text])
     if plan.config is not None:
-        console.line()
-        out.paragraph("Lines for the config", "bold")
         serving = f"it is in {written_to}" if written_to else "add --write-policy policy.json"
-        for line in [*plan.config.splitlines(), f"# For serving, {serving}."]:
-            # Unwrapped, or a long comment would spill into the TOML.
-            console.print(f"  {line}", markup=False, highlight=False, soft_wrap=True)
+        out.config([*plan.config.splitlines(), f"# For serving, {serving}."])
     frontier = [
         (
             roughly(p.expected_cost),

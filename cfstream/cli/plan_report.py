@@ -20,11 +20,7 @@ def print_plan(plan: Plan, origin: PlanStart, console: Console) -> None:
         lines = plan.config.splitlines()
         if not origin.settings.kind.is_self_selected:
             lines += ["# In serving:", f"#   {_serving(plan.recommended, origin)}"]
-        console.line()
-        out.paragraph("Lines for the config", "bold")
-        for line in lines:
-            # Unwrapped, or a long comment would spill into the TOML.
-            console.print(f"  {line}", markup=False, highlight=False, soft_wrap=True)
+        out.config(lines)
     out.table(_frontier(plan))
     out.section("The paper's trade-off (Equation 1, nominal)", _trade_off(plan))
     out.section("Notes", plan.notes)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from cfstream.stream.containers.folders import size_of
+from cfstream.stream.decoding.table import escaped
 
 
 class ReadingBar:
@@ -38,3 +40,7 @@ def reading(title: str = "Reading", inputs: Sequence[object] = ()) -> Iterator[R
 
 def _size(file: object) -> int:
     return size_of(file) if isinstance(file, str) and file != "-" else 0
+
+
+def warn(text: str) -> None:
+    click.echo(f"Warning: {escaped(text)}", err=True)

@@ -1,27 +1,21 @@
 """`cfstream replay`"""
 
 import sys
-from collections.abc import Mapping, Sequence
 
 import click
 from rich.console import Console
 
-from cfstream.cli.inputs import Inputs
 from cfstream.cli.options import Setup, monitor_options, require_a_target
 from cfstream.cli.replaying import (
-    TargetPlans,
     advise_monitors,
-    as_of_option,
+    materials,
     plan_for_targets,
     replay_files,
     with_target_plans,
 )
-from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.cohorts.targets.standing import BLOCKED, BREACHED
-from cfstream.monitor.engine import Engine, ReportDetail
-from cfstream.planning.results import Advice
-from cfstream.publish.review.material import CohortMaterial
-from cfstream.publish.review.summary import Summary, summary
+from cfstream.monitor.engine import ReportDetail
+from cfstream.publish.review.summary import summary
 from cfstream.publish.terminal import print_report
 from cfstream.publish.wording import with_label_words
 from cfstream.snapshot import MonitorReport, is_whole
@@ -30,7 +24,6 @@ FAILED_ON_STATUS = 3
 
 
 @click.command("replay")
-@click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--json", "as_json", is_flag=True, help="Print the snapshot, not the report.")
 @click.option("--segment-bands", is_flag=True, help="Give segments their bands in the snapshot.")
 @click.option(
@@ -39,14 +32,11 @@ FAILED_ON_STATUS = 3
     type=click.Choice(["blocked", "stalled", "pending", "invalid", "breached"]),
     help="Exit with 3 if a monitor is in this state. Repeat for more.",
 )
-@as_of_option
 @monitor_options
 def command(
-    files: Inputs,
     as_json: bool,
     segment_bands: bool,
     fail_on: tuple[str, ...],
-    as_of: float | None,
     setup: Setup,
 ) -> None:
     """Read event files and print the final report.
@@ -55,11 +45,11 @@ def command(
     """
     if "breached" in fail_on:
         require_a_target(setup)
-    if not files:
+    if not setup.files:
         raise click.UsageError(
             "Missing argument 'FILE...'. Give event files, or --sql and --query."
         )
-    engine = replay_files(setup, files, as_of)
+    engine = replay_files(setup)
     plans = advise_monitors(engine, setup, ["blocked"])
     snapshot = engine.snapshot(ReportDetail.SEGMENT_BANDS if segment_bands else ReportDetail.FULL)
     snapshot = engine.with_target_alerts(snapshot)
@@ -71,28 +61,11 @@ def command(
     else:
         latest = {report.name: engine.cohorts_after_drift(report) for report in wholes}
         worded = with_label_words(snapshot, setup.input_format.labels.in_words())
-        print_report(
-            worded, Console(), latest, _summaries(engine, setup, wholes, plans, for_targets)
-        )
+        cohorts = materials(engine, setup, for_targets, segments=False)
+        leads = {one.name: summary(one, cohorts[one.name], plans.get(one.name)) for one in wholes}
+        print_report(worded, Console(), latest, leads)
     if any(_states(report) & set(fail_on) for report in wholes):
         sys.exit(FAILED_ON_STATUS)
-
-
-def _summaries(
-    engine: Engine,
-    setup: Setup,
-    wholes: Sequence[MonitorReport],
-    plans: Mapping[str, Advice],
-    for_targets: TargetPlans,
-) -> dict[str, Summary]:
-    asked, labels = Selection(*setup.limits, segments=False), setup.input_format.labels
-    materials = {
-        source.settings.name: CohortMaterial.gather(
-            engine.cohort_reporter, source, labels, asked
-        ).with_plans(for_targets.get(source.settings.name, {}).values())
-        for source in engine.cohort_sources()
-    }
-    return {one.name: summary(one, materials.get(one.name), plans.get(one.name)) for one in wholes}
 
 
 def _states(report: MonitorReport) -> set[str | None]:

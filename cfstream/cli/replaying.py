@@ -11,24 +11,23 @@ from typing import TypeAlias
 import click
 import msgspec
 import numpy as np
-from rich.console import Console
 
-from cfstream.cli.inputs import NO_LIMITS, Inputs, in_words
+from cfstream.cli.inputs import NO_LIMITS, in_words
 from cfstream.cli.options import Setup
-from cfstream.cli.progress import reading
-from cfstream.config import load_config
+from cfstream.cli.progress import reading, warn
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch, Rejection
+from cfstream.monitor.cohorts.reporter import Selection
 from cfstream.monitor.engine import Engine
 from cfstream.monitor.setup.target import Target
 from cfstream.planning.cohorts.advice import blocked_targets, with_plans
 from cfstream.planning.cohorts.results import CohortPlan
 from cfstream.planning.results import Advice
+from cfstream.publish.review.material import CohortMaterial
 from cfstream.snapshot import Snapshot, Status, is_whole
 from cfstream.storage import read_engine
-from cfstream.stream.decoding.table import escaped
 from cfstream.stream.files import read_events
-from cfstream.times import describe_moment, format_moment, parse_moment
+from cfstream.times import describe_moment, format_moment
 
 _REJECTIONS_SHOWN = 20
 _WORRYING_SHARE = 0.01
@@ -40,42 +39,19 @@ _Turn: TypeAlias = tuple[int, Batch, list[str]]
 """A file's index, its next batch, and the streams that hold the clock back."""
 
 
-def _moment(_context: object, _option: object, text: str | None) -> float | None:
-    try:
-        return None if text is None else parse_moment(text)
-    except CfstreamError as error:
-        raise click.BadParameter(str(error)) from None
-
-
-as_of_option = click.option(
-    "--as-of",
-    metavar="TIME",
-    callback=_moment,
-    help="The moment at which to judge maturity and windows.  [default: the latest event]",
-)
-
-
-def replay_files(
-    setup: Setup,
-    files: Inputs,
-    as_of: float | None = None,
-    *,
-    with_history: bool = False,
-    cohorts_only: bool = False,
-) -> Engine:
+def replay_files(setup: Setup, *, with_history: bool = False, cohorts_only: bool = False) -> Engine:
     """Read every file, and return the engine with its clock set and its checks run."""
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    files, as_of = setup.files, setup.as_of
     engine = new_engine(setup)
     engine.limit_cases(*setup.limits)
     if cohorts_only:
         engine.keep_cohorts_only()
     for warning in engine.warnings:
-        _warn(console, warning)
+        warn(warning)
     if as_of is not None and as_of > time.time():
-        _warn(console, "--as-of lies in the future, so the present is used")
+        warn("--as-of lies in the future, so the present is used")
     ceiling = math.inf if as_of is None else as_of
 
-    others = other_monitors(setup)
     first_rejection: Rejection | None = None
     next_point, charted = _FIRST_POINT, 0
     lowest, highest, untimed, scored = math.inf, -math.inf, 0, 0
@@ -88,7 +64,7 @@ def replay_files(
         ]
         for index, batch, unfinished in _batches(engine, readers, with_history=with_history):
             bar.add_events(len(batch) + len(batch.rejections))
-            batch = _without(others, batch)
+            batch = _without(setup.other_names, batch)
             lowest = float(np.fmin.reduce(batch.score, initial=lowest))
             highest = float(np.fmax.reduce(batch.score, initial=highest))
             is_decision = ~np.isnan(batch.score)
@@ -99,7 +75,7 @@ def replay_files(
                 shown = engine.events.rejected
                 rejections = engine.ingest(part, str(index), index).rejections
                 for rejection in rejections[: max(0, _REJECTIONS_SHOWN - shown)]:
-                    _warn(console, str(rejection))
+                    warn(str(rejection))
                 first_rejection = first_rejection or next(iter(rejections), None)
                 engine.advance_to(min(engine.clock_reading(unfinished), ceiling))
                 charted += len(part) * is_charted
@@ -108,48 +84,38 @@ def replay_files(
                     next_point = math.ceil(charted * _HISTORY_GROWTH)
 
     if (unshown := engine.events.rejected - _REJECTIONS_SHOWN) > 0:
-        _warn(console, f"{unshown:,} more events were rejected")
+        warn(f"{unshown:,} more events were rejected")
     engine.advance_to(engine.clock_reading(()) if as_of is None else as_of)
     engine.check()
-    _require_cases(engine, files, first_rejection, setup)
+    _require_cases(engine, first_rejection, setup)
     if as_of is not None and as_of < (latest := max(engine.latest.values(), default=as_of)):
-        _warn(
-            console,
+        warn(
             f"--as-of hides nothing: the events after it, up to {_day(latest)}, are read all the "
-            "same. To leave out later decisions, give --to; their outcomes go with them",
+            "same. To leave out later decisions, give --to; their outcomes go with them"
         )
     if untimed and setup.limits != NO_LIMITS:
-        _warn(console, f"--from and --to leave out {untimed:,} decisions that have no time")
+        warn(f"--from and --to leave out {untimed:,} decisions that have no time")
     elif cohorts_only and 0 < untimed < scored:
-        _warn(
-            console,
+        warn(
             f"{untimed:,} of the {scored:,} decisions have no time, and count only in the overall "
-            "figures. In a workbook, look for merged cells",
+            "figures. In a workbook, look for merged cells"
         )
     if engine.events.rejected > _WORRYING_SHARE * engine.events.read:
-        _warn(
-            console,
+        warn(
             f"{engine.events.rejected / engine.events.read:.0%} of the events were rejected. If "
-            "that has anything to do with their scores or labels, the bounds are wrong",
+            "that has anything to do with their scores or labels, the bounds are wrong"
         )
     for spec in engine.specs:
         if lowest < highest and not lowest <= spec.settings.threshold <= highest:
-            _warn(
-                console,
+            warn(
                 f"the threshold {spec.settings.threshold:g} lies beyond every score: they run from "
-                f"{lowest:g} to {highest:g}. Check that both are on one scale; 12.5% is 0.125",
+                f"{lowest:g} to {highest:g}. Check that both are on one scale; 12.5% is 0.125"
             )
         for warning in engine.stream_warnings(spec.settings.name):
-            _warn(console, warning)
+            warn(warning)
     if with_history:
         engine.record_history()
     return engine
-
-
-def other_monitors(setup: Setup) -> set[str]:
-    """Those of the config that --name leaves out."""
-    every = load_config(setup.config).monitors if setup.config else ()
-    return {one.settings.name for one in every} - {one.settings.name for one in setup.monitors}
 
 
 def _without(monitors: set[str], batch: Batch) -> Batch:
@@ -165,22 +131,21 @@ def new_engine(setup: Setup) -> Engine:
         return Engine(setup.specs())
 
 
-def require_files_for_limits(setup: Setup, files: Inputs) -> None:
-    if setup.limits != NO_LIMITS and not files:
+def require_files_for_limits(setup: Setup) -> None:
+    if setup.limits != NO_LIMITS and not setup.files:
         raise click.UsageError("--from and --to need event files: saved counts cannot be cut.")
 
 
-def saved_engine(setup: Setup, as_of: float | None, if_scaled_out: str) -> Engine:
+def saved_engine(setup: Setup, if_scaled_out: str) -> Engine:
     """As the daemon left it, with no check run: that would take its sources to have caught up."""
-    if setup.config is None:
+    if (config := setup.config) is None:
         raise click.UsageError("Give event files, or --config to review a daemon's saved state.")
-    if as_of is not None:
+    if setup.as_of is not None:
         raise click.UsageError("--as-of needs event files: a saved state has a clock of its own.")
-    config = load_config(setup.config)
     if config.scales_out:
-        raise CfstreamError(f"{setup.config} scales out: {if_scaled_out} instead")
+        raise CfstreamError(f"{config.path} scales out: {if_scaled_out} instead")
     if config.state is None:
-        raise CfstreamError(f"{setup.config} has no [state] to review: give event files")
+        raise CfstreamError(f"{config.path} has no [state] to review: give event files")
     return read_engine(config.state.directory, config.specs())
 
 
@@ -205,6 +170,18 @@ def plan_for_targets(engine: Engine, setup: Setup, snapshot: Snapshot) -> Target
             ):
                 plans.setdefault(name, {})[target] = plan
     return plans
+
+
+def materials(
+    engine: Engine, setup: Setup, plans: TargetPlans, *, segments: bool
+) -> dict[str, CohortMaterial]:
+    asked, labels = Selection(*setup.limits, segments=segments), setup.input_format.labels
+    return {
+        source.settings.name: CohortMaterial.gather(
+            engine.cohort_reporter, source, labels, asked
+        ).with_plans(plans.get(source.settings.name, {}).values())
+        for source in setup.sources(engine)
+    }
 
 
 def advise_monitors(engine: Engine, setup: Setup, statuses: Sequence[Status]) -> dict[str, Advice]:
@@ -261,11 +238,11 @@ def _parts(batch: Batch, read: int) -> Iterator[Batch]:
         done += size
 
 
-def _require_cases(engine: Engine, files: Inputs, first: Rejection | None, setup: Setup) -> None:
+def _require_cases(engine: Engine, first: Rejection | None, setup: Setup) -> None:
     """A report on nothing would look like a clean one."""
     if engine.has_cases:
         return
-    where = ", ".join("standard input" if file == "-" else str(file) for file in files)
+    where = ", ".join("standard input" if file == "-" else str(file) for file in setup.files)
     events = engine.events
     if setup.limits != NO_LIMITS and events.skipped:
         there = "No case there has a time: name its column with --field time=NAME."
@@ -286,7 +263,3 @@ def _require_cases(engine: Engine, files: Inputs, first: Rejection | None, setup
 
 def _day(moment: float) -> str:
     return describe_moment(format_moment(moment))
-
-
-def _warn(console: Console, text: str) -> None:
-    console.print(f"Warning: {escaped(text)}")

@@ -10,15 +10,14 @@ from pathlib import Path
 
 import click
 
+from cfstream.cli.flags import config_option
 from cfstream.errors import CfstreamError
 
 _M_ARENA_MAX = -8
 
 
 @click.command("run")
-@click.option(
-    "--config", required=True, type=click.Path(path_type=Path), help="The TOML config file."
-)
+@config_option
 @click.option(
     "--adopt-policy",
     is_flag=True,

@@ -18,7 +18,7 @@ from cfstream.monitor.setup.settings import Settings
 from cfstream.simulation.cohorts import simulate_cohorts
 from cfstream.simulation.runs import Experiment, simulate
 from cfstream.simulation.world import SYNTHETIC, Behaviour, Population
-from cfstream.stream.baseline import read_baseline
+from cfstream.stream.baseline import read_labelled
 from cfstream.stream.formats import InputFormat
 
 _BASELINE_SIZE = 1000
@@ -163,8 +163,7 @@ def command(
 
 def _read(file: str, input_format: InputFormat) -> Population:
     try:
-        cases = read_baseline(file, input_format)
+        cases = read_labelled(file, input_format)
     except CfstreamError as error:
-        cause = str(error).removeprefix("baseline ").partition(" A baseline must")[0]
-        raise CfstreamError(f"{cause} (simulate needs a score and a label on every row)") from None
+        raise CfstreamError(f"{error} (simulate needs a score and a label on every row)") from None
     return Population(file, cases.score, cases.label)

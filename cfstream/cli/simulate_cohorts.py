@@ -4,10 +4,10 @@ import textwrap
 from pathlib import Path
 
 import click
-import msgspec
 import numpy as np
 
 from cfstream.cli.inputs import Limits, in_words
+from cfstream.cli.progress import warn
 from cfstream.cli.simulate_report import WIDTH, table
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Batch
@@ -18,10 +18,9 @@ from cfstream.publish.cohorts.wording import LABELS, label, limits, number
 from cfstream.simulation.cohorts import CohortSimulation, JudgedCohort
 from cfstream.simulation.world import outside
 from cfstream.stream.files import read_events
-from cfstream.stream.formats import FIELDS, InputFormat
-from cfstream.words import bound, chance, counted, percent, printable
+from cfstream.stream.formats import InputFormat
+from cfstream.words import bound, chance, counted, percent
 
-_READ = ("score", "label", "eligible", "time")
 _SHOWN = ("bad_rate", "recall", "auc")
 _NAMES = {name: each.name for name, each in LABELS.items()} | {
     "band_bad_rate": "A band's bad rate",
@@ -35,15 +34,13 @@ def read_dated(file: str, input_format: InputFormat) -> Batch | None:
     """The cases of a file that has been read once, if it has times and can be read again."""
     if file == "-" or not Path(file).is_file():
         return None
-    unread = {field: "" for field in FIELDS if field not in _READ}
-    fields = msgspec.structs.replace(input_format.fields, **unread)
     try:
-        batches = list(read_events(file, msgspec.structs.replace(input_format, fields=fields), ()))
+        batches = list(read_events(file, input_format.only("score", "label", "eligible", "time")))
         fault = next((str(batch.rejections[0]) for batch in batches if batch.rejections), None)
     except CfstreamError as error:
         fault = str(error)
     if fault is not None:
-        click.echo(f"Warning: cohorts are left out: {printable(fault)}", err=True)
+        warn(f"cohorts are left out: {fault}")
         return None
     columns = {
         name: np.concatenate([getattr(batch, name)[batch.eligible] for batch in batches])

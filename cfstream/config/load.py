@@ -1,6 +1,6 @@
 """The whole config, checked and typed."""
 
-import contextlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,10 @@ from cfstream.config.tables import (
     ServerSettings,
     StateSettings,
     WebhookSettings,
-    duration_of,
 )
 from cfstream.convert import convert, not_a_choice, quoted, unknown_key
-from cfstream.errors import CfstreamError, UndatedChangeError
+from cfstream.errors import CfstreamError
+from cfstream.errors import placed as placed
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.monitor.setup.settings import Settings
 from cfstream.planning.settings import PlanSettings
@@ -30,6 +30,7 @@ from cfstream.stream.kafka.settings import KafkaSinkSettings, KafkaSourceSetting
 from cfstream.stream.source import SourceSettings
 from cfstream.stream.sql.query import Query, QuerySettings
 from cfstream.stream.sql.settings import SqlSourceSettings
+from cfstream.times import duration_of
 
 _Table = TypeVar("_Table")
 
@@ -88,19 +89,6 @@ class Config:
     def specs(self) -> list[MonitorSpec]:
         """Reads the baselines."""
         return [monitor.spec() for monitor in self.monitors]
-
-
-@contextlib.contextmanager
-def placed(place: str) -> Iterator[None]:
-    """Say where in the config a failure comes from."""
-    try:
-        yield
-    except CfstreamError as error:
-        kind = UndatedChangeError if isinstance(error, UndatedChangeError) else CfstreamError
-        raise kind(f"{place}: {error}") from error
-    except OSError as error:
-        file = f"{error.filename}: " if error.filename else ""
-        raise CfstreamError(f"{place}: {file}{error.strerror or error}") from error
 
 
 def load_config(path: Path | str) -> Config:
@@ -246,10 +234,8 @@ def _default_name(source: SourceSettings) -> str:
 
 
 def _check_unique(table: str, names: Sequence[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise CfstreamError(
                 f"two [[{table}]] tables are named {quoted(name)}: give each a name of its own"
             )
-        seen.add(name)

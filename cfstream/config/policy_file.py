@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from cfstream.convert import as_toml
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.policy import Policy, PolicyRecord
 
 POLICY_FILE: Final = "policy_file"
@@ -35,13 +35,8 @@ def _expanded(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(name, str) or not name or "\0" in name:
         raise CfstreamError(f"{POLICY_FILE} must be a path in quotes")
     path = folder / (Path.home() / name[2:] if name.startswith("~/") else name)
-    try:
-        with path.open("rb") as file:
-            policy = Policy.from_json(file.read(_MOST_BYTES))
-    except OSError as error:
-        raise CfstreamError(f"{POLICY_FILE} {path}: {error.strerror}") from None
-    except CfstreamError as error:
-        raise CfstreamError(f"{POLICY_FILE} {path}: {error}") from None
+    with placed(f"{POLICY_FILE} {path}"), path.open("rb") as file:
+        policy = Policy.from_json(file.read(_MOST_BYTES))
     held: dict[str, Any] = as_toml(PolicyRecord.of(policy))
     for key in PolicyRecord.__struct_fields__:
         if key in rest and rest[key] != held.get(key):

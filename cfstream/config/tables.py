@@ -12,7 +12,7 @@ from cfstream.errors import CfstreamError
 from cfstream.storage.id_key import IdKey
 from cfstream.stream.secrets import read_secret
 from cfstream.stream.source import SourceSettings
-from cfstream.times import parse_duration
+from cfstream.times import duration_of
 
 _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)|\[(?P<ipv6>[\w:.%]+)\]):(?P<port>[0-9]{1,5})")
 _HOST = re.compile(r"[\w.-]+|\*", re.ASCII)
@@ -138,13 +138,6 @@ class WebhookSettings(_WithToken, frozen=True, kw_only=True):
         if not usable or not _VISIBLE_ASCII.fullmatch(url):
             raise CfstreamError("the url must be like https://host/path, in ASCII without spaces")
         return url
-
-
-def duration_of(key: str, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except CfstreamError as error:
-        raise CfstreamError(f"{key}: {error}") from None
 
 
 def _is_loopback(host: str) -> bool:

@@ -10,12 +10,11 @@ from typing import Final, Literal, NamedTuple
 import numpy as np
 
 from cfstream.config import Config
-from cfstream.config.load import placed
 from cfstream.config.tables import HttpSourceSettings, StateSettings
 from cfstream.convert import quoted
 from cfstream.daemon.standalone.reader import POLL_SECONDS, Assignment
 from cfstream.daemon.startup import Startup
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.events.batch import ABSENT, Batch, Rejection
 from cfstream.monitor.engine import Engine, MonitorSpec
 from cfstream.storage.checkpoint import read_checkpoint

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import msgspec
 
 from cfstream.config import Config
-from cfstream.config.load import placed
 from cfstream.daemon.http.security import Security
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.monitor.engine import MonitorSpec
 from cfstream.publish.webhook import Webhook
 

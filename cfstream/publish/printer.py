@@ -48,6 +48,13 @@ class Printer:
     def section(self, title: str, paragraphs: Iterable[str]) -> None:
         self._block(title, [self._text(paragraph) for paragraph in paragraphs])
 
+    def config(self, lines: Iterable[str]) -> None:
+        self.line()
+        self.paragraph("Lines for the config", "bold")
+        for line in lines:
+            # Unwrapped, or a long comment would spill into the TOML.
+            self._console.print(f"  {line}", markup=False, highlight=False, soft_wrap=True)
+
     def alerts(self, alerts: Sequence[Alert], title: str) -> None:
         lines: list[RenderableType] = []
         for alert in alerts:

@@ -1,12 +1,17 @@
 """The sentences that the terminal report and the review page share."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from cfstream import words
+from cfstream.monitor.cohorts.records import CohortReport
 from cfstream.planning.results import Forecast
 from cfstream.snapshot import MonitorReport, Snapshot, TierReport, has_baseline, is_whole
 from cfstream.times import describe_moment
 from cfstream.words import chance, counted, explored, percent, setting
+
+_Reports = TypeVar("_Reports", bound=Snapshot | CohortReport)
 
 ETA = (
     "η is the most by which the picture of a label's scores can be wrong, as a share of that "
@@ -26,10 +31,10 @@ def status(report: MonitorReport) -> str:
     return report.status or "no target"
 
 
-def with_label_words(snapshot: Snapshot, sentence: str) -> Snapshot:
-    """For people only: the snapshot itself does not depend on how the input was spelled."""
-    noted = (replace(report, notes=(*report.notes, sentence)) for report in snapshot.monitors)
-    return replace(snapshot, monitors=tuple(noted)) if sentence else snapshot
+def with_label_words(reports: _Reports, sentence: str) -> _Reports:
+    """For people only: the figures themselves do not depend on how the input was spelled."""
+    noted = (replace(report, notes=(*report.notes, sentence)) for report in reports.monitors)
+    return replace(reports, monitors=tuple(noted)) if sentence else reports
 
 
 def events(snapshot: Snapshot, shared: bool = False) -> str:

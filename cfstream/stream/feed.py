@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from cfstream.arrays import Ints
 from cfstream.errors import CfstreamError
 from cfstream.events.batch import Admission, Batch
 from cfstream.stream.decoding import JsonDecoder
@@ -58,9 +59,7 @@ class Feed:
     def release(self) -> Batch | None:
         if not (count := len(self._held)):
             return None
-        places = np.arange(self._seen + 1, self._seen + count + 1)
-        self._seen += count
-        return self._records.columns(self._held.release(), "event", places)
+        return self._records.columns(self._held.release(), "event", self._places(count))
 
     def batches(self, events: Any, name: str | None = None) -> Iterator[Batch]:
         """With a `name`, the places in messages start with it and count from 1."""
@@ -72,7 +71,9 @@ class Feed:
                 self._seen += count
                 yield batch
         else:
-            yield from self._of_records(_records(events))
+            remaining = _records(events)
+            while records := list(islice(remaining, _BATCH)):
+                yield self._records.records(records, "event", self._places(len(records)))
 
     def to_builtins(self) -> dict[str, Any]:
         return {
@@ -87,12 +88,9 @@ class Feed:
         input_format = msgspec.convert(kept.get("input", {}), InputFormat)
         return cls(input_format, attributes, kept["seen"], small_times)
 
-    def _of_records(self, remaining: Iterator[Mapping[str, Any]]) -> Iterator[Batch]:
-        while records := list(islice(remaining, _BATCH)):
-            places = np.arange(self._seen + 1, self._seen + len(records) + 1)
-            batch = self._records.records(records, "event", places)
-            self._seen += len(records)
-            yield batch
+    def _places(self, count: int) -> Ints:
+        self._seen += count
+        return np.arange(self._seen - count, self._seen) + 1
 
 
 def _records(events: Any) -> Iterator[Mapping[str, Any]]:

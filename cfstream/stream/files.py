@@ -17,7 +17,7 @@ from typing import IO, Any, Final, cast
 
 from msgspec.structs import replace
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.events.batch import Batch
 from cfstream.stream.containers import workbooks
 from cfstream.stream.containers.folders import files_of, partitions_of, sheet_of
@@ -207,13 +207,6 @@ def open_input(
     """Any fault in the block becomes a CfstreamError that starts with the file's name."""
     name = _STANDARD_INPUT if str(path) == "-" else str(path)
     path, sheet = sheet_of(path)
-    try:
-        with ExitStack() as stack:
-            file = (
-                sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
-            )
-            yield stack.enter_context(closing(Input(name, file, progress, sheet)))
-    except CfstreamError as error:
-        raise CfstreamError(f"{name}: {error}") from None
-    except OSError as error:
-        raise CfstreamError(f"{name}: {error.strerror or error}") from None
+    with placed(name), ExitStack() as stack:
+        file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
+        yield stack.enter_context(closing(Input(name, file, progress, sheet)))

@@ -127,6 +127,11 @@ class InputFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
             return None
         return SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
 
+    def only(self, *fields: str) -> "InputFormat":
+        """With every other field left unread."""
+        unread = {field: "" for field in FIELDS if field not in fields}
+        return msgspec.structs.replace(self, fields=msgspec.structs.replace(self.fields, **unread))
+
     def merged(self, override: "InputFormat | None") -> "InputFormat":
         """This format, with whatever `override` sets. Field names are merged one by one."""
         if override is None:

@@ -106,12 +106,12 @@ def two_files(tmp_path):
 def test_the_history_of_two_files_has_labels_all_along(two_files, tmp_path):
     (tmp_path / "c.toml").write_text('[[monitor]]\nthreshold = 0.5\nmaturity = "6d"\n')
     config = load_config("c.toml")
-    setup = Setup(config.monitors, config.input, None)
-    engine = replay_files(setup, two_files, with_history=True)
+    setup = Setup(config.monitors, config.input, None, files=two_files)
+    engine = replay_files(setup, with_history=True)
     points = engine.history()["default"]
     assert len({point.time for point in points}) > 10
     assert all(point.labelled_only is not None for point in points[2:])
-    assert engine.snapshot() == replay_files(setup, two_files).snapshot()
+    assert engine.snapshot() == replay_files(setup).snapshot()
 
 
 @pytest.mark.slow

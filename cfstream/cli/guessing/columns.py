@@ -14,7 +14,7 @@ from cfstream.errors import CfstreamError
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.numbers import read_numbers
-from cfstream.stream.decoding.table import Cells, is_blank, shown
+from cfstream.stream.decoding.table import Cells, is_blank, listing, shown
 from cfstream.stream.decoding.times import is_time_of_day
 from cfstream.stream.formats import FIELDS, FieldNames, InputFormat, listed, name_key, value_key
 
@@ -34,7 +34,7 @@ _ORDER = (
 _VITAL = ("score", "label", "accepted", "explored", "eligible", "propensity")
 _DATE_OR_TIME = frozenset({"date", "day", "datum", "time", "clock", "zeit", "uhrzeit"})
 _CELLS_JUDGED = 2000
-_MOST_LABEL_VALUES = 12
+_MOST_LABEL_VALUES, _MOST_NAMES = 12, 30
 _NEARLY_ALL = 0.95
 
 
@@ -84,7 +84,7 @@ def missing_time(
     if not untimed:
         return None
     dates = [name for one in samples for name in one.columns if _fits("time", one, name, given)]
-    which = f"Which column is it: {_listing(dates)}?" if dates else "No column holds dates."
+    which = f"Which column is it: {listing(dates)}?" if dates else "No column holds dates."
     return Finding.question(
         f"With a maturity, each decision needs a time. {which} (--field time=NAME, once for each)"
     )
@@ -121,7 +121,7 @@ def _check_present(field: str, names: tuple[str, ...], samples: Sequence[FileSam
         if not within_list and not any(sample.named((name,)) for sample in samples):
             raise CfstreamError(
                 f"--field {field}: no sample has a column {shown(name)}; "
-                f"they have {_listing([name for one in samples for name in one.columns])}"
+                f"they have {listing((n for one in samples for n in one.columns), _MOST_NAMES)}"
             )
 
 
@@ -170,7 +170,7 @@ def _guess(
         if field == "id" and len(best) > 1:
             best = [name for name in best if all(s.named((name,)) for s in samples)] or best
         if len(best) > 1 and field in _VITAL:
-            ask = f"Which column is it: {_listing(best)}? (--field {field}=NAME)"
+            ask = f"Which column is it: {listing(best)}? (--field {field}=NAME)"
             return [], Finding.question(ask)
         names += best[:1]
         passed_over += best[1:]
@@ -180,7 +180,7 @@ def _guess(
         return names, None
     reason = "Guessed from the name and the cells."
     if passed_over:
-        reason += f" It could also be {_listing(passed_over)}."
+        reason += f" It could also be {listing(passed_over)}."
     return names, Finding(names[0] if len(names) == 1 else names, reason)
 
 
@@ -188,9 +188,9 @@ def _not_found(field: str, samples: Sequence[FileSample]) -> Finding | None:
     if field == "label" and any(sample.label is not None for sample in samples):
         return None
     if field in ("score", "label") and not any(sample.named((field,)) for sample in samples):
-        listing = _listing([name for sample in samples for name in sample.columns])
+        names = listing((name for sample in samples for name in sample.columns), _MOST_NAMES)
         none = ', or "" if the samples have none' if field == "label" else ""
-        ask = f"Which column is it: {listing}? (--field {field}=NAME{none})"
+        ask = f"Which column is it: {names}? (--field {field}=NAME{none})"
         if field == "label" and len(samples) > 1:
             ask += (
                 " If a file lists only bad cases, such as chargebacks, declare their label "
@@ -274,8 +274,3 @@ def _is_an_id(name: str, sample: FileSample) -> bool:
         return True
     kinds = zip(*(map(is_blank, column) for column in sample.columns.values()), strict=True)
     return len(set(zip(cells, kinds, strict=True))) >= 0.999 * len(cells)
-
-
-def _listing(names: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(map(shown, distinct[:30])) + (", …" if len(distinct) > 30 else "")

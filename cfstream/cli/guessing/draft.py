@@ -23,6 +23,7 @@ from cfstream.cli.guessing.retention import proposed_retention
 from cfstream.cli.guessing.sample import FileSample
 from cfstream.cli.guessing.spelling import decimal_setting, time_settings
 from cfstream.events.batch import ABSENT, NO_ID, Batch
+from cfstream.events.fields import NUMBERS, read_as
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.doubts import score_codes
@@ -33,8 +34,7 @@ from cfstream.stream.decoding.table import Cells, RawTable, is_blank, shown
 from cfstream.stream.decoding.times import TimeReader, with_dates
 from cfstream.stream.formats import UNDECIDED, InputFormat, LabelValues, listed, value_key
 
-_FLAGS = ("accepted", "explored", "eligible")
-_NUMBERS = ("score", "propensity", "amount")
+_FLAGS = read_as("flag")
 
 
 def draft(
@@ -117,7 +117,7 @@ class _Rows:
         """Each file has its own decimal mark."""
         parts = [np.empty(0)]
         for sample in self._samples:
-            columns = {key: sample.cells(self.format.fields.names(key)) for key in _NUMBERS}
+            columns = {key: sample.cells(self.format.fields.names(key)) for key in NUMBERS}
             decimal = settled(self.format, columns).decimal
             parts.append(read_numbers(columns[field], decimal)[0])
         numbers = as_written(np.concatenate(parts))
@@ -226,7 +226,7 @@ def _decimals(
         for sample in (*samples, *filter(None, [baseline]))
         if (
             finding := decimal_setting(
-                {key: sample.cells(given.fields.names(key)) for key in _NUMBERS}, given
+                {key: sample.cells(given.fields.names(key)) for key in NUMBERS}, given
             )
         )
     }

@@ -10,6 +10,7 @@ from cfstream.arrays import Floats
 from cfstream.cli.guessing import vocabulary
 from cfstream.cli.guessing.columns import words_in
 from cfstream.cli.guessing.findings import Finding
+from cfstream.monitor.setup.baseline import ranking
 from cfstream.stream.decoding.choices import USUAL
 from cfstream.stream.decoding.table import Cells, shown
 from cfstream.stream.formats import UNDECIDED, LabelValues, listed, name_key, value_key
@@ -100,7 +101,7 @@ def _oriented(
         return chosen[np.isfinite(chosen)]
 
     ranked = scores_of(first), scores_of(second)
-    auc, sureness = _ranking(*ranked)
+    auc, sureness = ranking(*ranked)
     as_usual = all(USUAL.get(value_key(word)) == 1 for word in first) and all(
         USUAL.get(value_key(word)) == 0 for word in second
     )
@@ -136,20 +137,9 @@ def _oriented(
     return {"1": Finding(ones, reason), "0": Finding(zeros, "The other outcome.")}
 
 
-def _ranking(first: Floats, second: Floats) -> tuple[float, float]:
-    """The chance that a score of the first outranks one of the second, and its z-score."""
-    if not len(first) or not len(second):
-        return 0.5, 0.0
-    ordered = np.sort(second)
-    beaten = np.searchsorted(ordered, first, "left") + np.searchsorted(ordered, first, "right")
-    auc = float(beaten.mean()) / (2 * len(second))
-    variance = (len(first) + len(second) + 1) / (12 * len(first) * len(second))
-    return auc, (auc - 0.5) / math.sqrt(variance)
-
-
 def _overlap_sureness(first: Floats, second: Floats) -> float:
     """The z-score among the scores at which both outcomes occur."""
     if not len(first) or not len(second):
         return 0.0
     low, high = max(first.min(), second.min()), min(first.max(), second.max())
-    return _ranking(*(scores[(scores >= low) & (scores <= high)] for scores in (first, second)))[1]
+    return ranking(*(scores[(scores >= low) & (scores <= high)] for scores in (first, second)))[1]

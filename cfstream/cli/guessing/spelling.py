@@ -7,14 +7,13 @@ import msgspec
 from cfstream.cli.guessing.findings import Finding
 from cfstream.stream.decoding.conventions import settled
 from cfstream.stream.decoding.numbers import read_numbers, readings
-from cfstream.stream.decoding.small_times import SERIAL_DAY, likelier_meaning
+from cfstream.stream.decoding.small_times import SERIAL_DAY, YEAR_1990, likelier_meaning
 from cfstream.stream.decoding.table import Cells, is_blank, shown
 from cfstream.stream.decoding.time_shapes import no_order
 from cfstream.stream.decoding.times import TimeReader, no_zone
 from cfstream.stream.formats import InputFormat
 
 _NEARLY_ALL = 0.95
-_YEAR_1990 = 631_152_000
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -58,7 +57,7 @@ def time_settings(cells: Cells, given: InputFormat) -> dict[str, Finding] | None
         )
         trial = msgspec.structs.replace(trial, time_zone="UTC")
     seconds = TimeReader(trial).read(cells)[0]
-    return found if (seconds > _YEAR_1990).sum() >= _NEARLY_ALL * len(cells) else None
+    return found if (seconds > YEAR_1990).sum() >= _NEARLY_ALL * len(cells) else None
 
 
 def _time_format(cells: Cells, given: InputFormat) -> Finding | None:

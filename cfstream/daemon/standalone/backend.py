@@ -10,7 +10,6 @@ from itertools import chain, islice
 from pathlib import Path
 
 from cfstream.config import Config
-from cfstream.config.load import placed
 from cfstream.config.tables import HttpSourceSettings
 from cfstream.daemon.ingest.post_queue import PostQueue, PostRefusedError
 from cfstream.daemon.ingest.rejections import RejectionReporter
@@ -23,7 +22,7 @@ from cfstream.daemon.runtime.periodic_task import PeriodicTask, forgiving, spawn
 from cfstream.daemon.standalone.checkpoints import Checkpoints
 from cfstream.daemon.standalone.engine_driver import EngineDriver
 from cfstream.daemon.standalone.reader import Assignment, Reader
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.events.batch import Batch
 from cfstream.monitor.engine import Engine, IngestResult, MonitorSpec, ReportDetail
 from cfstream.monitor.setup.settings import Settings

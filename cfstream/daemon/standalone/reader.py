@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
 
-from cfstream.config.load import placed
 from cfstream.convert import quoted
 from cfstream.daemon.ingest.rejections import RejectionReporter
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.standalone.engine_driver import EngineDriver
+from cfstream.errors import placed
 from cfstream.stream.follow import FileSource, FileSourceSettings
 from cfstream.stream.kafka.records import seed_of
 from cfstream.stream.kafka.settings import KafkaSourceSettings

@@ -141,15 +141,15 @@ def rates(scope: Scope, overlaps: Overlaps) -> Rates:
     # A segment or a window has rates only on request, which must not change its other figures.
     if scope.segment == WHOLE and not scope.is_window:
         overlaps["the bad rate among declined"] = reconciled.overlap
-    accepted, declined = _rate(found.bad_among_accepted), _rate(found.bad_among_declined)
-    turned_away, let_in = _rate(found.declined_among_good), _rate(found.accepted_among_bad)
+    accepted, declined = found.bad_among_accepted, found.bad_among_declined
+    turned_away, let_in = found.declined_among_good, found.accepted_among_bad
+    # Precision, recall and the false-positive rate.
     if scope.spec.settings.accept == "above":
-        precision, recall, false_positive = _complement(accepted), _complement(turned_away), let_in
+        usual = accepted and accepted.opposite(), turned_away and turned_away.opposite(), let_in
     else:
         # The user's positives are the bad cases, and the classifier predicts them by declining.
-        precision, recall, false_positive = declined, _complement(let_in), turned_away
-    explored = _rate(found.bad_among_explored)
-    return Rates(precision, recall, false_positive, accepted, explored, declined, turned_away)
+        usual = declined, let_in and let_in.opposite(), turned_away
+    return Rates(*map(rate_of, (*usual, accepted, found.bad_among_explored, declined, turned_away)))
 
 
 def _labelled_only(scope: Scope) -> float | None:
@@ -193,18 +193,10 @@ def _band(knots: Floats, estimate: Floats, bound: CdfBound, accept: Direction) -
     )
 
 
-def _rate(interval: Interval | None) -> Rate | None:
+def rate_of(interval: Interval | None) -> Rate | None:
     if interval is None:
         return None
     return Rate(_plain(interval.estimate), float(interval.lower), float(interval.upper))
-
-
-def _complement(rate: Rate | None) -> Rate | None:
-    if rate is None:
-        return None
-    return Rate(
-        None if rate.estimate is None else 1 - rate.estimate, 1 - rate.upper, 1 - rate.lower
-    )
 
 
 def _plain(value: float | None) -> float | None:

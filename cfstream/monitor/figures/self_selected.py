@@ -9,13 +9,13 @@ import numpy as np
 from cfstream.arrays import Floats
 from cfstream.bounds.audits import expected_counts, plausible_truths
 from cfstream.bounds.overlap import CROSSED
-from cfstream.bounds.results import Interval
 from cfstream.bounds.self_selection import SelfSelectedCounts, audits_overlap, self_selected_risk
 from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.figures.entries import rate_of
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import UNKNOWN, ChosenBy
-from cfstream.snapshot import CertifiedReport, ErrorRate, Rate, Rates, SelfSelection
+from cfstream.snapshot import CertifiedReport, ErrorRate, Rates, SelfSelection
 from cfstream.words import bound
 
 SELECTION_MISMATCH: Final = "SelfSelectionMismatch"
@@ -69,10 +69,10 @@ def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures
         labelled_only=_share_wrong(np.add(counts.volunteered, counts.audited)),
         certified=CertifiedReport(risk.eta, floor, risk.eta if is_full else lasting),
     )
-    precision, recall = _rate(risk.precision), _rate(risk.recall)
+    precision, recall = rate_of(risk.precision), rate_of(risk.recall)
     return SelfSelectedFigures(
         error_rate,
-        Rates(precision, recall, _rate(risk.false_positive_rate), None, None, None, None),
+        Rates(precision, recall, rate_of(risk.false_positive_rate), None, None, None, None),
         SelfSelection(
             int(np.sum(counts.volunteered)), int(np.sum(counts.audited)), risk.lemma_bound
         ),
@@ -133,7 +133,3 @@ def _prevalence(scope: Scope) -> float | None:
 def _share_wrong(by_prediction_and_label: Floats) -> float | None:
     total = float(by_prediction_and_label.sum())
     return 1 - float(by_prediction_and_label.trace()) / total if total else None
-
-
-def _rate(interval: Interval) -> Rate:
-    return Rate(interval.estimate, interval.lower, interval.upper)

@@ -82,9 +82,10 @@ def baseline_warnings(baseline: Baseline, settings: Settings) -> list[str]:
             "monitor without a baseline."
         )
     absent = [label for label in (0, 1) if not (baseline.label == label).any()]
+    auc, sureness = ranking(*(baseline.score[baseline.label == label] for label in (1, 0)))
     if absent:
         warnings.append(f"The baseline has no case with label {absent[0]}, so it says little.")
-    elif (auc := _backward_auc(baseline)) is not None:
+    elif sureness < -_CLEARLY:
         warnings.append(
             f"The baseline ranks the labels backwards (AUC {auc:.2f}): a higher score must make "
             "label 1 more likely. Check which outcome is label 1; for a risk score, label 1 is the "
@@ -93,10 +94,12 @@ def baseline_warnings(baseline: Baseline, settings: Settings) -> list[str]:
     return warnings
 
 
-def _backward_auc(baseline: Baseline) -> float | None:
-    zeros = np.sort(baseline.score[baseline.label == 0])
-    ones = baseline.score[baseline.label == 1]
-    beaten = np.searchsorted(zeros, ones, "left") + np.searchsorted(zeros, ones, "right")
-    auc = float(beaten.mean()) / (2 * len(zeros))
-    standard_error = math.sqrt((len(zeros) + len(ones) + 1) / (12 * len(zeros) * len(ones)))
-    return auc if auc < 0.5 - _CLEARLY * standard_error else None
+def ranking(first: Floats, second: Floats) -> tuple[float, float]:
+    """The chance that a score of the first outranks one of the second, and its z-score."""
+    if not len(first) or not len(second):
+        return 0.5, 0.0
+    ordered = np.sort(second)
+    beaten = np.searchsorted(ordered, first, "left") + np.searchsorted(ordered, first, "right")
+    auc = float(beaten.mean()) / (2 * len(second))
+    variance = (len(first) + len(second) + 1) / (12 * len(first) * len(second))
+    return auc, (auc - 0.5) / math.sqrt(variance)

@@ -8,7 +8,7 @@ from typing import Final, Literal, NamedTuple, TypeVar
 import msgspec
 
 from cfstream.convert import quoted
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.monitor.setup.calendar import Calendar, zone_of
 from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, MonitorKind
 from cfstream.monitor.setup.target import CHANGES, GAPS, MOST_TARGETS, PROFITS, Target
@@ -128,13 +128,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Each policy with the time from which it holds. The first has always held."""
         timeline = [DatedPolicy(-math.inf, PolicyRecord.of(self).policy())]
         for change in self.policy:
-            try:
+            with placed(f"the policy from {change.start}"):
                 start = parse_moment(change.start)
                 if start <= timeline[-1].start:
                     raise CfstreamError("list the policies in order of time, each date once")
                 timeline.append(DatedPolicy(start, change.applied_to(timeline[-1].policy)))
-            except CfstreamError as error:
-                raise CfstreamError(f"the policy from {change.start}: {error}") from None
         return timeline
 
     @property
@@ -216,11 +214,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return high > min(cuts) if self.accept == "above" else low < max(cuts)
 
     def _parsed(self, name: str, parse: Callable[[str], _Parsed]) -> _Parsed | None:
-        text = getattr(self, name)
-        try:
-            return None if text is None else parse(text)
-        except CfstreamError as error:
-            raise CfstreamError(f"{name}: {error}") from None
+        if (text := getattr(self, name)) is None:
+            return None
+        with placed(name):
+            return parse(text)
 
     def _check_ranges(self) -> None:
         if not (self.name.strip() and self.name.isprintable() and len(self.name) <= LONGEST_NAME):

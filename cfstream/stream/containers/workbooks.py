@@ -17,7 +17,7 @@ from cfstream.errors import CfstreamError
 from cfstream.stream.containers.sheet_xml import Package
 from cfstream.stream.decoding.csv_header import Header
 from cfstream.stream.decoding.layout import MAX_TITLE_LINES
-from cfstream.stream.decoding.table import plain, shown, wanted_names
+from cfstream.stream.decoding.table import listing, plain, shown, wanted_names
 from cfstream.stream.formats import InputFormat, name_key
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _named(book: Any, sheet: str) -> str:
     names: list[str] = book.sheet_names
     found = [name for name in names if name_key(name) == name_key(sheet)]
     if sheet not in names and len(found) != 1:
-        raise CfstreamError(f"there is no sheet {shown(sheet)}; the sheets are {_listing(names)}")
+        raise CfstreamError(f"there is no sheet {shown(sheet)}; the sheets are {listing(names)}")
     return sheet if sheet in names else found[0]
 
 
@@ -96,15 +96,11 @@ def _only_sheet(book: Any, package: Package | None, input_format: InputFormat, f
     fitting = list(islice(filter(has_header, names), 2))
     if len(fitting) != 1:
         raise CfstreamError(
-            f"this workbook has the sheets {_listing(names)}; choose one by writing it after the "
+            f"this workbook has the sheets {listing(names)}; choose one by writing it after the "
             f'file\'s name, as in "{Path(file).name}#{plain((fitting or names)[0])}"'
         )
-    log.warning("%s: of the sheets %s, only %s is read", file, _listing(names), shown(fitting[0]))
+    log.warning("%s: of the sheets %s, only %s is read", file, listing(names), shown(fitting[0]))
     return fitting[0]
-
-
-def _listing(names: list[str]) -> str:
-    return ", ".join(map(shown, names[:20])) + ", …" * (len(names) > 20)
 
 
 def _rows(book: Any, package: Package | None, sheet: str) -> Iterator[list[Any]]:

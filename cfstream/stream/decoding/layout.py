@@ -13,7 +13,7 @@ from cfstream.interfaces import spelt
 from cfstream.stream.decoding.csv_header import SEPARATORS, Header, split_line
 from cfstream.stream.decoding.lines import Text, lenient_text
 from cfstream.stream.decoding.numbers import readings
-from cfstream.stream.decoding.table import MAX_LINE_BYTES, shown, wanted_names
+from cfstream.stream.decoding.table import MAX_LINE_BYTES, listing, shown, wanted_names
 from cfstream.stream.formats import InputFormat
 
 HEAD_BYTES: Final = 2 * MAX_LINE_BYTES
@@ -206,15 +206,15 @@ def _no_header(lines: list[str], wanted: Mapping[str, Sequence[str]], separator:
     looked_for = " or ".join(map(shown, wanted.get("score", wanted["id"])))
     if is_like_data(names):
         return f"there is no header; add a first line that names the columns, such as {looked_for}"
-    listing = ", ".join(map(shown, names[:20])) + (", …" if len(names) > 20 else "")
+    found = listing(names)
     if "score" not in wanted:
         return (
-            f"no column is named {looked_for}, only {listing}: name the id ({spelt('field', 'id')})"
+            f"no column is named {looked_for}, only {found}: name the id ({spelt('field', 'id')})"
         )
     only_ids = ""
     if any(Header.of(",", [name], wanted).positions.get("id") for name in names):
         only_ids = f". If it lists only bad cases, such as chargebacks, {spelt('file_label')}"
     return (
-        f"no column is named {looked_for}; the header seems to be {listing}. Name your columns "
+        f"no column is named {looked_for}; the header seems to be {found}. Name your columns "
         f"with {spelt('field', 'score')}, or let `cfstream init` find them{only_ids}"
     )

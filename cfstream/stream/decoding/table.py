@@ -1,6 +1,6 @@
 """Raw cells on their way to a batch, and what every format has in common."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
@@ -115,6 +115,11 @@ def escaped(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(map(shown, distinct[:most])) + ", …" * (len(distinct) > most)
 
 
 def shown(cell: object) -> str:

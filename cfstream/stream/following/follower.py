@@ -13,7 +13,7 @@ from typing import IO
 import msgspec
 import numpy as np
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.events.batch import Batch
 from cfstream.stream.decoding.layout import refuse_foreign
 from cfstream.stream.files import CHUNK_BYTES
@@ -58,10 +58,8 @@ def first_bookmark(path: Path) -> Bookmark:
         if path.is_file():
             with path.open("rb") as file:
                 head, modified = file.read(HEAD), os.fstat(file.fileno()).st_mtime_ns
-    try:
+    with placed(path.parent):
         earlier = rotated_files(path)
-    except OSError as error:
-        raise CfstreamError(f"{path.parent}: {error.strerror}") from None
     bookmark = Bookmark(since=earlier[-1].modified + 1 if earlier else 0)
     if head and modified is not None and modified < bookmark.since:
         # Its age does not set it apart from these files, so their content must.
@@ -293,10 +291,8 @@ class Follower:
 
     def _start(self, file: IO[bytes], final: bool, head: bytes | None = None) -> Generation | None:
         head = head_of(file) if head is None else head
-        try:
+        with placed(file.name):
             refuse_foreign(head)
-        except CfstreamError as error:
-            raise CfstreamError(f"{file.name}: {error}") from None
         try:
             layout = self._reading.layout(head, self._bookmark, final)
             if layout is None and head.count(b"\n") > 1:

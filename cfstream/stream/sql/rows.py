@@ -3,13 +3,14 @@
 from collections.abc import Collection, Generator, Sequence
 from datetime import UTC, date, datetime, time
 from functools import partial
+from itertools import chain, islice
 
-from cfstream.errors import CfstreamError
+from cfstream.errors import CfstreamError, placed
 from cfstream.events.batch import Batch
 from cfstream.interfaces import spelt
 from cfstream.stream.decoding.columnar.decoder import ColumnDecoder
 from cfstream.stream.decoding.paths import Path, Wanted, dig
-from cfstream.stream.decoding.table import Cells, first_present, shown, wanted_names
+from cfstream.stream.decoding.table import Cells, first_present, listing, shown, wanted_names
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.sql.database import ResultRows, connected, literal
 from cfstream.stream.sql.query import Query
@@ -32,7 +33,7 @@ class ResultColumns:
         if "score" not in self._paths and not outcome <= self._paths.keys():
             raise CfstreamError(
                 "it has neither a score nor both an id and a label; its columns are "
-                f"{', '.join(map(shown, names[:20]))}. Rename them with AS, or name them with "
+                f"{listing(names)}. Rename them with AS, or name them with "
                 f"{spelt('field', 'score')}. For a list of bad cases, also select their "
                 "label, as in 0 AS label"
             )
@@ -69,32 +70,23 @@ def _plain(cell: object) -> object:
 def read_query(
     query: Query, input_format: InputFormat, attributes: Collection[str]
 ) -> Generator[Batch, None, None]:
-    try:
-        with connected(query) as database, database.select(literal(query.text)) as (names, parts):
-            columns = ResultColumns(names, input_format, attributes)
-            decoder, done = ColumnDecoder(input_format, attributes), 0
-            decoder.start(names)
-            for rows in parts:
-                cells = partial(columns.at, rows)
-                if not done:
-                    decoder.settle(cells, cells, query.name)
-                yield decoder.batch(cells, done + 1, len(rows), f"{query} row")
-                done += len(rows)
-    except CfstreamError as error:
-        raise CfstreamError(f"{query}: {error}") from None
+    with placed(query), connected(query) as db, db.select(literal(query.text)) as (names, parts):
+        columns = ResultColumns(names, input_format, attributes)
+        decoder, done = ColumnDecoder(input_format, attributes), 0
+        decoder.start(names)
+        for rows in parts:
+            cells = partial(columns.at, rows)
+            if not done:
+                decoder.settle(cells, cells, query.name)
+            yield decoder.batch(cells, done + 1, len(rows), f"{query} row")
+            done += len(rows)
 
 
 def first_columns(query: Query, most_rows: int) -> dict[str, Cells]:
     """Every column of the first rows, but for those that hold lists or objects."""
-    rows: list[Sequence[object]] = []
-    try:
-        with connected(query) as database, database.select(literal(query.text)) as (names, parts):
-            while len(rows) < most_rows and (part := next(parts, None)):
-                rows += part[: most_rows - len(rows)]
-        if not rows:
+    with placed(query), connected(query) as db, db.select(literal(query.text)) as (names, parts):
+        if not (rows := list(islice(chain.from_iterable(parts), most_rows))):
             raise CfstreamError("there are no rows to learn from")
-    except CfstreamError as error:
-        raise CfstreamError(f"{query}: {error}") from None
     columns = {name: plain_cells(rows, at) for at, name in enumerate(names)}
     return {
         name: cells for name, cells in columns.items() if not {list, dict} & set(map(type, cells))

@@ -5,7 +5,7 @@ from pathlib import Path
 from cfstream.errors import CfstreamError
 from cfstream.stream.source import SourceSettings
 from cfstream.stream.sql.query import Query, QuerySettings
-from cfstream.times import parse_duration
+from cfstream.times import duration_of
 
 
 class SqlSourceSettings(SourceSettings, tag="sql", frozen=True, kw_only=True):
@@ -26,10 +26,7 @@ class SqlSourceSettings(SourceSettings, tag="sql", frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self.as_query()
         for key in ("poll_every", "overlap"):
-            try:
-                parse_duration(getattr(self, key))
-            except CfstreamError as error:
-                raise CfstreamError(f"{key}: {error}") from None
+            duration_of(key, getattr(self, key))
         if self.overlap_rows < 1:
             raise CfstreamError("overlap_rows must be at least 1")
 

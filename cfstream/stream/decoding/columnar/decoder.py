@@ -18,7 +18,14 @@ from cfstream.stream.decoding.doubts import doubts, is_named_like_an_id
 from cfstream.stream.decoding.events import Assembler
 from cfstream.stream.decoding.paths import Path, Wanted
 from cfstream.stream.decoding.small_times import SmallTimes
-from cfstream.stream.decoding.table import Cells, RawTable, first_present, shown, wanted_names
+from cfstream.stream.decoding.table import (
+    Cells,
+    RawTable,
+    first_present,
+    listing,
+    shown,
+    wanted_names,
+)
 from cfstream.stream.formats import InputFormat
 
 log = logging.getLogger(__name__)
@@ -69,14 +76,13 @@ class ColumnDecoder:
         if self._format.file_label is not None:
             if "id" not in self._paths:
                 raise CfstreamError(
-                    f"a list needs ids; the columns are {', '.join(map(shown, list(names)[:20]))}. "
+                    f"a list needs ids; the columns are {listing(names)}. "
                     f"Name the id with {spelt('field', 'id')}"
                 )
         elif "score" not in self._paths and not {"id", "label"} <= set(self._paths):
             raise CfstreamError(
                 f"no column is named {' or '.join(map(shown, self._names['score']))}, and "
-                "outcomes need an id and a label; the columns are "
-                f"{', '.join(map(shown, list(names)[:20]))}. "
+                f"outcomes need an id and a label; the columns are {listing(names)}. "
                 f"Name yours with {spelt('field', 'score')}. For a list of bad cases, "
                 f"{spelt('file_label')}"
             )
