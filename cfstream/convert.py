@@ -81,11 +81,11 @@ def quoted(value: object) -> str:
     return json.dumps(text if len(text) <= 60 else text[:60] + "…", ensure_ascii=False)
 
 
-def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
+def unknown_key(key: str, known: Collection[str], prefix: str = "", noun: str = "key") -> str:
     nearest = difflib.get_close_matches(key.lower()[:100], list(known), n=1)
     if nearest:
-        return f"unknown key {quoted(prefix + key)}; did you mean {quoted(prefix + nearest[0])}?"
-    return f"unknown key {quoted(prefix + key)}; the keys are {', '.join(sorted(known))}"
+        return f"unknown {noun} {quoted(prefix + key)}; did you mean {quoted(prefix + nearest[0])}?"
+    return f"unknown {noun} {quoted(prefix + key)}; the {noun}s are {', '.join(sorted(known))}"
 
 
 def not_a_choice(key: str, value: object, choices: Collection[object]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Final
 import click
 import msgspec
 
-from cfstream.cli.flags import together
+from cfstream.cli.flags import parsed, together
 from cfstream.errors import CfstreamError
 from cfstream.stream.decoding.numbers import readings
 from cfstream.stream.formats import FIELDS, TIME_FORMATS, InputFormat
@@ -24,19 +24,16 @@ NUMBER: Final = _Number()
 """A flag's number, which may be written 12.5% as in a file."""
 
 
-def _pairs(keys: Collection[str], example: str) -> Callable[..., dict[str, list[str]]]:
-    def parse(_context: object, _option: object, given: Sequence[str]) -> dict[str, list[str]]:
+def _pairs(keys: Collection[str], example: str) -> Callable[..., object]:
+    def parse(given: Sequence[str]) -> dict[str, list[str]]:
         grouped: dict[str, list[str]] = {}
-        for pair in given:
-            key, equals, value = pair.partition("=")
-            if not equals or key.strip().lower() not in keys:
-                raise click.BadParameter(
-                    f"write it like {example}, with one of {', '.join(keys)} before the ="
-                )
+        for key, value in (pair.split("=", 1) for pair in given):
             grouped.setdefault(key.strip().lower(), []).append(value)
+        if not grouped.keys() <= set(keys):
+            raise ValueError
         return grouped
 
-    return parse
+    return parsed(parse, f"{example}, with one of {', '.join(keys)} before the =")
 
 
 _OPTIONS = together(

@@ -1,6 +1,7 @@
 """A plan for a monitor whose labels are volunteered: how many random audits the target needs."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cfstream import words
@@ -74,7 +75,7 @@ def plan_audits(origin: PlanStart, settings: PlanSettings, budget: float | None)
     auditor = _Auditor(origin, settings, arrivals)
     forecast = auditor.tightest(budget) if target is None else auditor.within(target, budget)
     unit, deadline = "audits" if settings.loss is None else "money", milestone(origin, arrivals)
-    remedies = [] if forecast or target is None else _remedies(auditor, target, budget)
+    remedies = [] if forecast or target is None else list(_remedies(auditor, target, budget))
     anchor = forecast or (remedies[-1].forecast if remedies else None)
     frontier = [anchor] if anchor else []
     for factor in _FRONTIER if anchor else ():
@@ -125,27 +126,21 @@ def _modest_deadline(auditor: _Auditor) -> int:
     return auditor.arrivals
 
 
-def _remedies(auditor: _Auditor, target: float, budget: float | None) -> list[Remedy]:
-    remedies = []
+def _remedies(auditor: _Auditor, target: float, budget: float | None) -> Iterator[Remedy]:
     if budget is not None and (forecast := auditor.forecast(target)):
         needed = rounded_up(forecast.expected_cost, 3)
         message = f"A larger budget: {wording.roughly(needed)} would do, by {_action(forecast)}."
-        remedies.append(Remedy(change="budget", value=needed, forecast=forecast, message=message))
+        yield Remedy(change="budget", value=needed, forecast=forecast, message=message)
     for arrivals in (min(factor * auditor.arrivals, MAX_ARRIVALS) for factor in _LONGER):
         if forecast := replace(auditor, arrivals=arrivals).within(target, budget):
             span = wording.span(milestone(auditor.origin, arrivals))
             message = f"More time: {span} would do, by {_action(forecast)}."
-            remedies.append(
-                Remedy(change="arrivals", value=arrivals, forecast=forecast, message=message)
-            )
+            yield Remedy(change="arrivals", value=arrivals, forecast=forecast, message=message)
             break
     if forecast := auditor.tightest(budget):
         reached = rounded_up(forecast.cautious_eta, 3)
         message = f"A looser target: η ≤ {reached:g} is within reach, by {_action(forecast)}."
-        remedies.append(
-            Remedy(change="target_eta", value=reached, forecast=forecast, message=message)
-        )
-    return remedies
+        yield Remedy(change="target_eta", value=reached, forecast=forecast, message=message)
 
 
 def _action(forecast: Forecast) -> str:

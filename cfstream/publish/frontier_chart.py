@@ -1,7 +1,7 @@
 """The planner's frontier of cost against η."""
 
+from cfstream.planning import wording
 from cfstream.planning.results import Forecast, Plan
-from cfstream.publish import wording
 from cfstream.publish.chart import (
     DASHED,
     Chart,
@@ -15,7 +15,7 @@ from cfstream.publish.chart import (
     target_line,
 )
 from cfstream.snapshot import MonitorReport
-from cfstream.words import amount, bound, setting
+from cfstream.words import amount, bound, chance, setting
 
 _OUTLINE = {"color": colour("card"), "width": 1.5}
 
@@ -64,8 +64,13 @@ def frontier_chart(report: MonitorReport, plan: Plan) -> Chart | None:
 
 
 def _reading(forecast: Forecast, report: MonitorReport) -> ChartValue:
+    action = (
+        wording.action(forecast, report.policy.accept) if forecast.epsilon else "no exploration"
+    )
+    if report.self_selection is not None:
+        action = f"auditing {chance(forecast.epsilon)} of cases"
     lines = [
-        wording.action(forecast, report),
+        action.capitalize(),
         f"η {bound(forecast.cautious_eta, report.target_eta)} in nine runs of ten",
         f"Cost about {amount(forecast.expected_cost)}",
     ]

@@ -35,13 +35,14 @@ class _Timeline:
     voided: Voided | None
 
     @classmethod
-    def of(cls, points: Sequence[HistoryPoint], voided: Voided | None) -> "_Timeline":
+    def of(cls, points: Sequence[HistoryPoint], report: MonitorReport) -> "_Timeline | None":
         """By event time where that passes, and else by arrivals."""
         timed = [(point, point.time) for point in points if point.time is not None]
         if len({time for _, time in timed}) < max(2, len(points) // 2):
-            return cls(points, [point.arrivals for point in points], dated=False, voided=voided)
+            arrivals: list[Position] = [point.arrivals for point in points]
+            return cls(points, arrivals, False, report.voided) if len(set(arrivals)) > 1 else None
         x: list[Position] = [_position(time) for _, time in timed]
-        return cls([point for point, _ in timed], x, dated=True, voided=voided)
+        return cls([point for point, _ in timed], x, dated=True, voided=report.voided)
 
     def layout(self, y_axis: Json) -> Json:
         x_axis = axis("Event time (UTC)", type="date") if self.dated else axis("Arrivals")
@@ -91,10 +92,7 @@ class _Timeline:
 
 def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
     """η against the target and the floor, or None until there are two points to join."""
-    timeline = _Timeline.of(
-        [point for point in history if point.eta and point.floor], report.voided
-    )
-    if len(set(timeline.x)) < 2:
+    if not (timeline := _Timeline.of([one for one in history if one.eta and one.floor], report)):
         return None
     target = report.target_eta
     etas = [point.eta for point in timeline.points if point.eta]
@@ -124,10 +122,8 @@ def eta_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart |
 
 
 def error_rate_chart(report: MonitorReport, history: Sequence[HistoryPoint]) -> Chart | None:
-    timeline = _Timeline.of(
-        [point for point in history if point.error_upper is not None], report.voided
-    )
-    if len(set(timeline.x)) < 2:
+    bounded = [point for point in history if point.error_upper is not None]
+    if not (timeline := _Timeline.of(bounded, report)):
         return None
     points = timeline.points
     traces = filled(

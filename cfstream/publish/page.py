@@ -17,7 +17,6 @@ from cfstream.monitor.state.history import ending_with
 from cfstream.planning.results import Advice
 from cfstream.publish import tables, wording
 from cfstream.publish.band_chart import band_charts
-from cfstream.publish.chart import Chart
 from cfstream.publish.cohorts import alternatives, assumed, gaps
 from cfstream.publish.cohorts import tables as cohort_tables
 from cfstream.publish.cohorts import wording as cohort_wording
@@ -25,6 +24,7 @@ from cfstream.publish.frontier_chart import frontier_chart
 from cfstream.publish.history_charts import error_rate_chart, eta_chart
 from cfstream.publish.review import changes, charts, sections
 from cfstream.publish.review.material import CohortMaterial, Provenance
+from cfstream.publish.review.next_step import follow_up
 from cfstream.publish.review.summary import URGENCY, Summary, summary
 from cfstream.publish.review.terms import Vocabulary, period
 from cfstream.snapshot import HistoryPoint, Snapshot, has_baseline
@@ -40,13 +40,8 @@ class _Review:
     summary: Summary
     terms: Vocabulary
     material: CohortMaterial | None
-    trends: Mapping[str, sections.Trends]
-    vintage: Chart | None
     advice: Advice | None
-    bands: Sequence[Chart]
-    eta: Chart | None
-    error_rate: Chart | None
-    frontier: Chart | None
+    history: Sequence[HistoryPoint]
 
 
 def render_page(
@@ -58,12 +53,14 @@ def render_page(
 ) -> str:
     """The page for a snapshot with bands. A monitor may lack a history, a plan or cohorts."""
     materials = {material.monitor.name: material for material in cohorts}
-    reviews = [
-        _review(group, points, plans.get(name), materials.get(name))
-        for group in tables.groups(snapshot)
-        for name in [group.whole.name]
-        for points in [ending_with(history.get(name, ()), group.whole, snapshot.as_of)]
-    ]
+    reviews = []
+    for group in tables.groups(snapshot):
+        report = group.whole
+        material, advice = materials.get(report.name), plans.get(report.name)
+        terms = material.terms if material else Vocabulary(int(report.policy.accept == "below"))
+        points = ending_with(history.get(report.name, ()), report, snapshot.as_of)
+        lead = summary(report, material, advice)
+        reviews.append(_Review(group, lead, terms, material, advice, points))
     return _template().render(
         snapshot=snapshot,
         reviews=sorted(reviews, key=lambda review: URGENCY.index(review.summary.status)),
@@ -78,29 +75,6 @@ def render_page(
 def content_security_policy() -> str:
     """For the HTTP header. The page carries the same, but a header alone can forbid framing."""
     return f"{_policy()}; frame-ancestors 'none'"
-
-
-def _review(
-    group: tables.FigureGroup,
-    history: Sequence[HistoryPoint],
-    advice: Advice | None,
-    material: CohortMaterial | None,
-) -> _Review:
-    report = group.whole
-    has_evidence = bool(report.arrivals.total) or has_baseline(report)
-    return _Review(
-        group,
-        summary(report, material, advice),
-        material.terms if material else Vocabulary(int(report.policy.accept == "below")),
-        material,
-        sections.trends(material) if material else {},
-        charts.vintage(material.monitor.cohorts) if material else None,
-        advice,
-        band_charts(report) if has_evidence else (),
-        eta_chart(report, history),
-        error_rate_chart(report, history),
-        frontier_chart(report, advice.plan) if advice and advice.plan else None,
-    )
 
 
 @cache
@@ -148,7 +122,9 @@ def _template() -> jinja2.Template:
     )
     environment.globals |= {"figures": words, "tables": tables, "wording": wording}
     environment.globals |= {"cohort_tables": cohort_tables, "cohort_wording": cohort_wording}
-    for each in (alternatives, assumed, changes, charts, gaps, has_baseline, period, sections):
+    drawn = band_charts, charts, error_rate_chart, eta_chart, frontier_chart
+    worded = alternatives, assumed, changes, follow_up, gaps, has_baseline, period, sections
+    for each in (*drawn, *worded):
         environment.globals[each.__name__.rpartition(".")[2]] = each
     environment.filters |= {"prose": _prose, "scale": _scale}
     return environment.get_template("page.html")

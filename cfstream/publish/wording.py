@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from cfstream import words
 from cfstream.monitor.cohorts.records import CohortReport
-from cfstream.planning.results import Forecast
 from cfstream.snapshot import MonitorReport, Snapshot, TierReport, has_baseline, is_whole
 from cfstream.times import describe_moment
 from cfstream.words import chance, counted, explored, percent, setting
@@ -75,16 +74,6 @@ def policy(report: MonitorReport) -> str:
         f"explores {explored(tiers, report.policy.accept)}" if rule.epsilon else "does not explore"
     )
     return f"Accepts scores {side}, and {exploration}.{since}"
-
-
-def action(plan: Forecast, report: MonitorReport) -> str:
-    """A planned policy in a few words."""
-    if report.self_selection is not None:
-        return f"Auditing {chance(plan.epsilon)} of cases"
-    if plan.epsilon == 0:
-        return "No exploration"
-    tiers = plan.tiers or [TierReport(plan.explore_limit, plan.epsilon)]
-    return f"Exploring {explored(tiers, report.policy.accept)}"
 
 
 def guarantee(report: MonitorReport) -> str:

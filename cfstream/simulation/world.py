@@ -1,6 +1,6 @@
 """A population whose every label is known, and the ways in which a simulation hides them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
 
@@ -12,6 +12,7 @@ from cfstream.errors import CfstreamError
 from cfstream.events.batch import ABSENT, Batch
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy, facing_label, facing_scores
 from cfstream.monitor.setup.settings import Settings
+from cfstream.simulation.cohort_truth import KnownCases
 
 SYNTHETIC: Final = ("smooth", "scorecard", "rare")
 _SYNTHETIC_CASES = 200_000
@@ -48,18 +49,14 @@ class Population:
         return self.score[rows], self.label[rows]
 
     def truth(self, threshold: float) -> Truth:
-        predicted, positive = self.score >= threshold, self.label == 1
-        parts = (positive[predicted], predicted[positive], predicted[~positive])
-        rates = (float(part.mean()) if len(part) else None for part in parts)
-        return Truth(float(np.mean(predicted != positive)), *rates)
+        return msgspec.convert(replace(self._known, threshold=threshold).figures, Truth)
 
     def cdf(self, label: int, at: list[float]) -> Floats | None:
-        scores = self._sorted_scores[label]
-        return scores.searchsorted(at, "right") / len(scores) if len(scores) else None
+        return self._known.cdf(label, np.array(at))
 
     @cached_property
-    def _sorted_scores(self) -> list[Floats]:
-        return [np.sort(self.score[self.label == label]) for label in (0, 1)]
+    def _known(self) -> KnownCases:
+        return KnownCases(self.score, self.label == 1, threshold=0, bad_label=0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,13 @@ from cfstream.bounds.certified.binomial import clopper_pearson, rate_limits, rat
 from cfstream.bounds.certified.cdf import certified_eta, certify_cdf, forecast_eta
 from cfstream.bounds.certified.error_rate import certify_error_rate
 from cfstream.bounds.certified.estimate import estimate_cdf
-from cfstream.bounds.certified.rates import certify_rates, reconciled_rates
+from cfstream.bounds.certified.rates import reconciled_rates
 from cfstream.bounds.certified.staleness import limits_cross
 
 __all__ = [
     "certified_eta",
     "certify_cdf",
     "certify_error_rate",
-    "certify_rates",
     "clopper_pearson",
     "estimate_cdf",
     "forecast_eta",

@@ -19,10 +19,6 @@ _MASS_SHARE = 0.1
 """Of δ, for the chance of the condition, where a rate needs it."""
 
 
-def certify_rates(evidence: Evidence, guarantee: Guarantee) -> RateBounds:
-    return reconciled_rates(evidence, guarantee).rates
-
-
 def reconciled_rates(evidence: Evidence, guarantee: Guarantee) -> ReconciledRates:
     if guarantee.retrained:
         return ReconciledRates(average_rates(evidence, guarantee.delta))

@@ -60,8 +60,7 @@ class Adviser:
 
     def advice(self, reports: Sequence[MonitorReport]) -> Mapping[str, Advice]:
         """For each blocked monitor its plan, or word of why it has none yet."""
-        blocked = (each for each in reports if each.status == "blocked" and is_whole(each))
-        return {report.name: self._advice_for(report) for report in blocked}
+        return {name: self._advice_for(report) for name, report in _blocked(reports).items()}
 
     def _advice_for(self, report: MonitorReport) -> Advice:
         last = self._consulted.get(report.name)
@@ -89,12 +88,7 @@ class Adviser:
             self._config, self._consulted, self.reports = config, {}, ()
 
     def review(self) -> None:
-        blocked = {
-            report.name: report
-            for report in self.reports
-            if report.status == "blocked" and is_whole(report)
-        }
-        consulted = self._consulted
+        blocked, consulted = _blocked(self.reports), self._consulted
         for name, one in consulted.copy().items():
             if name not in blocked or one.report.policy != blocked[name].policy:
                 del consulted[name]
@@ -171,3 +165,7 @@ class Adviser:
             last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
             return last_line or f"the planner ended with status {child.returncode}"
         return pickle.loads(output)
+
+
+def _blocked(reports: Sequence[MonitorReport]) -> dict[str, MonitorReport]:
+    return {one.name: one for one in reports if one.status == "blocked" and is_whole(one)}

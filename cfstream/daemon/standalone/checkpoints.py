@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from cfstream.daemon.runtime.engine_lock import EngineLock
 from cfstream.daemon.runtime.health import Health
@@ -13,24 +14,17 @@ from cfstream.storage.store import Store
 from cfstream.stream.source import Position
 
 
+@dataclass(eq=False)
 class Checkpoints:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        driver: EngineDriver,
-        engine_lock: EngineLock,
-        health: Health,
-    ) -> None:
-        self.committed: Mapping[str, Position] = {}
-        """The positions on disk, which sources may now commit."""
-        self._store = store
-        self._journal = journal
-        self._driver = driver
-        self._engine_lock = engine_lock
-        self._health = health
-        self._mutex = threading.Lock()
-        self._saved_version = -1
+    _store: Store
+    _journal: Journal
+    _driver: EngineDriver
+    _engine_lock: EngineLock
+    _health: Health
+    committed: Mapping[str, Position] = field(default_factory=dict)
+    """The positions on disk, which sources may now commit."""
+    _mutex: threading.Lock = field(default_factory=threading.Lock)
+    _saved_version: int = -1
 
     def save(self, rewrite: bool = False) -> None:
         """The order of a commit. Ingest waits only for the first step."""

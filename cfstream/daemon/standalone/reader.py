@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 from cfstream.convert import quoted
@@ -53,28 +53,21 @@ class Assignment:
         return seed_of(stream) if isinstance(self.settings, KafkaSourceSettings) else self.index
 
 
+@dataclass(eq=False)
 class Reader:
     """It takes what it has read into the engine itself, so nothing queues: a slow engine
     simply slows the reading."""
 
-    def __init__(
-        self,
-        assignment: Assignment,
-        driver: EngineDriver,
-        engine_lock: EngineLock,
-        rejections: RejectionReporter,
-        committed: Callable[[], Mapping[str, Position]],
-    ) -> None:
-        self.assignment = assignment
-        """Replace it during a `change`, and the source is reopened where the counts end."""
-        self._driver = driver
-        self._engine_lock = engine_lock
-        self._rejections = rejections
-        self._committed = committed
-        self._told: Mapping[str, Position] = {}
-        self._statuses: Sequence[StreamStatus] = ()
-        self._halted = False
-        self._released = threading.Event()
+    assignment: Assignment
+    """Replace it during a `change`, and the source is reopened where the counts end."""
+    _driver: EngineDriver
+    _engine_lock: EngineLock
+    _rejections: RejectionReporter
+    _committed: Callable[[], Mapping[str, Position]]
+    _told: Mapping[str, Position] = field(default_factory=dict)
+    _statuses: Sequence[StreamStatus] = ()
+    _halted: bool = False
+    _released: threading.Event = field(default_factory=threading.Event)
 
     def run(self) -> bool:
         """Read until the source is finished, which returns True, or until `release`."""

@@ -20,6 +20,8 @@ from cfstream.monitor.cohorts.reading import CohortCases, TablesToRead, read, si
 from cfstream.monitor.cohorts.records import Challenger, Swapped
 from cfstream.monitor.counting.cohorts import tables
 
+_MOST_TIMES = 1000
+
 
 def challenger(
     parts: Sequence[TablesToRead], size: int, settings: FigureSettings, false_alarm: float
@@ -28,7 +30,7 @@ def challenger(
     scored = read(parts, tables.CHALLENGER)
     cases, method, bad = scored.cases, settings.method, settings.bad_label
     if not (count := round(cases.count.sum())):
-        return None, (notes.NO_CHALLENGER,)
+        return None, ('No decision has a "challenger" score.',)
     if mismatch := coin_mismatch(cases, false_alarm / 2):
         return None, (notes.challenger_follows_coin(mismatch),)
     if sides_chosen_by_coin(parts, tables.CHALLENGER):
@@ -65,7 +67,8 @@ def challenger(
         judged_by="error_rate_change" if profit is None else "profit_change",
         next_step=_next_step(scored, taken != cases.accepted, gain),
     )
-    return found, (notes.without_challenger(size - count),) if count < size else ()
+    note = f"The challenger's figures leave out {size - count:,} cases that lack its score."
+    return found, (note,) if count < size else ()
 
 
 def _at_same_rate(scored: CohortCases, bad: int) -> float:
@@ -122,10 +125,19 @@ def _next_step(scored: CohortCases, differs: Bools, gain: Figure) -> str | None:
         return None
     count, half_width = scored.cases.count * differs, (gain.upper - gain.lower) / 2
     if half_width == 0:
-        return notes.SAME_RESULT
+        return "Nothing: on these cases the two do exactly as well."
     if gain.floor >= min(abs(gain.estimate), half_width / 2) > 0 or gain.floor > half_width / 2:
-        return notes.explore_swapped(round(count[scored.cases.unknowable].sum()))
+        return (
+            "Explore among the cases that only the challenger accepts. Nothing can tell the "
+            f"outcomes of {round(count[scored.cases.unknowable].sum()):,} cases on which the two "
+            "differ."
+        )
     if (pending := round(count[scored.meaning["pending"]].sum())) > math.sqrt(count.sum()):
-        return notes.wait_for_swapped(pending)
+        return f"Wait for the outcomes of {pending:,} cases on which the two differ."
     to_zero = gain.estimate - gain.lower if gain.estimate > 0 else gain.upper - gain.estimate
-    return notes.more_cases((to_zero / gain.estimate) ** 2 if gain.estimate else math.inf)
+    if not gain.estimate or (times := (to_zero / gain.estimate) ** 2) > _MOST_TIMES:
+        return "The two look too close for more cases to tell them apart."
+    return (
+        f"If the difference is as it looks, about {max(2, math.ceil(times)):,} times as many cases "
+        "would show it, as would more exploration among those that only the challenger accepts."
+    )

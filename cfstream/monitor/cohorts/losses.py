@@ -111,8 +111,7 @@ class Losses:
 
 
 def every_case(meaning: NDArray[np.void], _accepted: Bools) -> Ternary:
-    booked: Ternary = meaning["booked"]
-    return booked
+    return meaning["booked"]
 
 
 def by_exploration(meaning: NDArray[np.void], accepted: Bools) -> Ternary:

@@ -1,6 +1,5 @@
 """What a reader should know about a monitor's cohorts."""
 
-import math
 from collections.abc import Iterator
 
 from cfstream.bounds.cohort.coin import Mismatch
@@ -22,7 +21,6 @@ SEGMENT_PARTLY_UNTRUSTED = (
 PARTLY_UNTRUSTED = (
     "Exploration does not match its chances in {}. Nothing is inferred from it there."
 )
-NO_CHALLENGER = 'No decision has a "challenger" score.'
 CHALLENGER_NOT_CUT = (
     "The challenger is left out: its threshold was set after these cases were closed, and has more "
     "than two significant digits."
@@ -31,8 +29,6 @@ CHALLENGER_FOLLOWED_COIN = (
     "The challenger is left out, because in some of these cohorts whether a case has its score "
     "depends on whether it was explored. Their notes say so. Choose a span without them."
 )
-SAME_RESULT = "Nothing: on these cases the two do exactly as well."
-_MOST_TIMES = 1000
 _MOST_PER_AMOUNT = 4
 """Fees and penalties can take a loss past its amount, but seldom this far."""
 _MOST_SEGMENT_COHORTS = 20_000
@@ -107,30 +103,6 @@ def challenger_follows_coin(mismatch: Mismatch) -> str:
     return (
         "The challenger is left out, because whether a case has its score depends on whether it "
         f"was explored: among those with it, {_counts(mismatch)}. Score every case."
-    )
-
-
-def without_challenger(cases: int) -> str:
-    return f"The challenger's figures leave out {cases:,} cases that lack its score."
-
-
-def explore_swapped(cases: int) -> str:
-    return (
-        "Explore among the cases that only the challenger accepts. Nothing can tell the outcomes "
-        f"of {cases:,} cases on which the two differ."
-    )
-
-
-def wait_for_swapped(cases: int) -> str:
-    return f"Wait for the outcomes of {cases:,} cases on which the two differ."
-
-
-def more_cases(times: float) -> str:
-    if times > _MOST_TIMES:
-        return "The two look too close for more cases to tell them apart."
-    return (
-        f"If the difference is as it looks, about {max(2, math.ceil(times)):,} times as many cases "
-        "would show it, as would more exploration among those that only the challenger accepts."
     )
 
 

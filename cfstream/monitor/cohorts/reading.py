@@ -178,8 +178,7 @@ def split_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 def meaning_of(part: TablesToRead, keys: Ints) -> NDArray[np.void]:
     kinds = _CHANCE[_stratum(keys)] << tables.KIND_BITS | keys & ((1 << tables.KIND_BITS) - 1)
-    found: NDArray[np.void] = meanings(part.declared).take(kinds)
-    return found
+    return meanings(part.declared).take(kinds)
 
 
 def _groups(part: TablesToRead, name: TableName) -> _Groups:

@@ -1,7 +1,6 @@
 """The cohort report. A cohort's figures are computed again only when it changes."""
 
 import math
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -43,7 +42,6 @@ class CohortReporter:
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
-        self._mutex = threading.Lock()
 
     def report(self, sources: Sequence[CohortSource], selection: Selection) -> CohortReport:
         as_of = max((source.as_of for source in sources), default=-math.inf)
@@ -61,14 +59,10 @@ class CohortReporter:
 
     def keep(self, place: Hashable, version: Hashable, compute: Callable[[], _Kept]) -> _Kept:
         """Two threads may compute one thing twice, so that neither waits for the other."""
-        with self._mutex:
-            kept = self._kept.get(place)
+        kept = self._kept.get(place)
         if kept is None or kept[0] != version:
-            kept = version, compute()
-            with self._mutex:
-                self._kept[place] = kept
-        found: _Kept = kept[1]
-        return found
+            kept = self._kept[place] = version, compute()
+        return kept[1]
 
     def _monitor(self, source: CohortSource, selection: Selection) -> MonitorCohorts:
         settings, counts = source.settings, source.counts

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cfstream.monitor.counting.cohorts.counts import CohortCounts
 from cfstream.monitor.counting.cohorts.tables import Tables
 from cfstream.monitor.setup.calendar import Calendar, Span
 from cfstream.monitor.setup.settings import Settings
@@ -18,11 +17,6 @@ class KeptCohorts:
     whole_after: float
     has_undated: bool
     span: Span
-
-    @classmethod
-    def of(cls, counts: CohortCounts) -> "KeptCohorts":
-        marks = counts.whole_after, counts.has_undated, counts.span
-        return cls(counts.layout.calendar, counts.tables(), *marks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +33,10 @@ class CohortSource:
     @classmethod
     def of(cls, state: MonitorState, backlog_from: float) -> "CohortSource":
         counts, marks = state.counts, state.marks
-        kept = KeptCohorts.of(counts.cohorts) if counts.cohorts else None
+        kept = None
+        if own := counts.cohorts:
+            limits = own.whole_after, own.has_undated, own.span
+            kept = KeptCohorts(own.layout.calendar, own.tables(), *limits)
         names = {each.field: dict(each.names) for each in counts.tracked if each.names}
         return cls(state.spec, kept, names, marks.as_of, marks.closed_until, backlog_from)
 

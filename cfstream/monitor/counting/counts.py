@@ -70,14 +70,6 @@ class Counts:
         empty.cohorts = CohortCounts(self.cohorts.layout) if self.cohorts else None
         return empty
 
-    def of_population(self) -> "Counts":
-        """A copy without the window and the cohorts."""
-        own = copy.copy(self)
-        own.summary, own.cohorts = PopulationCounts(None), None
-        own.summary.merge(self.summary)
-        own.blocks_by_period = copy.deepcopy(self.blocks_by_period)
-        return own
-
     def keep_segments(self, tracked: TrackedSegments) -> None:
         """Track these segments, and drop the counts of every other."""
         self.tracked = tracked

@@ -1,7 +1,6 @@
 """The figures, the check and the wording of a monitor whose labels are volunteered."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
@@ -12,6 +11,7 @@ from cfstream.bounds.overlap import CROSSED
 from cfstream.bounds.self_selection import SelfSelectedCounts, audits_overlap, self_selected_risk
 from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
+from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
 from cfstream.monitor.figures.entries import rate_of
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.joining.case_kinds import UNKNOWN, ChosenBy
@@ -27,14 +27,6 @@ ASSUMPTION: Final = (
 _LEAST_TO_FORECAST = 100
 _WAITS = np.geomspace(0.01, 1000, 127)
 """As multiples of the arrivals so far."""
-
-
-@dataclass(frozen=True, slots=True)
-class SelfSelectedFigures:
-    error_rate: ErrorRate
-    rates: Rates
-    self_selection: SelfSelection
-    overlap: float
 
 
 def self_selected_counts(scope: Scope, totals: Floats | None = None) -> SelfSelectedCounts:
@@ -54,7 +46,9 @@ def self_selected_counts(scope: Scope, totals: Floats | None = None) -> SelfSele
     )
 
 
-def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures:
+def self_selected_figures(
+    scope: Scope, overlaps: Overlaps, *, is_full: bool
+) -> tuple[ErrorRate, Rates, SelfSelection]:
     """`is_full`: the scope is a window that no further arrival makes larger."""
     settings, counts = scope.spec.settings, self_selected_counts(scope)
     prevalence, one_look = _prevalence(scope), settings.single_look or scope.is_window
@@ -69,17 +63,13 @@ def self_selected_figures(scope: Scope, *, is_full: bool) -> SelfSelectedFigures
         labelled_only=_share_wrong(np.add(counts.volunteered, counts.audited)),
         certified=CertifiedReport(risk.eta, floor, risk.eta if is_full else lasting),
     )
-    precision, recall = rate_of(risk.precision), rate_of(risk.recall)
-    return SelfSelectedFigures(
-        error_rate,
-        Rates(precision, recall, rate_of(risk.false_positive_rate), None, None, None, None),
-        SelfSelection(
-            int(np.sum(counts.volunteered)), int(np.sum(counts.audited)), risk.lemma_bound
-        ),
-        audits_overlap(counts, settings.delta, prevalence, one_look)
-        if risk.consistent
-        else CROSSED,
+    overlaps[ERROR_RATE] = (
+        audits_overlap(counts, settings.delta, prevalence, one_look) if risk.consistent else CROSSED
     )
+    precision, recall = rate_of(risk.precision), rate_of(risk.recall)
+    rates = Rates(precision, recall, rate_of(risk.false_positive_rate), None, None, None, None)
+    volunteered, audited = int(np.sum(counts.volunteered)), int(np.sum(counts.audited))
+    return error_rate, rates, SelfSelection(volunteered, audited, risk.lemma_bound)
 
 
 def self_selected_wait(scope: Scope, target: float) -> float | None:

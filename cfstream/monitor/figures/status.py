@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -80,15 +80,16 @@ def missing_labels_matter(settings: Settings, evidence: Evidence, target: float)
         return replace(sample, unknown=sample.unknown.changed(np.zeros_like))
 
     periods = tuple(period.with_samples(known) for period in evidence.periods)
-    without = _reachable(replace(evidence, periods=periods), settings)
-    return without <= max(target, _reachable(evidence, settings) / 2)
+    without = greatest("reachable", replace(evidence, periods=periods), settings)
+    return without <= max(target, greatest("reachable", evidence, settings) / 2)
 
 
-def floor_of_policy(settings: Settings, evidence: Evidence) -> float:
-    """Without what the cases that people declined add."""
+def greatest(part: Literal["floor", "reachable"], evidence: Evidence, settings: Settings) -> float:
+    """Among the figures that are judged. The floor lacks what the declines of people add."""
     if not settings.kind.has_bands:
-        return _error_bound(evidence, settings).floor or 0.0
-    return max(certify_cdf(evidence, y, guarantee_of(settings)).floor for y in (0, 1))
+        return getattr(_error_bound(evidence, settings), part) or 0.0
+    bounds = (certify_cdf(evidence, y, guarantee_of(settings)) for y in (0, 1))
+    return max(float(getattr(bound, part)) for bound in bounds)
 
 
 def arrivals_to_target(scope: Scope, target: float) -> int | None:
@@ -116,12 +117,6 @@ def two_digits(count: float) -> int:
     """Rounded up, so that a forecast does not look exact."""
     unit = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
     return int(math.ceil(count / unit) * unit)
-
-
-def _reachable(evidence: Evidence, settings: Settings) -> float:
-    if not settings.kind.has_bands:
-        return _error_bound(evidence, settings).reachable or 0.0
-    return max(certify_cdf(evidence, y, guarantee_of(settings)).reachable for y in (0, 1))
 
 
 def _error_bound(evidence: Evidence, settings: Settings) -> ErrorRateBound:

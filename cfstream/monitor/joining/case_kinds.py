@@ -118,8 +118,7 @@ def _repeated(kinds: Kinds, flags: NDArray[np.uint16], region: NDArray[np.int8])
     role[later & (role == ChosenBy.PASSED)] = ChosenBy.OVERRIDE
     role[later & (role == ChosenBy.DECLINED)] = ChosenBy.CHOSEN
     role[(flags & COIN_IN_DOUBT != 0) & (region == Region.EXPLORATION)] = ChosenBy.IN_DOUBT
-    changed: Kinds = (role << ROLE_SHIFT | kinds & LABEL_MASK).astype(np.uint8)
-    return changed
+    return (role << ROLE_SHIFT | kinds & LABEL_MASK).astype(np.uint8)
 
 
 def route_audits(rows: AnyRows) -> Kinds:

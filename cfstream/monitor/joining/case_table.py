@@ -292,10 +292,11 @@ class CaseTable:
             if inside.any():
                 yield start + np.flatnonzero(inside)
 
-    def everywhere(self) -> Iterator[Ints]:
-        """The places of all cases, a chunk at a time."""
+    def everywhere(self) -> Iterator[tuple[Ints, Rows]]:
+        """The places and the rows of all cases, a chunk at a time."""
         for start in range(0, self._size, CHUNK):
-            yield start + np.flatnonzero(self._rows.flags[start : start + CHUNK])
+            places = start + np.flatnonzero(self._rows.flags[start : start + CHUNK])
+            yield places, self.read(places)
 
     def export(self, *, changed_only: bool) -> Iterator[Rows]:
         self._saved_before = True

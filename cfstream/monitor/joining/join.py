@@ -57,8 +57,7 @@ def as_columns(batch: Batch, layout: Layout) -> RowColumns:
         if name in FIELDS:
             return np.ascontiguousarray(getattr(batch, name), layout[name])
         if name == "label_time":
-            times: NDArray[Any] = np.fmax(batch.time, -np.inf, dtype=np.float64)
-            return times
+            return np.fmax(batch.time, -np.inf, dtype=np.float64)
         return np.zeros(len(batch), layout[name])
 
     rows = RowColumns(layout, len(batch), fetch)

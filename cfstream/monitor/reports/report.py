@@ -12,7 +12,7 @@ from cfstream.monitor.checks import assumptions
 from cfstream.monitor.counting import columns
 from cfstream.monitor.counting.segments import WHOLE
 from cfstream.monitor.figures import agreement, entries, status
-from cfstream.monitor.figures.agreement import ERROR_RATE, Overlaps
+from cfstream.monitor.figures.agreement import Overlaps
 from cfstream.monitor.figures.reviewed import declined_by_people
 from cfstream.monitor.figures.scope import Scope
 from cfstream.monitor.figures.self_selected import self_selected_figures
@@ -80,7 +80,7 @@ def build_report(
 
     by_people, people_block = declined_by_people(scope), False
     if by_people and target and report.status == "blocked" and settings.method == "certified":
-        people_block = status.floor_of_policy(settings, scope.evidence) <= target
+        people_block = status.greatest("floor", scope.evidence, settings) <= target
     missing, missing_matter = report.outcomes.missing - by_people, False
     if target is not None and report.status == "stalled" and missing:
         missing_matter = (
@@ -149,9 +149,7 @@ def _figures(
     }
     rates = self_selection = None
     if settings.kind.is_self_selected:
-        found = self_selected_figures(scope, is_full=is_full)
-        error_rate, rates, self_selection = found.error_rate, found.rates, found.self_selection
-        overlaps[ERROR_RATE] = found.overlap
+        error_rate, rates, self_selection = self_selected_figures(scope, overlaps, is_full=is_full)
     else:
         error_rate = entries.error_rate(scope, overlaps, is_full=is_full)
         if is_whole or with_band:

@@ -119,8 +119,7 @@ class Calendar:
             np.array([_midnight(self.zone, day + ahead) for day in listed.tolist()]).take(at)
             for ahead in (0, 1)
         )
-        local: Ints = days + (times >= ends) - (times < starts)
-        return local
+        return days + (times >= ends) - (times < starts)
 
     def _of_days(self, days: Ints) -> Ints:
         if self.length in _MONTHS:

@@ -1,13 +1,12 @@
 """A target on one of a cohort's figures: a [[monitor.target]] table."""
 
-import difflib
 import math
 import unicodedata
 from typing import Final
 
 import msgspec
 
-from cfstream.convert import quoted
+from cfstream.convert import unknown_key
 from cfstream.errors import CfstreamError
 
 MOST_TARGETS: Final = 50
@@ -83,11 +82,7 @@ class Target(
 
     def __post_init__(self) -> None:
         if self.figure not in FIGURES:
-            nearest = difflib.get_close_matches(self.figure.lower()[:100], FIGURES, n=1)
-            hint = f"the figures are {', '.join(FIGURES)}"
-            if nearest:
-                hint = f"did you mean {quoted(nearest[0])}?"
-            raise CfstreamError(f"unknown figure {quoted(self.figure)}; {hint}")
+            raise CfstreamError(unknown_key(self.figure, FIGURES, noun="figure"))
         self._check_goal()
         if not 1 <= self.over <= MOST_OVER:
             raise self.refusal(f"takes over = 1 to {MOST_OVER} cohorts, not {self.over}")

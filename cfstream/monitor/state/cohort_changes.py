@@ -46,8 +46,8 @@ def add(counts: Counts, rows: Rows, sign: int) -> None:
 
 
 def _add_open_cases(state: MonitorState, sign: int) -> None:
-    for places in state.cases.everywhere():
-        add(state.counts, state.cases.read(places), sign)
+    for _, rows in state.cases.everywhere():
+        add(state.counts, rows, sign)
 
 
 def _empty(state: MonitorState, layout: CohortLayout) -> CohortCounts:
@@ -57,8 +57,7 @@ def _empty(state: MonitorState, layout: CohortLayout) -> CohortCounts:
     """
     marks = state.marks
     after, has_undated = marks.latest_closed, not (marks.has_untimed and state.numbering.positions)
-    for places in state.cases.everywhere():
-        rows = state.cases.read(places)
+    for _, rows in state.cases.everywhere():
         counts = has(rows, DECIDED) & ~has(rows, INELIGIBLE) & state.is_sampled(rows)
         times = rows["time"][counts & (rows["period"] == NOT_COUNTED)]
         after = float(np.fmax.reduce(times, initial=after))

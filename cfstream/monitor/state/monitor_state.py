@@ -143,15 +143,17 @@ class MonitorState(StateView):
         as_of = max(self.marks.as_of, min(moment, time.time()))
         view.marks = msgspec.structs.replace(self.marks, as_of=as_of)
         if view.mature_until > before:
-            view.counts = self.counts.of_population()
+            view.counts = self.counts.emptied()
+            view.counts.cohorts = view.counts.summary.window = None
+            view.counts.summary.merge(self.counts.summary)
+            view.counts.blocks_by_period = copy.deepcopy(self.counts.blocks_by_period)
             for places in self.cases.between(before, view.mature_until):
                 view.counts.recount(self.cases.read(places), before, view.mature_until)
         return view
 
     def is_closed(self, rows: Rows) -> Bools:
         matured = has(rows, ANONYMOUS) & ~(rows["time"] > self.counts.horizon)
-        closed: Bools = matured | (rows["time"] <= self.marks.closed_until)
-        return closed
+        return matured | (rows["time"] <= self.marks.closed_until)
 
     def has_decided(self, digests: Digests) -> Bools:
         places = self.cases.find(digests)
@@ -320,8 +322,7 @@ class MonitorState(StateView):
         least = thresholds(self.counts.timeline)
         if (early := rows["time"] < self.marks.since).any():
             least = np.where(early, thresholds(self.counts.earlier), least)
-        disclosed: Bools = facing_scores(rows["score"], self.spec.settings.accept) >= least
-        return disclosed
+        return facing_scores(rows["score"], self.spec.settings.accept) >= least
 
     def _close_until(self, moment: float) -> None:
         # A case that is closed can never mature.

@@ -170,8 +170,7 @@ def _renew_tracked(state: MonitorState, spec: MonitorSpec) -> None:
 
 def _forget_codes(state: MonitorState, column: str, kept: FieldSegments | None) -> None:
     """Or a segment that is tracked later would take back cases that it never counted."""
-    for places in state.cases.everywhere():
-        rows = state.cases.read(places)
+    for places, rows in state.cases.everywhere():
         stale = rows[column] != WHOLE
         if kept is not None:
             stale &= ~kept.has(rows[column])
@@ -183,14 +182,14 @@ def _renew_window(state: MonitorState) -> None:
     """It starts with the open cases, as far back as none is missing."""
     counts, length = state.counts, state.spec.settings.window_seconds
     counts.summary.window = None
-    for places in state.cases.everywhere():
-        counts.add(state.cases.read(places), -1)
+    for _, rows in state.cases.everywhere():
+        counts.add(rows, -1)
     if length is not None:
         counts.summary.window = Window(length)
         counts.summary.window.since = state.marks.window_since = state.complete_after
         counts.summary.window.slide(state.mature_until)
-    for places in state.cases.everywhere():
-        counts.add(state.cases.read(places))
+    for _, rows in state.cases.everywhere():
+        counts.add(rows)
 
 
 def _route_again(state: MonitorState, timeline: Timeline, moment: float) -> None:
@@ -202,8 +201,7 @@ def _route_again(state: MonitorState, timeline: Timeline, moment: float) -> None
         later: Bools = (rows["period"] >= kept) | (rows["time"] >= moment)
         return counted & later
 
-    for places in state.cases.everywhere():
-        rows = state.cases.read(places)
+    for _, rows in state.cases.everywhere():
         counts.add(pick(rows, affected(rows)), -1)
     counts.summary.drop_periods(kept)
     counts.blocks_by_period = {
@@ -214,10 +212,9 @@ def _route_again(state: MonitorState, timeline: Timeline, moment: float) -> None
     counts.first_with_blocks = min(counts.first_with_blocks, kept)
     state.latched.splits = {p: at for p, at in state.latched.splits.items() if p < kept}
     counts.timeline = timeline
-    for places in state.cases.everywhere():
-        rows = state.cases.read(places)
-        which = affected(rows)
-        rows = pick(rows, which)
+    for places, every in state.cases.everywhere():
+        which = affected(every)
+        rows = pick(every, which)
         rows["period"] = np.where(rows["time"] >= moment, 0, NOT_COUNTED)
         state.enter(rows)
         counts.add(rows)
@@ -253,8 +250,7 @@ def _restart(
     state.latched = Latched()
     marks.has_untimed, marks.window_since = False, -math.inf
     state.drift = ScoreDrift()
-    for places in state.cases.everywhere():
-        rows = state.cases.read(places)
+    for places, rows in state.cases.everywhere():
         decided = np.flatnonzero(has(rows, DECIDED))
         cases = pick(rows, decided)
         if counts.cohorts is not None:

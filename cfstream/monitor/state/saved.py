@@ -245,18 +245,9 @@ def load_counts(counts: Counts, saved: SavedMonitor) -> None:
 
 
 def _saved_periods(timeline: Timeline, accept: Direction) -> list[_Period]:
-    return [
-        _Period(
-            start,
-            p.threshold,
-            p.epsilon,
-            p.explore_limit,
-            tuple(p.tiers),
-            None if p.accept == accept else p.accept,
-            p.max_exposure,
-        )
-        for start, p in timeline.periods
-    ]
+    records = ((start, msgspec.structs.asdict(PolicyRecord.of(p))) for start, p in timeline.periods)
+    periods = (_Period(start, **record) for start, record in records)
+    return [msgspec.structs.replace(p, accept=None) if p.accept == accept else p for p in periods]
 
 
 def _dated(period: _Period, settings: Settings) -> DatedPolicy:

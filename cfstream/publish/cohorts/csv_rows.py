@@ -3,13 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Final, TypeAlias
 
 import msgspec
 
 from cfstream.bounds.cohort.figure import Figure
-from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortReport, CohortSegment
+from cfstream.monitor.cohorts.records import CaseCounts, Cohort, CohortReport, CohortSegment, CutOff
+from cfstream.monitor.setup.target import CHANGES
 from cfstream.publish.cohorts.wording import is_guess
 from cfstream.words import printable
 
@@ -50,92 +52,66 @@ def report_rows(report: CohortReport) -> Iterator[_Row]:
                 if isinstance(subject, CohortSegment):
                     own["segment_field"] = ", ".join(subject.segment)
                     own["segment"] = ", ".join(subject.segment.values())
-                for table, rows in _TABLES.items():
-                    own["table"] = table
-                    yield from (own | row for row in rows(subject))
+                yield from (own | {"table": table} | row for table, row in _rows(subject))
 
 
-def _cases(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    for name, count in msgspec.structs.asdict(subject.cases).items():
-        yield {"cases": count, "figure": name}
-
-
-def _figures(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    for name, figure in subject.figures.items():
-        yield {"cases": subject.cases.all} | _figure(name, figure, subject.cases)
-
-
-def _bands(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+def _rows(subject: Cohort | CohortSegment) -> Iterator[tuple[str, _Row]]:
+    """Each with the name of its table."""
+    figure, cases = partial(_figure, cases=subject.cases), subject.cases
+    for name, count in msgspec.structs.asdict(cases).items():
+        yield "cases", {"cases": count, "figure": name}
+    for name, each in subject.figures.items():
+        yield "figures", {"cases": cases.all} | figure(name, each)
     for band in subject.bands:
         about: _Row = {"score_from": band.start, "score_to": band.end, "cases": band.cases}
         for name in ("bad_rate", "calibration_gap"):
-            yield about | _figure(name, getattr(band, name), subject.cases)
-
-
-def _gaps(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+            yield "bands", about | figure(name, getattr(band, name))
     if isinstance(subject, CohortSegment):
-        about: _Row = {"cases": subject.cases.all, "compared_with": subject.compared_with}
-        for name, gap in subject.gaps.items():
-            yield about | _figure(name, gap, subject.cases)
-
-
-def _amounts(subject: Cohort | CohortSegment) -> Iterator[_Row]:
+        about = {"cases": cases.all, "compared_with": subject.compared_with}
+        yield from (("gaps", about | figure(name, gap)) for name, gap in subject.gaps.items())
     for name, count in msgspec.structs.asdict(subject.amounts).items() if subject.amounts else ():
-        yield {"cases": count, "figure": name}
+        yield "amounts", {"cases": count, "figure": name}
+    if isinstance(subject, Cohort):
+        yield from _rows_of_a_whole(subject)
+    if losses := subject.losses:
+        yield "losses", {"cases": losses.known, "figure": "known", "labelled_only": losses.total}
+        for name in ("missing", "unusable"):
+            yield "losses", {"cases": getattr(losses, name), "figure": name}
+    if isinstance(subject, Cohort) and (found := subject.assumed):
+        # Each name is marked, so that a filter on a certified figure never picks one up.
+        for name, each in found.figures.items():
+            yield "assumed", {"cases": cases.all} | figure(f"assumed_{name}", each)
+        yield from (("assumed", row) for row in _cutoffs(found.cutoffs, cases, "assumed_cutoff_"))
 
 
-def _cutoffs(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    for row in subject.cutoffs if isinstance(subject, Cohort) else ():
+def _rows_of_a_whole(cohort: Cohort) -> Iterator[tuple[str, _Row]]:
+    figure = partial(_figure, cases=cohort.cases)
+    yield from (("cutoffs", row) for row in _cutoffs(cohort.cutoffs, cohort.cases))
+    if rival := cohort.challenger:
+        about: _Row = {"score_from": rival.threshold, "cases": rival.cases}
+        for name in CHANGES:
+            yield "challenger", about | figure(name, getattr(rival, name))
+        for name, swapped in (("swap_in", rival.swap_in), ("swap_out", rival.swap_out)):
+            about["cases"] = swapped.cases
+            yield "challenger", about | figure(f"{name}_bad_rate", swapped.bad_rate)
+    if (spend := cohort.exploration) and spend.cost:
+        yield "exploration", {"cases": spend.cases} | figure("cost", spend.cost)
+    for each in cohort.targets:
+        about = {"cases": each.cases, "target": each.name, "status": each.status}
+        yield "targets", about | figure(each.figure, each.value)
+    if curve := cohort.vintage:
+        for point in curve.points:
+            rate = point.bad_rate
+            guess = 2 * point.reached < curve.cases or 2 * rate.floor > rate.lower
+            about = {"age_days": point.days, "cases": point.reached, "estimate_is_guess": guess}
+            yield "vintage", figure("bad_rate", rate) | about
+
+
+def _cutoffs(rows: Sequence[CutOff], cases: CaseCounts, mark: str = "") -> Iterator[_Row]:
+    for row in rows:
         about: _Row = {"score_from": row.threshold, "cases": row.accepted}
         for name in ("bad_rate_accepted", "profit_change"):
-            yield about | _figure(name, getattr(row, name), subject.cases)
-
-
-def _challenger(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    if not isinstance(subject, Cohort) or (rival := subject.challenger) is None:
-        return
-    about: _Row = {"score_from": rival.threshold, "cases": rival.cases}
-    for name in ("error_rate_change", "profit_change", "auc_change"):
-        yield about | _figure(name, getattr(rival, name), subject.cases)
-    for name, swapped in (("swap_in", rival.swap_in), ("swap_out", rival.swap_out)):
-        about["cases"] = swapped.cases
-        yield about | _figure(f"{name}_bad_rate", swapped.bad_rate, subject.cases)
-
-
-def _exploration(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    if isinstance(subject, Cohort) and (spend := subject.exploration) and spend.cost:
-        yield {"cases": spend.cases} | _figure("cost", spend.cost, subject.cases)
-
-
-def _targets(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    for each in subject.targets if isinstance(subject, Cohort) else ():
-        about: _Row = {"cases": each.cases, "target": each.name, "status": each.status}
-        yield about | _figure(each.figure, each.value, subject.cases)
-
-
-def _losses(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    if losses := subject.losses:
-        yield {"cases": losses.known, "figure": "known", "labelled_only": losses.total}
-        yield from ({"cases": getattr(losses, n), "figure": n} for n in ("missing", "unusable"))
-
-
-def _assumed(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    """Each name is marked, so that a filter on a certified figure never picks one up."""
-    if isinstance(subject, Cohort) and (found := subject.assumed):
-        supposed = msgspec.structs.replace(subject, figures=found.figures, cutoffs=found.cutoffs)
-        for row in (*_figures(supposed), *_cutoffs(supposed)):
-            at = "cutoff_" * ("score_from" in row)
-            yield row | {"figure": f"assumed_{at}{row['figure']}"}
-
-
-def _vintage(subject: Cohort | CohortSegment) -> Iterator[_Row]:
-    if isinstance(subject, Cohort) and (curve := subject.vintage):
-        for point in curve.points:
-            row = _figure("bad_rate", point.bad_rate, subject.cases)
-            guess = (
-                2 * point.reached < curve.cases or 2 * point.bad_rate.floor > point.bad_rate.lower
-            )
-            yield row | {"age_days": point.days, "cases": point.reached, "estimate_is_guess": guess}
+            yield about | _figure(mark + name, getattr(row, name), cases)
 
 
 def _figure(name: str, figure: Figure | None, cases: CaseCounts) -> _Row:
@@ -149,19 +125,3 @@ def _cell(value: str | float | None) -> str | float | None:
     if isinstance(value, bool):
         return str(value).lower()
     return _BEFORE_FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
-
-
-_TABLES = {
-    "cases": _cases,
-    "figures": _figures,
-    "bands": _bands,
-    "gaps": _gaps,
-    "amounts": _amounts,
-    "cutoffs": _cutoffs,
-    "challenger": _challenger,
-    "exploration": _exploration,
-    "targets": _targets,
-    "vintage": _vintage,
-    "losses": _losses,
-    "assumed": _assumed,
-}

@@ -4,10 +4,8 @@ import time
 from typing import NamedTuple
 
 from cfstream.monitor.checks.assumptions import BASELINE_STALE
-from cfstream.monitor.reports.notes import NOT_SERVED
 from cfstream.monitor.reports.verdict import DRIFT
 from cfstream.planning.explain.config_lines import RELOAD, addressed
-from cfstream.publish.review.material import CohortMaterial
 from cfstream.snapshot import MonitorReport, has_baseline
 from cfstream.times import UNITS, describe_moment, format_moment, parse_moment
 
@@ -15,20 +13,6 @@ from cfstream.times import UNITS, describe_moment, format_moment, parse_moment
 class WayBack(NamedTuple):
     sentences: list[str]
     lines: str
-
-
-def unfinished(report: MonitorReport, material: CohortMaterial | None) -> tuple[str, str] | None:
-    """What is left to do, and why, where the config explores and serving does not yet."""
-    if material and material.scheduled:
-        start = describe_moment(format_moment(material.scheduled.start))
-        return (
-            f"Change serving on {start} (UTC).",
-            "The config already explores from then on, so there is nothing more to paste. Serving "
-            "must draw with the same `cfstream.Policy`, and log `explored` with each decision.",
-        )
-    if note := next((note for note in report.notes if note.endswith(NOT_SERVED)), None):
-        return "Make serving explore, as the config says.", note
-    return None
 
 
 def way_back(report: MonitorReport, as_of: str | None) -> WayBack | None:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from cfstream.monitor.cohorts.records import Cohort, CutOff, TargetResult
+from cfstream.monitor.reports.notes import NOT_SERVED
 from cfstream.planning.results import Advice
 from cfstream.publish.cohorts import wording
-from cfstream.publish.review.changes import unfinished
 from cfstream.publish.review.material import CohortMaterial
 from cfstream.publish.review.terms import Vocabulary, period
 from cfstream.snapshot import MonitorReport
+from cfstream.times import describe_moment, format_moment
 from cfstream.words import amount, counted, percent, setting
 
 
@@ -87,8 +88,17 @@ def _cost_of_the_plan(material: CohortMaterial, cohort: Cohort) -> str:
 
 
 def follow_up(report: MonitorReport, material: CohortMaterial | None) -> Step | None:
-    found = unfinished(report, material)
-    return Step(*found, "quality") if found else None
+    """What is left to do where the config explores and serving does not yet."""
+    if material and material.scheduled:
+        start = describe_moment(format_moment(material.scheduled.start))
+        return Step(
+            f"Change serving on {start} (UTC).",
+            "The config already explores from then on, so there is nothing more to paste. Serving "
+            "must draw with the same `cfstream.Policy`, and log `explored` with each decision.",
+        )
+    if note := next((note for note in report.notes if note.endswith(NOT_SERVED)), None):
+        return Step("Make serving explore, as the config says.", note)
+    return None
 
 
 def eta_step(report: MonitorReport, advice: Advice | None) -> Step | None:

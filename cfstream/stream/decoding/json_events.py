@@ -49,13 +49,9 @@ class JsonDecoder:
         return self._assembler.batch(table, origin)
 
     def records(
-        self,
-        records: Sequence[Mapping[str, Any]],
-        origin: str,
-        places: Sequence[int] | Ints,
-        whole: bool = False,
+        self, records: Sequence[Mapping[str, Any]], origin: str, places: Sequence[int] | Ints
     ) -> Batch:
-        """Mappings, whose times may also be dates and datetimes. `whole` is for a frame."""
+        """Mappings, whose times may also be dates and datetimes."""
         place = np.asarray(places, np.int64)
         unreadable = []
         if set(map(type, records)) != {dict}:
@@ -67,7 +63,7 @@ class JsonDecoder:
             key: first_present([_column(records, path[0], path[1:]) for path in paths])
             for key, paths in self._wanted.among(keys).items()
         }
-        return self._assembler.batch(RawTable(columns, place, unreadable), origin, whole=whole)
+        return self._assembler.batch(RawTable(columns, place, unreadable), origin)
 
     def columns(self, columns: Mapping[str, list[Any]], origin: str, places: Ints) -> Batch:
         """Cells that are under their fields' own names already."""

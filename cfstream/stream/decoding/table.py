@@ -81,8 +81,7 @@ def is_blank(cell: object) -> bool:
 
 
 def rows_of(mask: NDArray[np.bool_]) -> list[int]:
-    rows: list[int] = np.flatnonzero(mask).tolist()
-    return rows
+    return np.flatnonzero(mask).tolist()
 
 
 def count_lines(data: bytes) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_rates
+from cfstream.bounds.certified import certify_cdf, certify_error_rate, reconciled_rates
 from cfstream.bounds.certified.band import CdfLimits
 from cfstream.bounds.certified.band_limits import BandLimits
 from cfstream.bounds.evidence import Guarantee
@@ -49,7 +49,7 @@ def test_the_complement_alone_closes_on_the_cdf_under_the_edge():
 )
 def test_the_error_rate_and_each_rate_close_on_the_truth(policy, baseline):
     evidence, regions = vast(policy, baseline), POPULATION.regions(policy)
-    bounds = certify_rates(evidence, Guarantee())
+    bounds = reconciled_rates(evidence, Guarantee()).rates
     pairs = [(getattr(bounds, name), truth) for name, truth in rates(regions).items()]
     pairs.append((certify_error_rate(evidence, Guarantee()).interval, error_rate(regions)))
     for interval, truth in pairs:

@@ -6,7 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cfstream.bounds.certified import certify_cdf, certify_error_rate, certify_rates, limits_cross
+from cfstream.bounds.certified import (
+    certify_cdf,
+    certify_error_rate,
+    limits_cross,
+    reconciled_rates,
+)
 from cfstream.bounds.evidence import Guarantee
 from tests.support.populations import Policy, Population, Stream, batches, covers, error_rate, rates
 
@@ -45,7 +50,7 @@ def error_limits(stream, evidence, guarantee, truth):
 
 
 def rate_limits(stream, evidence, guarantee, truth):
-    bounds = certify_rates(evidence, guarantee)
+    bounds = reconciled_rates(evidence, guarantee).rates
     for name, value in rates(_regions(stream, guarantee, truth)).items():
         if interval := getattr(bounds, name):
             yield name, interval.lower, value, interval.upper

@@ -12,9 +12,9 @@ from cfstream.bounds.certified import (
     certified_eta,
     certify_cdf,
     certify_error_rate,
-    certify_rates,
     estimate_cdf,
     limits_cross,
+    reconciled_rates,
 )
 from cfstream.bounds.certified.band import CdfLimits, one_look_band
 from cfstream.bounds.evidence import Cumulative, Evidence, Guarantee, KnotCounts, Sample
@@ -71,7 +71,7 @@ def test_every_figure_is_in_order(evidence, guarantee):
         if not np.isnan(estimate).all():
             assert np.all(np.diff(estimate, prepend=0) >= -1e-12)
             assert estimate[-1] == pytest.approx(1)
-    intervals = [each for each in astuple(certify_rates(evidence, guarantee)) if each]
+    intervals = [each for each in astuple(reconciled_rates(evidence, guarantee).rates) if each]
     if error := certify_error_rate(evidence, guarantee):
         lower, upper, _ = astuple(error.interval)
         intervals += [astuple(error.interval), (lower, upper, error.upper_if_monotone)]

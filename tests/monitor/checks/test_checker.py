@@ -28,7 +28,7 @@ def decisions(seed, rate, size=400, day="2024-01-05"):
         {"score": score, "explored": bool(coin < rate), "time": day, "shop": "ab"[n % 2]}
         for n, (score, coin) in enumerate((rng.random((size, 2)) * [0.5, 1]).tolist())
     ]
-    return JsonDecoder(InputFormat(), {"shop"}).records(records, "a", np.arange(size), False)
+    return JsonDecoder(InputFormat(), {"shop"}).records(records, "a", np.arange(size))
 
 
 def driven(rates, *, read, **settings):

@@ -146,5 +146,4 @@ def _filled_changes(parts: list[TablesToRead], method: Method) -> Iterator[Figur
 
 def _ranks(cases: Cases) -> Floats:
     sizes = cases.by_cell(cases.count)
-    ranks: Floats = (np.cumsum(sizes) - sizes / 2)[cases.cell]
-    return ranks
+    return (np.cumsum(sizes) - sizes / 2)[cases.cell]

@@ -160,8 +160,7 @@ def _values(array: Any, kind: type[np.number], null: float) -> NDArray[Any]:
 
 
 def _nulls(array: Any) -> Bools:
-    nulls: Bools = _values(array.is_null().cast(pa.int8()), np.int8, 0).view(np.bool_)
-    return nulls
+    return _values(array.is_null().cast(pa.int8()), np.int8, 0).view(np.bool_)
 
 
 def _sliced(array: Any, rows: slice) -> Any:
