@@ -57,16 +57,18 @@ def widths(options):
     chosen = {"Break-even": markets.BREAK_EVEN, "Thin margin": markets.THIN_MARGIN}
     for name, usual in lenders(options, chosen):
         for sigma, epsilon in product((1.3, 1.8), (0.1, 0.2)):
-            market = replace(usual, sigma=sigma)
-            lender = started(market, 0, epsilon)
-            flat, _ = followed(lender, replace(lender.plain, epsilon=epsilon), 2 * options.runs)
-            spend, found = true_cost(lender, replace(lender.plain, epsilon=epsilon)), []
+            market, found = replace(usual, sigma=sigma), []
             for seed in range(options.histories):
                 lender = started(market, seed, epsilon)
+                flat = replace(lender.plain, epsilon=epsilon)
+                spend = true_cost(lender, flat)
                 plan = lender.plan({"figure": MONEY, "within": 0}, budget=spend)
-                policy = plan.recommended.policy.policy()
-                own, _ = followed(lender, policy, options.runs)
-                found.append((own.mean() / flat.mean(), true_cost(lender, policy) / spend))
+                policy, means = plan.recommended.policy.policy(), []
+                for each in (policy, flat):
+                    # Both meet the same applicants, whose largest amounts sway a width most.
+                    lender.rng = np.random.default_rng([seed, 1])
+                    means.append(followed(lender, each, options.runs)[0].mean())
+                found.append((means[0] / means[1], true_cost(lender, policy) / spend))
             print(
                 "| {} | {} | {} | {:.2f} | {:.2f} |".format(
                     name, sigma, epsilon, *np.mean(found, axis=0)
@@ -151,7 +153,7 @@ def main():
     parser.add_argument("--file", type=Path, help="the cases for drift")
     parser.add_argument("--threshold", type=float, default=0.15, help="for that file")
     parser.add_argument("--lender", action="append", help="only this one; it may repeat")
-    parser.add_argument("--histories", type=int, default=3)
+    parser.add_argument("--histories", type=int, default=6)
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--years", type=int, default=20)
     options = parser.parse_args()

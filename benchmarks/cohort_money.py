@@ -26,7 +26,7 @@ from tests.support.cohort_money import (
 )
 from tests.support.cohorts import Book, cohorts_of, lender
 
-LIMIT_RUNS = 2000
+LIMIT_RUNS = 20_000
 RESAMPLES = 400
 CURVE = "cut-offs' profit_change"
 
@@ -130,7 +130,7 @@ def coverage(books, runs, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--file", type=Path, help="time, score, challenger, amount and every label")
     parser.add_argument("--threshold", type=float, default=0.1, help="for the file")
     options, rng = parser.parse_args(), np.random.default_rng(1)
@@ -147,7 +147,7 @@ def main():
     for name, book in books.items():
         compared(name, book, options.runs, rng)
     if dated:
-        coverage(list(dated.values()), options.runs // 2, rng)
+        coverage(list(dated.values()), options.runs // 8, rng)
 
 
 if __name__ == "__main__":
