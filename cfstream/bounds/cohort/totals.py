@@ -140,13 +140,15 @@ def _least_of_each(
     cases: Cases, groups: Ints, labels: Ternary, wanted: Ternary, method: Method
 ) -> list[float]:
     """Lower limits on the totals of label 1 and of label 0."""
-    sample = betting.BettingSample.of(cases, groups, labels, ended=method.ended, wanted=wanted)
     miss = method.delta / 2
     if not method.ended:
+        sample = betting.BettingSample.of(cases, groups, labels, ended=False)
         return [float(betting.fixed_list_limit(side, miss)) for side in (sample, sample.flipped())]
-    if sample.values is not None or sample.heavy.max() != sample.light.min():
+    heavy, light = betting.weights_of(cases, cases.stratum[groups], ended=True)
+    if cases.value is not None or heavy.max() != light.min():
+        sample = betting.BettingSample.of(cases, groups, labels, ended=True, wanted=wanted)
         return least_of_each(sample, method.delta)
-    row = sample.masses.sum(axis=0).tolist()
+    row = betting.masses_of(cases, groups, labels).sum(axis=0).tolist()
     ones, zeros, pending = (
         round(sum(row[columns])) for columns in (betting.ONES, betting.ZEROS, betting.PENDING)
     )
