@@ -16,6 +16,7 @@ from cfstream.errors import CfstreamError
 from cfstream.events.batch import Admission
 from cfstream.events.packing import rows_from_bytes, rows_to_bytes
 from cfstream.interfaces import PYTHON, using
+from cfstream.monitor.checks.score_order import NO_SCORES, UNSORTED, extended
 from cfstream.monitor.cohorts.reporter import CohortReporter, Selection
 from cfstream.monitor.cohorts.targets.standing import require_amounts
 from cfstream.monitor.engine import Engine, MonitorSpec
@@ -79,7 +80,8 @@ class Monitor:
         baseline_format = input_format.merged(_input_format(own, "baseline_input"))
         spec = _spec(_with_policy(settings, policy), baseline, baseline_format)
         engine = Engine([spec])
-        self._start(engine, Feed(input_format, engine.attributes), _FIRST_CHECK)
+        self._start(engine, Feed(input_format, engine.attributes))
+        self._check_at, self._score_range = _FIRST_CHECK, NO_SCORES
 
     def update(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """Take one decision or outcome. A bad event is counted, and raises CfstreamError."""
@@ -150,6 +152,7 @@ class Monitor:
             "counts": self._engine.dump(),
             "cases": [rows_to_bytes(rows) for _, rows in self._engine.cases(changed_only=False)],
             "check_at": self._check_at,
+            "score_range": self._score_range,
             **self._feed.to_builtins(),
         }
 
@@ -160,11 +163,13 @@ class Monitor:
         baseline = state["baseline"] and Baseline.from_builtins(state["baseline"])
         cases = ((settings.name, rows_from_bytes(rows, counts.version)) for rows in state["cases"])
         engine = Engine.restore([MonitorSpec(settings, baseline)], state["counts"], cases)
-        self._start(engine, Feed.from_builtins(state, engine.attributes), state.get("check_at", 0))
+        self._start(engine, Feed.from_builtins(state, engine.attributes))
+        self._check_at = state.get("check_at", 0)
+        self._score_range = state.get("score_range", UNSORTED)
 
-    def _start(self, engine: Engine, feed: Feed, check_at: int) -> None:
+    def _start(self, engine: Engine, feed: Feed) -> None:
         self._behind, self._feed, self._cohorts = engine, feed, CohortReporter()
-        self._admission, self._check_at = None, check_at
+        self._admission = None
 
     @property
     @using(PYTHON)
@@ -172,6 +177,7 @@ class Monitor:
         """With every event that `update` has held back."""
         self._admission = None
         if (batch := self._feed.release()) is not None:
+            self._score_range = extended(self._score_range, batch.score, one_by_one=True)
             _warn_of([str(each) for each in self._behind.ingest(batch).rejections])
         return self._behind
 
@@ -182,9 +188,10 @@ class Monitor:
             self._engine.advance_to(parse_moment(str(as_of)))
         self._engine.end_backlog()
 
-    def _check_if_due(self, events: int) -> None:
+    def _check_if_due(self, events: int, *, is_sorted: bool = False) -> None:
         if events >= self._check_at:
-            self._behind.check_between_events()
+            if not is_sorted:
+                self._behind.check_between_events()
             self._check_at = math.ceil(max(events * _CHECK_GROWTH, _FIRST_CHECK))
 
     @using(PYTHON)
@@ -196,8 +203,9 @@ class Monitor:
         problems: list[str] = []
         engine, earlier = self._engine, self._feed.count
         for batch in self._feed.batches(events, name):
+            self._score_range = extended(self._score_range, batch.score, one_by_one=False)
             if checks and batch.has_decisions:
-                self._check_if_due(earlier)
+                self._check_if_due(earlier, is_sorted=self._score_range != UNSORTED)
             checks = checks and not len(batch)
             problems += map(str, engine.ingest(batch).rejections)
         return problems

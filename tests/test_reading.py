@@ -128,3 +128,24 @@ def test_reading_the_river_classes_changes_nothing():
     assert "BaselineStale" in latched(unread._monitor)["voided"]
     assert read.report() == unread.report()
     assert pickle.dumps(metrics[0]) == pickle.dumps(metrics[1])
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("size", [1, 300])
+def test_a_file_that_is_sorted_by_score_may_come_in_parts(size, ascending):
+    decisions, outcomes = loans(3000)
+    events = decisions.merge(outcomes, how="left").drop(columns="time").round({"score": 2})
+    rng = np.random.default_rng(1)
+    baseline = (score := rng.random(2000).round(2), rng.random(2000) < score)
+    in_parts, at_once = (Monitor(threshold=0.5, epsilon=0.2, baseline=baseline) for _ in range(2))
+    events = events[events["score"] != 0.5].sort_values("score", ascending=ascending)
+    at_once.update_many(events)
+    for start in range(0, len(events), size):
+        part = events[start : start + size]
+        if size == 1:
+            in_parts.update(part.iloc[0].dropna().to_dict())
+        else:
+            in_parts.update_many(part)
+    assert not latched(in_parts)["failures"]
+    assert in_parts.report().valid == at_once.report().valid
+    assert in_parts.report().error_rate == at_once.report().error_rate
