@@ -131,6 +131,19 @@ def routes():
         yield f"route {route.resource.canonical}", [route.method]
 
 
+def a_cohort(**settings):
+    monitor = Monitor(threshold=0.5, challenger_threshold=0.5, segment_by="shop", **settings)
+    monitor.update(score=0.9, label=1, time="2024-03-04", amount=1, challenger=0.9, shop="a")
+    return monitor.cohorts().monitors[0].cohorts[0]
+
+
+def figures():
+    """Their names are keys, which no record type lists."""
+    cohort = a_cohort()
+    yield "cohort figures", list(cohort.figures)
+    yield "cohort gaps", list(cohort.segments[0].gaps)
+
+
 def metrics():
     """Each metric that /metrics can serve, with its type and its labels."""
     unset = [
@@ -140,9 +153,7 @@ def metrics():
     ]
     health = Health(**dict.fromkeys(unset, 1), failed_notifications={"webhook": 1})
     target = Target(figure="bad_rate", at_most=0.1)
-    monitor = Monitor(threshold=0.5, challenger_threshold=0.5, target=[target])
-    monitor.update(score=0.9, label=1, time="2024-03-04", amount=1, challenger=0.9)
-    cohort = monitor.cohorts().monitors[0].cohorts[0]
+    cohort = a_cohort(target=[target])
     standing = Standing(target, {"met": CohortResult(cohort.name, 0, cohort.targets[0])}, False)
     cohorts = CohortCollector({"loans": {"open": cohort}}, {"loans": [standing]})
     text = render_metrics(snapshots.everything(), cohorts, health).decode()
@@ -165,6 +176,7 @@ def surface():
     seen = set()
     for path, record in RECORDS:
         yield from fields(types.type_info(record), path, seen)
+    yield from figures()
     yield from routes()
     yield from alerts()
     yield from metrics()
