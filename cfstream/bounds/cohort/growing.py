@@ -26,8 +26,8 @@ def growing_limits(sample: betting.BettingSample, delta: float) -> tuple[Floats,
         limits = betting.mixture_root(excess, slabs.bets[:, None] * _MULTIPLES)
         # The cases that a set lacks can add no more than those of them not seen with label 0.
         most = (masses[..., betting.CASES] - masses[..., betting.ZEROS].sum(axis=-1)) @ sample.each
-        whole = np.maximum(limits[-1], slabs.edges[:-1])
-        found: Floats = np.maximum(limits, whole - (most[-1] - most)[:, None])
+        whole = np.fmax(limits[-1], slabs.edges[:-1])
+        found: Floats = np.fmax(limits, whole - (most[-1] - most)[:, None])
         return found
 
     sides = SlabBets.for_each_label(replace(sample, masses=sample.masses[-1]), delta)

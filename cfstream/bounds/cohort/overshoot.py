@@ -46,7 +46,7 @@ def spare_share(rewards: Rewards, sample: BettingSample, most: Floats) -> Floats
     felt = variance * np.maximum(1 - ends[:, None, None, None] ** 2 / 12 * farthest**2, 0)
     decay = _least_sum(felt[:, :, 0], felt[:, :, 1], sample, most).T * starts**2 / 2
     weights, rest = _QUADRATURE
-    share: Floats = np.minimum((np.exp(-decay) @ weights + rest).min(axis=1), 1)
+    share: Floats = np.fmin((np.exp(-decay) @ weights + rest).min(axis=1), 1)
     return share
 
 

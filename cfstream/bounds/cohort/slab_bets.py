@@ -67,7 +67,8 @@ class SlabBets:
     def least(self) -> float:
         """The least total that its own slab's bet does not reject, or else one above all."""
         excess = np.einsum("gk,cgk->c", self.sample.masses, self.terms(np.ones(1))[:, 0])
-        limits = (excess + np.log(self.misses)) / self.bets
+        # Should a sum ever be no number, its slab stays possible.
+        limits = np.fmax((excess + np.log(self.misses)) / self.bets, -np.inf)
         most = self.edges[1:] + ROUNDING * self.edges[-1]
         left = np.flatnonzero(limits <= most)
         for start in range(0, len(left), _SLABS_AT_ONCE):

@@ -1,5 +1,6 @@
 """An ended cohort's bets, on a few sorts of like cases, where every outcome has an exact chance."""
 
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -80,24 +81,61 @@ def wealth_by_outcome(sorts, ones, bets, slab):
     return least + 0.005 * np.arange(len(odds)), odds
 
 
+def spare_share_and_its_use(sorts, ones):
+    """K, and the greatest chance of reaching any goal c over K·exp(−c)."""
+    bets, _ = SlabBets.for_each_label(sample_of(sorts, [(0, 0)] * len(sorts)), 0.05)
+    total = np.dot(ones, [sort.amount for sort in sorts])
+    slab = np.clip(bets.edges.searchsorted(total) - 1, 0, len(bets.bets) - 1)
+    wealth, odds = wealth_by_outcome(sorts, ones, bets, slab)
+    near = (wealth > -5) & (wealth < 12)
+    # Each of at most four parts was rounded up by less than one step.
+    tails = np.cumsum(odds[::-1])[::-1][near] * np.exp(wealth[near] - 0.02)
+    (share,) = bets.spare_shares(np.array([slab]))
+    return share, tails.max(initial=0) / share
+
+
 @pytest.mark.slow
 def test_the_wealth_reaches_any_goal_no_more_often_than_the_spare_share_allows():
-    rng, shares, used = np.random.default_rng(0), [], []
+    rng, found = np.random.default_rng(0), []
     for _ in range(400):
         sorts = random_sorts(rng)
         rate = rng.choice([0.01, 0.1, 0.5, 0.9, 0.99])
         ones = [rng.binomial(s.cases, rng.choice([rate, rate, rate, 0, 1])) for s in sorts]
-        bets, _ = SlabBets.for_each_label(sample_of(sorts, [(0, 0)] * len(sorts)), 0.05)
-        total = np.dot(ones, [sort.amount for sort in sorts])
-        slab = np.clip(bets.edges.searchsorted(total) - 1, 0, len(bets.bets) - 1)
-        wealth, odds = wealth_by_outcome(sorts, ones, bets, slab)
-        near = (wealth > -5) & (wealth < 12)
-        # Each of at most four parts was rounded up by less than one step.
-        tails = np.cumsum(odds[::-1])[::-1][near] * np.exp(wealth[near] - 0.02)
-        shares.append(bets.spare_shares(np.array([slab]))[0])
-        used.append(tails.max(initial=0) / shares[-1])
+        found.append(spare_share_and_its_use(sorts, ones))
+    shares, used = np.transpose(found)
+    assert 0.9 < used.max() <= 1
+    assert shares.min() < 0.2 and (shares < 0.8).sum() > 100
+
+
+@pytest.mark.slow
+def test_so_it_does_where_the_largest_amounts_all_have_the_rarer_label():
+    used = [
+        spare_share_and_its_use([Sort(few, value, w, w), Sort(3000, 1.0, w, w)], ones)[1]
+        for few, value, w in product((5, 20, 60), (15.0, 40.0, 150.0), (2, 5, 20))
+        for ones in ([0, 3000], [few, 0])
+    ]
     assert 0.9 < max(used) <= 1
-    assert min(shares) < 0.2 and (np.array(shares) < 0.8).sum() > 100
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_at_the_limit_the_wealth_stands_at_its_goal(seed):
+    rng = np.random.default_rng(seed)
+    sorts = [sort._replace(cases=3000) for sort in random_sorts(rng)]
+    drawn = [rng.multinomial(rng.binomial(s.cases, s.chance), [0.3, 0.7]) for s in sorts]
+    sample = sample_of(sorts, drawn)
+    ones, zeros = SlabBets.for_each_label(sample, 0.05)
+    assert ones.misses + zeros.misses[::-1] == pytest.approx(0.05)
+    every, limit = np.arange(len(ones.bets)), ones.least()
+    excess = (sample.masses * ones.terms(np.ones(1))[:, 0]).sum(axis=(1, 2))
+    roots = (excess - np.log(ones.spare_shares(every) / ones.misses)) / ones.bets
+    first = np.argmax(roots <= ones.edges[1:])
+    assert limit == pytest.approx(max(roots[first], ones.edges[first]), rel=1e-9)
+
+
+def test_a_sum_that_is_no_number_rejects_nothing():
+    sample = sample_of([Sort(3000, 1.0, 5, 5, 0.3)], [(400, 200)])
+    bets, _ = SlabBets.for_each_label(sample, 0.05)
+    assert bets.least() > 0 == replace(bets, centres=bets.centres * np.nan).least()
 
 
 @pytest.mark.slow
