@@ -126,6 +126,15 @@ def test_a_policy_file_that_is_absent_or_contradicted_is_refused(tmp_path):
         load_config(config)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_policy_file_that_windows_saved_reads_like_a_plain_one(tmp_path, encoding):
+    config, file = write_config(tmp_path, 'policy_file = "policy.json"'), tmp_path / "policy.json"
+    file.write_text(BY_AMOUNT.to_json())
+    plain = load_config(config)
+    file.write_text(BY_AMOUNT.to_json() + "\r\n", encoding)
+    assert load_config(config) == plain
+
+
 @pytest.mark.slow
 def test_the_daemon_serves_the_file_in_force_across_a_reload_and_a_restart(tmp_path):
     dated = '[[monitor.policy]]\nfrom = "{}"\npolicy_file = "{}"\n'.format

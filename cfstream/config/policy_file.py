@@ -6,9 +6,9 @@ from typing import Any, Final
 from cfstream.convert import as_toml
 from cfstream.errors import CfstreamError, placed
 from cfstream.policy import Policy, PolicyRecord
+from cfstream.stream.small_files import decode_text
 
 POLICY_FILE: Final = "policy_file"
-_MOST_BYTES: Final = 2**22
 
 
 def with_policy_files(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -35,8 +35,10 @@ def _expanded(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(name, str) or not name or "\0" in name:
         raise CfstreamError(f"{POLICY_FILE} must be a path in quotes")
     path = folder / (Path.home() / name[2:] if name.startswith("~/") else name)
-    with placed(f"{POLICY_FILE} {path}"), path.open("rb") as file:
-        policy = Policy.from_json(file.read(_MOST_BYTES))
+    with placed(POLICY_FILE):
+        text = decode_text(path)
+    with placed(f"{POLICY_FILE} {path}"):
+        policy = Policy.from_json(text)
     held: dict[str, Any] = as_toml(PolicyRecord.of(policy))
     for key in PolicyRecord.__struct_fields__:
         if key in rest and rest[key] != held.get(key):

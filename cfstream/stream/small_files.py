@@ -1,4 +1,4 @@
-"""The text of a config or a secret, however an editor saved it."""
+"""The text of a config, a policy or a secret, however an editor saved it."""
 
 from pathlib import Path
 from typing import Final
