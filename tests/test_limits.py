@@ -3,6 +3,7 @@
 import gzip
 import json
 import resource
+import select
 import socket
 import sqlite3
 import subprocess
@@ -18,7 +19,7 @@ import xlsxwriter
 from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 from tests.support.kafka import CLIENTS, ONE_BROKER, kafka  # noqa: F401 - a fixture
 from tests.support.kafka_daemons import kafka_source
-from tests.support.needs import unavailable
+from tests.support.needs import ROOT, unavailable
 
 pytestmark = pytest.mark.slow
 
@@ -36,8 +37,8 @@ def cap(process, more=()):
         resource.prlimit(process.pid, kind, (most, most))
 
 
-def run(folder, *arguments):
-    command = [sys.executable, "-m", "cfstream", *arguments]
+def run(folder, *arguments, module="cfstream"):
+    command = [sys.executable, "-m", module, *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
         cap(process)
@@ -135,6 +136,24 @@ def test_a_config_is_refused_by_name(tmp_path, lines, cause):
     write_config(tmp_path, monitor=f"threshold = 0.5\n{lines()}")
     status, _, errors = run(tmp_path, "check", "--config", "cfstream.toml")
     assert status != 0 and "cfstream.toml" in errors and cause in errors
+
+
+def test_a_policy_file_is_refused_by_name(tmp_path):
+    sparse(b'{"threshold": 0.5', 10 * MIB)(tmp_path / "policy.json")
+    write_config(tmp_path, monitor='policy_file = "policy.json"')
+    status, _, errors = run(tmp_path, "check", "--config", "cfstream.toml")
+    assert status != 0 and "policy.json is larger than the limit of 1 MiB" in errors
+
+
+def test_what_is_sent_out_is_cut_to_size():
+    """These reach their limits without a daemon, which would need minutes to fill them."""
+    tests = [
+        "tests/daemon/notify/test_notifier.py"
+        "::test_of_ten_thousand_unsent_messages_the_newest_thousand_are_kept",
+        "tests/daemon/test_cohorts.py::test_a_cohort_of_ten_times_a_records_size_is_shortened_to_fit",
+    ]
+    status, output, _ = run(ROOT, "-q", "-p", "no:cacheprovider", *tests, module="pytest")
+    assert status == 0 and "2 passed" in output
 
 
 def test_values_past_the_cap_on_segments_count_in_the_whole(tmp_path):
@@ -283,6 +302,36 @@ def test_of_posts_past_the_cap_those_count_that_are_answered_with_200(daemon):
         statuses = Counter(map(status_of, waiting))
     assert {b"200", b"429"} <= statuses.keys() <= {b"200", b"408", b"429", None}
     assert daemon.snapshot()["events"]["read"] == statuses[b"200"] <= 1024
+
+
+def test_clients_that_would_take_ten_times_too_long_are_not_waited_for(daemon):
+    """One stops in its headers and one in its body. The third sends a byte a second, of 600."""
+    with ExitStack() as stack:
+        headers, body, slow = (
+            dial(stack, daemon, start) for start in (b"GET / HT", upload(600) + b" ", upload(600))
+        )
+        for _ in range(599):
+            if select.select([slow], [], [], 1)[0]:
+                break
+            slow.sendall(b" ")
+        assert status_of(slow) == b"408"
+        assert len(select.select([headers, body], [], [], 0)[0]) == 2
+        assert (status_of(headers), status_of(body)) == (None, b"408")
+
+
+def test_a_page_keeps_the_segments_of_its_latest_cohorts(tmp_path):
+    """There are 6,000 in all cohorts together."""
+    monitor = 'threshold = 0.5\nsegment_by = "shop"'
+    with RunningDaemon(write_config(tmp_path, monitor=monitor)) as running:
+        cap(running.process)
+        days = [f"{year}-{month:02}-05" for year in range(2020, 2025) for month in range(1, 13)]
+        running.post(
+            {"time": day, "score": 0.7, "label": 1, "shop": f"s{n}"}
+            for day in days
+            for n in range(100)
+        )
+        running.wait_until_read(6000)
+        assert b"Only the latest 6 cohorts have segments" in running.request("/").body
 
 
 @ONE_BROKER

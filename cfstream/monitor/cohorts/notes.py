@@ -137,7 +137,7 @@ def monitor_notes(source: CohortSource, whole_since: str | None) -> Iterator[str
         if number != UNDATED
     ):
         yield "A source is behind, so intervals are wider until it has caught up."
-    segments = sum(map(len, source.segment_names.values()))
+    segments = source.segment_count
     if counts is not None and len(counts.tables) * segments > _MOST_SEGMENT_COHORTS:
         yield (
             f"{len(counts.tables):,} cohorts of {segments:,} segments are more than the "

@@ -41,6 +41,11 @@ class CohortSource:
         return cls(state.spec, kept, names, marks.as_of, marks.closed_until, backlog_from)
 
     @property
+    def segment_count(self) -> int:
+        """Of all fields together."""
+        return sum(map(len, self.segment_names.values()))
+
+    @property
     def settings(self) -> Settings:
         return self.spec.settings
 

@@ -61,7 +61,7 @@ class CohortMaterial:
             return reporter.report([source], asked).monitors[0]
 
         monitor = report(selection.first, segments=False)
-        each, spans = len(source.segment_names) * bool(selection.segments), {}
+        each, spans = source.segment_count * bool(selection.segments), {}
         finished = [cohort.name for cohort in monitor.cohorts if cohort.state == "final"]
         for size in (size for size in _SPANS if size < len(finished)):
             asked = Selection(finished[-size], finished[-1], segments=False)
