@@ -54,7 +54,11 @@ def lenders(options, chosen):
 
 def widths(options):
     print("| Lender | σ | Spend of ε | Width ÷ that of one ε | Cost ÷ its cost |")
-    chosen = {"Break-even": markets.BREAK_EVEN, "Thin margin": markets.THIN_MARGIN}
+    chosen = {
+        "Break-even": markets.BREAK_EVEN,
+        "Strict": markets.STRICT,
+        "Thin margin": markets.THIN_MARGIN,
+    }
     for name, usual in lenders(options, chosen):
         for sigma, epsilon in product((1.3, 1.8), (0.1, 0.2)):
             market, found = replace(usual, sigma=sigma), []

@@ -84,6 +84,8 @@ BREAK_EVEN = Market(_with_arrears, {"threshold": 0.85, "gain": 0.12, "loss": 0.6
 """A loan breaks even at a bad rate of 16.7%, which is about that of most declined cases."""
 THIN_MARGIN = Market(_credit, {"threshold": 0.84, "gain": 0.12, "loss": 0.6})
 """Only the cases at the very threshold break even."""
+STRICT = Market(_credit, {"threshold": 0.87, "gain": 0.12, "loss": 0.6})
+"""The cases just under the threshold would earn a little."""
 CREDIT = Market(_credit, {"threshold": 0.8, "gain": 0.05, "loss": 0.7})
 FRAUD = Market(_fraud, {"threshold": 0.3, "accept": "below", "gain": 0.02, "loss": 1.0}, 20_000)
 SCORECARD = Market(_scorecard, {"threshold": 620.0, "gain": 0.02, "loss": 0.7})
