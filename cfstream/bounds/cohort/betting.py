@@ -217,8 +217,11 @@ def terms_of(steps: Steps, heavy: Floats, light: Floats) -> Floats:
     return found
 
 
-def fixed_list_limit(sample: BettingSample, miss: float) -> Floats:
-    """A lower limit on the total of label 1, for each leading index, at all times at once."""
+def fixed_list_limit(sample: BettingSample, miss: float | Floats) -> Floats:
+    """A lower limit on the total of label 1, for each leading index, at all times at once.
+
+    It is where the mixture is 1/`miss`. A column of misses gives a limit for each.
+    """
     if sample.values is None:
         return _count_mixture(sample.heavy.tobytes(), sample.light.tobytes()).limit(sample, miss)
     return _Mixture.of(sample, _MONEY_BETS).limit(sample, miss)
@@ -237,7 +240,7 @@ class _Mixture:
         table = terms(bets[:, None] * sample.each, centres[:, None], sample.heavy, sample.light)
         return cls(bets, table)
 
-    def limit(self, sample: BettingSample, miss: float) -> Floats:
+    def limit(self, sample: BettingSample, miss: float | Floats) -> Floats:
         excess = np.einsum("...gk,bgk->...b", sample.masses, self.table)
         share = 1 / (len(self.bets) // len(_CENTRES))
         return mixture_root(excess + np.log(share * miss / len(_CENTRES)), self.bets)

@@ -12,11 +12,14 @@ from cfstream.bounds.cohort.auc import COUNT_SHARE, count_slabs
 from cfstream.bounds.cohort.cases import Cases, Method
 from cfstream.bounds.cohort.figure import Figure, rate
 from cfstream.bounds.cohort.rates import shares_of_labels, wrong_labels
-from cfstream.bounds.cohort.totals import Total, logical_range, matches, total_of
+from cfstream.bounds.cohort.totals import ROUNDING, Total, logical_range, matches, total_of
 
 GAPS: Final = ("good_turned_away", "bad_cases_accepted", "error_rate", "bad_rate")
 ACCEPTANCE_RATIO: Final = "acceptance_ratio"
 _ROUNDING = 1e-12
+_UNSTAKED = 0.1
+"""The constant part of each group's mixture. It limits how far one can offset the other."""
+_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class _Count:
 
     @cached_property
     def total(self) -> Total:
-        """Its limits take a small part of δ, and serve only to rule out slabs."""
+        """For the estimate. Its limits take a small part of δ, and serve to rule out slabs."""
         few = replace(self.method, delta=self.method.delta * COUNT_SHARE / 2)
         return total_of(self.cases, np.ones_like(self.cases.accepted), self.wanted, few)
 
@@ -44,7 +47,9 @@ class _Count:
     @cached_property
     def sample(self) -> betting.BettingSample:
         groups = self.cases.sampled.nonzero()[0]
-        return betting.BettingSample.of(self.cases, groups, self.labels[groups], ended=True)
+        return betting.BettingSample.of(
+            self.cases, groups, self.labels[groups], ended=self.method.ended
+        )
 
     @cached_property
     def slabs(self) -> Floats:
@@ -52,6 +57,21 @@ class _Count:
         total, (least, most) = self.total, self.unsampled
         size = total.cases - float((self.cases.size * ~self.cases.sampled).sum())
         return count_slabs(size, (total.lower - least, total.upper - most))
+
+    @cached_property
+    def rates_by_level(self) -> tuple[Floats, Floats]:
+        """The least and the greatest rate, if the proof's P is under each of its rising levels."""
+        size, (least, most) = self.total.cases, self.unsampled
+        seen, possible = logical_range(self.cases, self.cases.sampled, self.labels)
+        sampled = float(self.cases.size[self.cases.sampled].sum())
+        levels = np.geomspace(_UNSTAKED, 2 / self.method.delta / _UNSTAKED, _LEVELS + 1)[1:, None]
+        misses = (1 - _UNSTAKED) / (levels - _UNSTAKED)
+        ones, zeros = (
+            np.ceil(betting.fixed_list_limit(side, misses) - ROUNDING)
+            for side in (self.sample, self.sample.flipped())
+        )
+        lower, upper = np.maximum(ones, seen), np.minimum(sampled - zeros, possible)
+        return (least + lower) / size, (most + upper) / size
 
 
 @dataclass(frozen=True)
@@ -108,22 +128,29 @@ def _less(own: Figure | None, other: Figure | None) -> Figure | None:
 
 def _rate_gap(own: _Count, other: _Count) -> Figure | None:
     method, sides = own.method, (own, other)
-    if not (method.ended and all(side.cases.sampled.any() for side in sides)):
-        # While a group can grow, one over its size is no weight that a bet may use.
-        each = method if method.ended else replace(method, delta=method.delta / 2)
-        totals = (total_of(s.cases, np.ones_like(s.cases.accepted), s.wanted, each) for s in sides)
+    if method.ended and not all(side.cases.sampled.any() for side in sides):
+        totals = (
+            total_of(s.cases, np.ones_like(s.cases.accepted), s.wanted, method) for s in sides
+        )
         return _less(*map(rate, totals))
     apart = _less(rate(own.total), rate(other.total))
     if apart is None or not any(
         (side.cases.sampled & side.cases.unlabelled).any() for side in sides
     ):
         return apart
-    if not all(len(side.slabs) for side in sides):  # A forecast's counts may be fractions.
-        return apart
-    lower, upper = _least_gap(own, other), -_least_gap(other, own)
+    # While a group can grow, one over its size is no weight that a bet may use.
+    least = _least_gap if method.ended else _least_gap_at_all_times
+    if method.ended and not all(len(side.slabs) for side in sides):
+        return apart  # A forecast's counts may be fractions.
+    lower, upper = least(own, other), -least(other, own)
     if lower > upper:
         return apart
     return Figure.within(lower, upper, apart.estimate, apart.floor, apart.labelled_only)
+
+
+def _least_gap_at_all_times(own: _Count, other: _Count) -> float:
+    """The two mixtures' product stays under 2/δ, so where one is high the other is low."""
+    return float((own.rates_by_level[0] - other.rates_by_level[1][::-1]).min())
 
 
 def _least_gap(own: _Count, other: _Count) -> float:

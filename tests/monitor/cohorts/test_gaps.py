@@ -151,3 +151,15 @@ def test_one_cohort_can_get_its_segments_alone(name):
         (*part.cohorts, part.overall), (*full.cohorts, full.overall), strict=True
     ):
         assert own.segments == (whole.segments if own.name == name else ())
+
+
+@pytest.mark.parametrize("reactive", [False, True])
+def test_a_group_with_no_declined_case_leaves_the_gap_to_the_other(reactive):
+    book = lender(3000, 0.3)
+    own = book.accepted & (np.arange(3000) % 2 == 0)
+    values, rng = np.where(own, "a", "b"), np.random.default_rng(6)
+    (day,) = logged_days(grouped(book, values), 1, rng, reactive=reactive)
+    other = segment_of(day, "b")
+    gap, alone = segment_of(day, "a").gaps["bad_rate"], other.figures["bad_rate"]
+    assert not missed(gap, true_gaps(book, own, ~own)["bad_rate"])
+    assert 0.99 < (gap.upper - gap.lower) / (alone.upper - alone.lower) < 1.1
