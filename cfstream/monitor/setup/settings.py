@@ -112,6 +112,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __post_init__(self) -> None:
         # As events' names are, so that an accent matches however it was saved.
         msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
+        if groups := self.reference_group:
+            groups = {field: unicodedata.normalize("NFC", name) for field, name in groups.items()}
+            msgspec.structs.force_setattr(self, "reference_group", groups)
         msgspec.structs.force_setattr(self, "bands", tuple(sorted(set(self.bands))))
         fields = tuple(dict.fromkeys(self.segment_fields))
         by = fields[0] if len(fields) == 1 else fields or None

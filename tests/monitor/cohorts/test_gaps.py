@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from cfstream.bounds.cohort.gaps import GAPS
 from cfstream.cli import main
 from cfstream.events.batch import Categories
+from cfstream.monitor.counting.segments import segment_code
 from tests.support.cases import engine_of
 from tests.support.cohorts import cohorts_of, lender, missed
 from tests.support.groups import grouped, logged_days, segment_of, true_gaps
@@ -163,3 +164,18 @@ def test_a_group_with_no_declined_case_leaves_the_gap_to_the_other(reactive):
     gap, alone = segment_of(day, "a").gaps["bad_rate"], other.figures["bad_rate"]
     assert not missed(gap, true_gaps(book, own, ~own)["bad_rate"])
     assert 0.99 < (gap.upper - gap.lower) / (alone.upper - alone.lower) < 1.1
+
+
+def test_the_reference_group_is_found_however_its_accent_was_saved():
+    book, rng = grouped(lender(200), ["caf\u00e9", "bar"] * 100), np.random.default_rng(0)
+    (day,) = logged_days(book, 1, rng, reference_group={"group": "cafe\u0301"})
+    assert segment_of(day, "bar").gaps["bad_rate"] is not None
+
+
+def test_a_target_never_compares_a_group_with_itself():
+    first, second = "v85494", "v134500"
+    assert segment_code(first) == segment_code(second)
+    book, rng = grouped(lender(200), [first, second] * 100), np.random.default_rng(0)
+    target = [{"figure": "bad_rate_gap", "at_most": 0.1, "segment": second}]
+    (day,) = logged_days(book, 1, rng, reference_group={"group": first}, target=target)
+    assert day.targets[0].value is None

@@ -91,6 +91,8 @@ def measure_gap(
     field, code = segment
     groups = FieldGroups(parts, field)
     named = code if compared_with is None else segment_code(compared_with)
+    if compared_with is not None and named == code:  # Two names can share a code.
+        return Measured(None)
     own, other = groups.cases(code), groups.cases(named, others=compared_with is None)
 
     def gap(own: Cases, other: Cases) -> Figure | None:
