@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-UV_INSTALL := $(BIN)/uv pip install --quiet --native-tls --python .cache/lowest/bin/python
+UV_INSTALL := $(BIN)/uv pip install --quiet --system-certs --python .cache/lowest/bin/python
 EXTRAS := avro confluent excel parquet sql
 SMOKE := tests/test_river.py tests/stream/test_files.py tests/stream/kafka/test_avro.py
 
