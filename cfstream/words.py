@@ -1,6 +1,7 @@
 """Numbers, policies and users' text, as people read them. Rounding never narrows a bound."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
@@ -15,6 +16,11 @@ _MOST_PLACES = 6
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+
+
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which macOS may save as two characters."""
+    return unicodedata.normalize("NFC", text)
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import unicodedata
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Any, Final, Literal, TypeAlias, TypeVar
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from cfstream.errors import CfstreamError
+from cfstream.words import composed
 
 Names: TypeAlias = str | tuple[str, ...]
 Value: TypeAlias = str | int | bool
@@ -143,11 +143,6 @@ class InputFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
 def listed(values: Any) -> tuple[Any, ...]:
     """A setting that takes one value or several, as several."""
     return tuple(values) if isinstance(values, tuple | list) else (values,)
-
-
-def composed(text: str) -> str:
-    """One spelling for an accented letter, which macOS may save as two characters."""
-    return unicodedata.normalize("NFC", text)
 
 
 def name_key(name: str) -> str:

@@ -138,10 +138,10 @@ def _rate_gap(own: _Count, other: _Count) -> Figure | None:
         (side.cases.sampled & side.cases.unlabelled).any() for side in sides
     ):
         return apart
-    # While a group can grow, one over its size is no weight that a bet may use.
-    least = _least_gap if method.ended else _least_gap_at_all_times
     if method.ended and not all(len(side.slabs) for side in sides):
         return apart  # A forecast's counts may be fractions.
+    # While a group can grow, one over its size is no weight that a bet may use.
+    least = _least_gap if method.ended else _least_gap_at_all_times
     lower, upper = least(own, other), -least(other, own)
     if lower > upper:
         return apart

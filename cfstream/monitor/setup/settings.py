@@ -1,7 +1,6 @@
 """One monitor's settings: the keys of a [[monitor]] table and the flags of `replay`."""
 
 import math
-import unicodedata
 from collections.abc import Callable
 from typing import Final, Literal, NamedTuple, TypeVar
 
@@ -14,6 +13,7 @@ from cfstream.monitor.setup.kind import CENSORED, RETRAINED, SELF_SELECTED, Moni
 from cfstream.monitor.setup.target import CHANGES, GAPS, MOST_TARGETS, PROFITS, Target
 from cfstream.policy import Direction, Policy, PolicyRecord, Tier
 from cfstream.times import parse_duration, parse_moment
+from cfstream.words import composed
 
 UNNAMED: Final = "default"
 MOST_POLICIES: Final = 10_000
@@ -111,9 +111,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         # As events' names are, so that an accent matches however it was saved.
-        msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
+        msgspec.structs.force_setattr(self, "name", composed(self.name))
         if groups := self.reference_group:
-            groups = {field: unicodedata.normalize("NFC", name) for field, name in groups.items()}
+            groups = {field: composed(name) for field, name in groups.items()}
             msgspec.structs.force_setattr(self, "reference_group", groups)
         msgspec.structs.force_setattr(self, "bands", tuple(sorted(set(self.bands))))
         fields = tuple(dict.fromkeys(self.segment_fields))

@@ -1,13 +1,13 @@
 """A target on one of a cohort's figures: a [[monitor.target]] table."""
 
 import math
-import unicodedata
 from typing import Final
 
 import msgspec
 
 from cfstream.convert import unknown_key
 from cfstream.errors import CfstreamError
+from cfstream.words import composed
 
 MOST_TARGETS: Final = 50
 MOST_OVER: Final = 400
@@ -93,7 +93,7 @@ class Target(
                 segment = "=".join(*segment.items()) if len(segment) == 1 else ""
             if not segment:
                 raise self.refusal('takes one segment, such as segment = "region=north"')
-            msgspec.structs.force_setattr(self, "segment", unicodedata.normalize("NFC", segment))
+            msgspec.structs.force_setattr(self, "segment", composed(segment))
 
     @property
     def goal(self) -> tuple[str, float]:

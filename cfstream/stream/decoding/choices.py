@@ -14,7 +14,8 @@ from cfstream.events.batch import ABSENT, Categories
 from cfstream.interfaces import spelt
 from cfstream.stream.decoding.numbers import pack
 from cfstream.stream.decoding.table import NULLS, Cells, Faults, is_blank, rows_of
-from cfstream.stream.formats import InputFormat, Values, composed, listed, value_key
+from cfstream.stream.formats import InputFormat, Values, listed, value_key
+from cfstream.words import composed
 
 DECLARED_UNKNOWN: Final = -2
 """A label that the user's settings call unknown, such as "Current"."""
