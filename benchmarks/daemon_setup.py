@@ -9,7 +9,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.applicants import START, write_baseline
-from tests.support.daemon import RunningDaemon, wait_for, write_config
+from tests.support.running.daemon import RunningDaemon, wait_for, write_config
 
 __all__ = ["wait_for"]
 

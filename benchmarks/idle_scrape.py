@@ -16,7 +16,7 @@ from workload import applicants
 
 from cfstream.daemon.service import Daemon
 from cfstream.monitor.engine import ReportDetail
-from tests.support.daemon import write_config
+from tests.support.running.daemon import write_config
 
 MONITOR = """threshold = 0.5
 epsilon = 0.1

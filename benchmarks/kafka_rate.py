@@ -24,8 +24,8 @@ from daemon_setup import cpu_seconds, daemon_in, event_blocks
 from cfstream.stream.kafka.fetching import confluent_fetcher, python_fetcher
 from cfstream.stream.kafka.records import FETCH_RECORDS
 from scripts.kafka.broker import Broker
-from tests.support.kafka import CLIENTS, Kafka, unique
-from tests.support.kafka_daemons import kafka_source
+from tests.support.running.kafka import CLIENTS, Kafka, unique
+from tests.support.running.kafka_daemons import kafka_source
 
 PARTITIONS = 4
 OUTCOME_LAG = 300_000

@@ -14,9 +14,9 @@ from cfstream.monitor.engine import Engine
 from cfstream.publish.page import render_page
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.support.browser import chromium, visit
 from tests.support.cases import spec_of
 from tests.support.reviews import FULL, fed, materials
+from tests.support.running.browser import chromium, visit
 
 OPENED = "performance.getEntriesByType('navigation')[0].loadEventEnd / 1000"
 

@@ -33,7 +33,7 @@ from cfstream.stream.kafka.records import Partition
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT))
 
-from tests.support.daemon import RunningDaemon  # noqa: E402
+from tests.support.running.daemon import RunningDaemon  # noqa: E402
 
 STATES = ROOT / "tests/storage/fixtures"
 COMPATIBILITY = ROOT / "tests/compatibility"

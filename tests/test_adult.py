@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from cfstream.cli import main
 from tests.support.cases import adult, engine_of, feed, served
-from tests.support.daemon import RunningDaemon, json_lines, write_config
+from tests.support.running.daemon import RunningDaemon, json_lines, write_config
 
 pytestmark = pytest.mark.slow
 

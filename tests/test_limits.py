@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 import pytest
 import xlsxwriter
 
-from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
-from tests.support.kafka import CLIENTS, ONE_BROKER, kafka  # noqa: F401 - a fixture
-from tests.support.kafka_daemons import kafka_source
 from tests.support.needs import ROOT, unavailable
+from tests.support.running.daemon import RunningDaemon, json_lines, wait_for, write_config
+from tests.support.running.kafka import CLIENTS, ONE_BROKER, kafka  # noqa: F401 - a fixture
+from tests.support.running.kafka_daemons import kafka_source
 
 pytestmark = pytest.mark.slow
 

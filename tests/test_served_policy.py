@@ -12,8 +12,8 @@ from cfstream import CfstreamError, Monitor, Policy, Tier
 from cfstream.config import load_config
 from cfstream.daemon.service import Daemon
 from cfstream.monitor.setup.oriented_policy import OrientedPolicy
-from tests.support.daemon import Client, write_config
 from tests.support.needs import ROOT
+from tests.support.running.daemon import Client, write_config
 
 NEAR = Tier(limit=0.3, epsilon=0.2, by_amount=((2_000, 0.5), (9_000, 0)))
 BY_AMOUNT = Policy(0.5, tiers=[NEAR, Tier(epsilon=0.1)], salt="s")

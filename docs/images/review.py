@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from tests.support.browser import chromium, visit
 from tests.support.reviews import engine_in, page_of
+from tests.support.running.browser import chromium, visit
 
 FIRST_SCREEN = {"width": 1200, "height": 690}
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from scripts.kafka.broker import Broker
 from scripts.soak.feeds import FEEDS
 from scripts.soak.rounds import Round
-from tests.support.kafka import Kafka
+from tests.support.running.kafka import Kafka
 
 KILLS_IN_A_ROUND = 25
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tests.support.applicants import decisions, with_late_outcomes
-from tests.support.daemon import json_lines
-from tests.support.kafka_daemons import MONITOR, kafka_source
+from tests.support.running.daemon import json_lines
+from tests.support.running.kafka_daemons import MONITOR, kafka_source
 
 STEPS = 150
 COLUMNS = ("id", "score", "label", "explored", "region", "time")

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from cfstream.cli import main
-from tests.support.daemon import RunningDaemon, wait_for
+from tests.support.running.daemon import RunningDaemon, wait_for
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(

@@ -10,8 +10,8 @@ from cfstream import Monitor
 from scripts.soak.feeds import STEPS
 from scripts.soak.forked import ForkedDaemon
 from tests.support.applicants import write_baseline
-from tests.support.daemon import DEADLINE, wait_for, write_config
-from tests.support.served_cohorts import caught_up
+from tests.support.running.daemon import DEADLINE, wait_for, write_config
+from tests.support.running.served_cohorts import caught_up
 
 
 class Round:

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 from cfstream.cli import main
 from cfstream.daemon import Daemon
 from tests.support.applicants import decisions, write_baseline
-from tests.support.daemon import Client, json_lines, write_config
+from tests.support.running.daemon import Client, json_lines, write_config
 
 FILE = 'kind = "file"\npath = "events.jsonl"'
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from cfstream import Monitor
 from cfstream.cli import main
 from cfstream.monitor.cohorts.analysis import CohortAnalysis
-from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 from tests.support.dated import MONTHS, POLICY, censored, dated_cases, write
+from tests.support.running.daemon import RunningDaemon, json_lines, wait_for, write_config
 
 CASES = dated_cases()
 EVENTS = list(censored(CASES))

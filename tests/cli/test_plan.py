@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from cfstream.cli import main
 from cfstream.config import load_config
-from tests.support.daemon import RunningDaemon, wait_for, write_config
 from tests.support.planning import lender
+from tests.support.running.daemon import RunningDaemon, wait_for, write_config
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from cfstream.cli import main
 from cfstream.cli.replay import command
 from cfstream.monitor.setup.settings import Settings
 from tests.support import applicants
-from tests.support.daemon import json_lines
+from tests.support.running.daemon import json_lines
 
 FLAGS = ("--threshold", "0.5", "--baseline", "baseline.csv")
 

@@ -12,8 +12,8 @@ from cfstream.cli.options import Setup
 from cfstream.cli.replaying import replay_files
 from cfstream.config import load_config
 from tests.support import applicants
-from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
 from tests.support.lender import Lender
+from tests.support.running.daemon import RunningDaemon, json_lines, wait_for, write_config
 
 EVENTS = ["events.jsonl", "--threshold", "0.5"]
 

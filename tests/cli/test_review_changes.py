@@ -17,8 +17,8 @@ from cfstream.policy import Policy
 from cfstream.publish.page import render_page
 from cfstream.stream.files import read_events
 from cfstream.times import parse_moment
-from tests.support.daemon import json_lines
 from tests.support.lender import Lender
+from tests.support.running.daemon import json_lines
 
 LOANS = '[[monitor]]\nname = "loans"\nthreshold = 0.5\n'
 CARDS = '[[monitor]]\nname = "cards"\nthreshold = 0.7\n[server]\nlisten = "127.0.0.1:0"\n'

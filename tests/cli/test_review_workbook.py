@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from python_calamine import CalamineWorkbook
 
 from cfstream.cli import main
-from tests.support.daemon import json_lines
 from tests.support.lender import Lender
+from tests.support.running.daemon import json_lines
 
 TEXTS = {"North": "=1+1", "South": "007", "Coast": "<r>&</r>", "Islands": "http://a.example"}
 FLAGS = "events.jsonl --threshold 0.5 --epsilon 0.3 --segment-by region --gain 1 --loss 3"

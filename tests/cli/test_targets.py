@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from cfstream.cli import main
-from tests.support.daemon import json_lines
+from tests.support.running.daemon import json_lines
 from tests.support.targets import month
 
 TARGET = ("--target", "figure=bad_rate_accepted,at_most=0.1")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from cfstream.daemon import Daemon
-from tests.support.daemon import Client, write_config
+from tests.support.running.daemon import Client, write_config
 
 
 class InProcess(Client):

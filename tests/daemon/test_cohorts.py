@@ -29,8 +29,8 @@ from cfstream.stream.kafka.sink import COHORT_BYTES
 from cfstream.stream.source import Delivery, StreamStatus
 from cfstream.times import parse_moment
 from tests.support.applicants import decisions
-from tests.support.daemon import DEADLINE, json_lines, wait_for
-from tests.support.served_cohorts import undisturbed
+from tests.support.running.daemon import DEADLINE, json_lines, wait_for
+from tests.support.running.served_cohorts import undisturbed
 
 MONITOR = 'threshold = 0.5\nepsilon = 0.2\nmaturity = "40d"\nsegment_by = "region"'
 SPECS = [MonitorSpec(Settings(name="loans", threshold=0.5, epsilon=0.2))]

@@ -7,7 +7,7 @@ from cfstream.config import load_config
 from cfstream.daemon.advice.adviser import Adviser
 from cfstream.monitor.engine import Engine
 from tests.support import snapshots
-from tests.support.daemon import Client, RunningDaemon, write_config
+from tests.support.running.daemon import Client, RunningDaemon, write_config
 
 
 def test_the_plan_stays_on_the_page_while_the_next_is_worked_out(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cfstream import CfstreamError, Monitor, Policy
-from tests.support.daemon import wait_for
+from tests.support.running.daemon import wait_for
 
 PRICES = {"threshold": 0.5, "epsilon": 0.5, "gain": 0.1, "loss": 0.5}
 

@@ -4,7 +4,7 @@ import pytest
 
 from cfstream.monitor.cohorts.targets import judging
 from cfstream.times import parse_moment
-from tests.support.daemon import wait_for
+from tests.support.running.daemon import wait_for
 from tests.support.targets import month
 
 pytestmark = pytest.mark.slow

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support import alerting
-from tests.support.browser import chromium, visit
-from tests.support.daemon import RunningDaemon, wait_for, write_config
 from tests.support.lender import Lender
 from tests.support.needs import ROOT, program
+from tests.support.running import alerting
+from tests.support.running.browser import chromium, visit
+from tests.support.running.daemon import RunningDaemon, wait_for, write_config
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from cfstream.monitor.reports.verdict import ASSUMPTIONS
-from tests.support import alerting
-from tests.support.daemon import wait_for
 from tests.support.needs import ROOT, program
+from tests.support.running import alerting
+from tests.support.running.daemon import wait_for
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
 ALERTMANAGER = ROOT / "deploy" / "alertmanager" / "alertmanager.yml"

@@ -3,8 +3,8 @@ import re
 import numpy as np
 import pytest
 
-from tests.support.examples import run_example
 from tests.support.needs import adult_folder
+from tests.support.running.examples import run_example
 
 pytestmark = pytest.mark.slow
 

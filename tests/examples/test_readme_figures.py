@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from cfstream import Policy
-from tests.support.examples import run_example
 from tests.support.needs import ROOT
+from tests.support.running.examples import run_example
 
 pytestmark = pytest.mark.slow
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support.examples import run_example
+from tests.support.running.examples import run_example
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from cfstream.publish.page import content_security_policy, render_page
 from cfstream.snapshot import Alert, StreamReport
 from tests.support import snapshots
-from tests.support.browser import chromium, visit
+from tests.support.running.browser import chromium, visit
 
 pytestmark = pytest.mark.slow
 

@@ -10,10 +10,10 @@ from cfstream.monitor.engine import Engine
 from cfstream.publish.cohorts.wording import LABELS, limits
 from cfstream.publish.review.terms import Vocabulary
 from cfstream.stream.formats import LabelValues
-from tests.support import firefox
-from tests.support.browser import chromium, visit
 from tests.support.cases import spec_of
 from tests.support.reviews import STATES, engine_in, fed, materials, page_of
+from tests.support.running import firefox
+from tests.support.running.browser import chromium, visit
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("review")]
 

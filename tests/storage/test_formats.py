@@ -15,7 +15,7 @@ from cfstream.storage import checkpoint, journal
 from cfstream.storage.checkpoint import FORMAT_VERSION, read_checkpoint, read_engine
 from cfstream.times import parse_moment
 from tests.support.applicants import DAY
-from tests.support.daemon import Client, wait_for
+from tests.support.running.daemon import Client, wait_for
 from tests.support.saved import includes
 
 

@@ -11,7 +11,7 @@ from cfstream.events.batch import Batch
 from cfstream.storage.journal import Journal
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
-from tests.support.daemon import json_lines
+from tests.support.running.daemon import json_lines
 
 EVENT = st.fixed_dictionaries(
     {},

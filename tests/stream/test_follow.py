@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.following import follower
-from tests.support.following import Consumer, Writer
+from tests.support.running.following import Consumer, Writer
 
 
 @pytest.fixture(autouse=True, scope="module")

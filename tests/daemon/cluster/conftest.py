@@ -3,9 +3,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.applicants import write_baseline
-from tests.support.daemon import RunningDaemon, write_config
-from tests.support.kafka import kafka  # noqa: F401 - a fixture
-from tests.support.kafka_daemons import MONITOR
+from tests.support.running.daemon import RunningDaemon, write_config
+from tests.support.running.kafka import kafka  # noqa: F401 - a fixture
+from tests.support.running.kafka_daemons import MONITOR
 
 
 @pytest.fixture(autouse=True)

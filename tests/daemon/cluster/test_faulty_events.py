@@ -8,8 +8,8 @@ from cfstream.daemon import Daemon
 from cfstream.daemon.runtime import periodic_task
 from cfstream.monitor.engine import Engine
 from tests.daemon.cluster.test_scale_out import worker_source
-from tests.support.daemon import wait_for, write_config
-from tests.support.kafka import ONE_BROKER, unique
+from tests.support.running.daemon import wait_for, write_config
+from tests.support.running.kafka import ONE_BROKER, unique
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 EVENTS = [{"id": n, "score": n / 100} for n in range(40)]

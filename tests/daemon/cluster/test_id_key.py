@@ -15,9 +15,9 @@ from cfstream.stream.kafka.records import Partition
 from tests.daemon.cluster.test_scale_out import failure_of, worker_source
 from tests.daemon.standalone.test_losses import configure
 from tests.support.applicants import counts_and_bounds, decisions, with_late_outcomes
-from tests.support.daemon import Client
-from tests.support.kafka import ONE_BROKER
-from tests.support.kafka_daemons import settled
+from tests.support.running.daemon import Client
+from tests.support.running.kafka import ONE_BROKER
+from tests.support.running.kafka_daemons import settled
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 KEY = 'id_key_env = "ID_KEY"'

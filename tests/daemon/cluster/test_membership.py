@@ -7,8 +7,8 @@ import pytest
 
 from cfstream.daemon.cluster import membership
 from cfstream.stream.kafka.settings import KafkaSourceSettings
-from tests.support.daemon import wait_for
-from tests.support.kafka import ONE_BROKER, unique
+from tests.support.running.daemon import wait_for
+from tests.support.running.kafka import ONE_BROKER, unique
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 

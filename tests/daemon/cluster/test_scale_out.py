@@ -25,9 +25,9 @@ from tests.support.applicants import (
     with_late_outcomes,
     write_baseline,
 )
-from tests.support.daemon import wait_for, write_config
-from tests.support.kafka import CLIENTS, ONE_BROKER, partition_of, unique
-from tests.support.kafka_daemons import (
+from tests.support.running.daemon import wait_for, write_config
+from tests.support.running.kafka import CLIENTS, ONE_BROKER, partition_of, unique
+from tests.support.running.kafka_daemons import (
     MONITOR,
     alert_names,
     kafka_source,
@@ -35,7 +35,7 @@ from tests.support.kafka_daemons import (
     send_split,
     settled,
 )
-from tests.support.served_cohorts import caught_up, undisturbed
+from tests.support.running.served_cohorts import caught_up, undisturbed
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 

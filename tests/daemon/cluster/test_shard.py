@@ -23,7 +23,7 @@ from cfstream.stream.kafka.records import KafkaRefusedError
 from cfstream.stream.kafka.settings import KafkaSourceSettings, SaslSettings
 from cfstream.stream.kafka.writer import FencedError
 from cfstream.stream.source import Delivery, StreamStatus
-from tests.support.kafka import ONE_BROKER, PASSWORD, USER, unique
+from tests.support.running.kafka import ONE_BROKER, PASSWORD, USER, unique
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 SPECS = [MonitorSpec(Settings(name="loans", threshold=0.5))]

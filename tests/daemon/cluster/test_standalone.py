@@ -13,9 +13,9 @@ from cfstream.cli import main
 from cfstream.times import format_moment
 from tests.support import targets
 from tests.support.applicants import DAY, START, counts_and_bounds, decisions, with_late_outcomes
-from tests.support.daemon import json_lines, wait_for, write_config
-from tests.support.kafka import CLIENTS, ONE_BROKER, PATIENCE, unique
-from tests.support.kafka_daemons import (
+from tests.support.running.daemon import json_lines, wait_for, write_config
+from tests.support.running.kafka import CLIENTS, ONE_BROKER, PATIENCE, unique
+from tests.support.running.kafka_daemons import (
     MONITOR,
     alert_names,
     kafka_source,
@@ -23,7 +23,7 @@ from tests.support.kafka_daemons import (
     send_split,
     settled,
 )
-from tests.support.served_cohorts import caught_up, undisturbed
+from tests.support.running.served_cohorts import caught_up, undisturbed
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 either_client = pytest.mark.parametrize("client", CLIENTS)

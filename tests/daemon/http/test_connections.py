@@ -18,7 +18,7 @@ from cfstream.daemon.http.views import Views
 from cfstream.daemon.ingest import post_queue
 from cfstream.daemon.runtime import logs
 from tests.daemon.http.test_security import TLS, issue_certificate
-from tests.support.daemon import wait_for
+from tests.support.running.daemon import wait_for
 
 UPLOAD = b"POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n"
 PAGE = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"

@@ -17,7 +17,7 @@ from cfstream.daemon.ingest.rejections import LOGGED_PER_MINUTE
 from cfstream.errors import CfstreamError
 from cfstream.storage.store import Store
 from tests.support.applicants import decisions, write_baseline
-from tests.support.daemon import Client, json_lines, wait_for, write_config
+from tests.support.running.daemon import Client, json_lines, wait_for, write_config
 
 GZIP = {"Content-Encoding": "gzip"}
 

@@ -8,8 +8,8 @@ import trustme
 from cfstream.config.tables import ServerSettings
 from cfstream.daemon.http.security import Security
 from cfstream.errors import CfstreamError
-from tests.support.browser import chromium, visit
-from tests.support.daemon import Client, write_config
+from tests.support.running.browser import chromium, visit
+from tests.support.running.daemon import Client, write_config
 
 TLS = 'tls_certificate = "certificate.pem"\ntls_key = "key.pem"'
 

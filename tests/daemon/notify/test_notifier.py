@@ -16,7 +16,7 @@ from cfstream.monitor.setup.settings import Settings
 from cfstream.publish.webhook import Webhook
 from cfstream.snapshot import Alert, EventCounts
 from tests.support.applicants import decisions, write_baseline
-from tests.support.daemon import wait_for, write_config
+from tests.support.running.daemon import wait_for, write_config
 
 EMPTY = Engine([MonitorSpec(Settings(name="loans", threshold=0.5), None)]).snapshot()
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cfstream.daemon.runtime import engine_lock as module
 from cfstream.daemon.runtime.engine_lock import EngineLock
-from tests.support.daemon import wait_for
+from tests.support.running.daemon import wait_for
 
 
 def visit(turn, name, order):

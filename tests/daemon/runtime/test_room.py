@@ -5,7 +5,7 @@ import pytest
 
 from cfstream.daemon.runtime.health import Health
 from cfstream.daemon.runtime.room import RoomWatch
-from tests.support.daemon import wait_for, write_config
+from tests.support.running.daemon import wait_for, write_config
 
 
 def write(root, files):

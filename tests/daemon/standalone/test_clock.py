@@ -14,7 +14,7 @@ from cfstream.stream.follow import FileSource
 from cfstream.stream.source import StreamStatus
 from cfstream.times import format_moment
 from tests.support.applicants import DAY, START
-from tests.support.daemon import json_lines, wait_for
+from tests.support.running.daemon import json_lines, wait_for
 
 TIMED = Batch.of(np.array([0.5]), time=np.array([1.0]))
 UNTIMED = Batch.of(np.array([0.5]))

@@ -19,9 +19,16 @@ from tests.support.applicants import (
     with_late_outcomes,
     write_baseline,
 )
-from tests.support.daemon import DEADLINE, Client, RunningDaemon, json_lines, wait_for, write_config
 from tests.support.needs import unavailable
-from tests.support.served_cohorts import caught_up, undisturbed
+from tests.support.running.daemon import (
+    DEADLINE,
+    Client,
+    RunningDaemon,
+    json_lines,
+    wait_for,
+    write_config,
+)
+from tests.support.running.served_cohorts import caught_up, undisturbed
 
 pytestmark = pytest.mark.slow
 

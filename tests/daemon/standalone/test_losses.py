@@ -14,7 +14,7 @@ from cfstream.errors import CfstreamError
 from cfstream.events.ids import digest_ids
 from cfstream.monitor.engine import Engine
 from cfstream.stream.follow import FileSource
-from tests.support.daemon import Client, json_lines, wait_for, write_config
+from tests.support.running.daemon import Client, json_lines, wait_for, write_config
 
 FILE = 'kind = "file"\npath = "events.jsonl"'
 

@@ -5,7 +5,7 @@ import pytest
 
 from cfstream.errors import CfstreamError, UndatedChangeError
 from tests.support.applicants import decisions, write_baseline
-from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
+from tests.support.running.daemon import RunningDaemon, json_lines, wait_for, write_config
 
 TARGET = 'threshold = 0.5\nbaseline = "baseline.csv"\ntarget_eta = 0.1\n'
 FILE = 'kind = "file"\npath = "events.jsonl"'

@@ -10,7 +10,7 @@ from cfstream import Monitor
 from cfstream.bounds import SelfSelectedCounts, self_selected_risk
 from cfstream.cli import main
 from tests.support.callers import BASE_RATE, call_chances, experiment, positive_chances, true_risk
-from tests.support.daemon import RunningDaemon, json_lines, wait_for, write_config
+from tests.support.running.daemon import RunningDaemon, json_lines, wait_for, write_config
 
 T = 0.2
 SETTINGS = {"threshold": 0.5, "feedback": "self-selected"}

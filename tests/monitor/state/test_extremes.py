@@ -16,7 +16,7 @@ from cfstream.publish.page import render_page
 from cfstream.stream.decoding import JsonDecoder
 from cfstream.stream.formats import InputFormat
 from cfstream.times import format_moment, parse_moment
-from tests.support.daemon import json_lines
+from tests.support.running.daemon import json_lines
 
 DAY = 86_400
 START = parse_moment("2020-01-01")

@@ -1,8 +1,8 @@
 import pytest
 
 from cfstream.stream.kafka.settings import KafkaSourceSettings
-from tests.support.kafka import CLIENTS, kafka, unique  # noqa: F401 - a fixture
-from tests.support.kafka_reading import Reading
+from tests.support.running.kafka import CLIENTS, kafka, unique  # noqa: F401 - a fixture
+from tests.support.running.kafka_reading import Reading
 
 
 @pytest.fixture(params=CLIENTS)

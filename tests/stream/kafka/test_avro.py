@@ -22,8 +22,8 @@ from cfstream.stream.kafka.records import Partition, Records, UnavailableError
 from cfstream.stream.kafka.settings import RegistrySettings, TlsSettings
 from cfstream.stream.kafka.values import ValueDecoder
 from tests.support.cases import engine_of, feed
-from tests.support.kafka import ONE_BROKER, PATIENCE
-from tests.support.schema_registry import MockRegistry, framed
+from tests.support.running.kafka import ONE_BROKER, PATIENCE
+from tests.support.running.schema_registry import MockRegistry, framed
 
 
 def record_type(name, **fields):

@@ -13,8 +13,8 @@ import pytest
 from cfstream.errors import CfstreamError
 from cfstream.stream.kafka import oauth
 from cfstream.stream.kafka.settings import SaslSettings
-from tests.support.kafka import ONE_BROKER, USER, unique
-from tests.support.kafka_reading import decisions
+from tests.support.running.kafka import ONE_BROKER, USER, unique
+from tests.support.running.kafka_reading import decisions
 
 pytestmark = [ONE_BROKER, pytest.mark.slow]
 

@@ -8,9 +8,9 @@ import pytest
 from kafka.record import MemoryRecords
 
 from cfstream.stream.kafka.settings import SkippedOffsets
-from tests.support.daemon import wait_for
-from tests.support.kafka import ONE_BROKER, PATIENCE, unique
-from tests.support.kafka_reading import decisions
+from tests.support.running.daemon import wait_for
+from tests.support.running.kafka import ONE_BROKER, PATIENCE, unique
+from tests.support.running.kafka_reading import decisions
 
 pytestmark = [ONE_BROKER, pytest.mark.slow]
 

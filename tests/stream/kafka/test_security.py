@@ -7,8 +7,8 @@ import pytest
 
 from cfstream.errors import CfstreamError
 from cfstream.stream.kafka.settings import SaslSettings, TlsSettings
-from tests.support.kafka import KEY_PASSWORD, ONE_BROKER, PASSWORD, USER, unique
-from tests.support.kafka_reading import decisions
+from tests.support.running.kafka import KEY_PASSWORD, ONE_BROKER, PASSWORD, USER, unique
+from tests.support.running.kafka_reading import decisions
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 

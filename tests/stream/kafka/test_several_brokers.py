@@ -14,10 +14,10 @@ from cfstream.stream.kafka.records import UnavailableError
 from cfstream.stream.kafka.settings import Brokers, KafkaSourceSettings
 from cfstream.stream.kafka.writer import FencingWriter, Record, Writer
 from scripts.kafka.broker import Broker, BrokerUnavailableError
-from tests.support.daemon import wait_for
-from tests.support.kafka import CLIENTS, PATIENCE, Kafka, unique
-from tests.support.kafka_reading import Reading, decisions
 from tests.support.needs import unavailable
+from tests.support.running.daemon import wait_for
+from tests.support.running.kafka import CLIENTS, PATIENCE, Kafka, unique
+from tests.support.running.kafka_reading import Reading, decisions
 
 pytestmark = [pytest.mark.xdist_group("several brokers"), pytest.mark.slow]
 

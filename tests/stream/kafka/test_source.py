@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from scripts.kafka.broker import free_ports
-from tests.support.kafka import ONE_BROKER, PATIENCE, unique
-from tests.support.kafka_reading import decisions
+from tests.support.running.kafka import ONE_BROKER, PATIENCE, unique
+from tests.support.running.kafka_reading import decisions
 
 pytestmark = [pytest.mark.slow, ONE_BROKER]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.databases import Tables, running_postgres
+from tests.support.running.databases import Tables, running_postgres
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ from cfstream.cli import main
 from cfstream.stream.files import read_events
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.sql.query import Query, QuerySettings
-from tests.support.databases import PASSWORD
 from tests.support.dated import POLICY, censored, dated_cases, write
+from tests.support.running.databases import PASSWORD
 
 CASES = dated_cases(150)
 EVENTS = [row | {"id": 2**53 + at} for at, row in enumerate(censored(CASES))]

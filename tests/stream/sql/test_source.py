@@ -17,9 +17,9 @@ from cfstream.stream.sql.database import connected
 from cfstream.stream.sql.overlap import Overlap
 from cfstream.stream.sql.polling import Poller
 from cfstream.stream.sql.settings import SqlSourceSettings
-from tests.support.daemon import RunningDaemon, wait_for, write_config
-from tests.support.databases import PASSWORD, insert
 from tests.support.dated import write
+from tests.support.running.daemon import RunningDaemon, wait_for, write_config
+from tests.support.running.databases import PASSWORD, insert
 
 
 class Reading:

@@ -4,7 +4,7 @@ import json
 import tomllib
 
 from cfstream import Monitor
-from tests.support.daemon import wait_for
+from tests.support.running.daemon import wait_for
 
 
 def undisturbed(folder, events, monitor, **limits):

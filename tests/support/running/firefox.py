@@ -8,8 +8,8 @@ from itertools import count
 
 import aiohttp
 
-from tests.support.daemon import wait_for
 from tests.support.needs import program
+from tests.support.running.daemon import wait_for
 
 
 def evaluated(profile, urls, script):

@@ -33,8 +33,8 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import KafkaError
 
 from scripts.kafka.broker import Broker, BrokerUnavailableError
-from tests.support.daemon import wait_for
 from tests.support.needs import unavailable
+from tests.support.running.daemon import wait_for
 
 ONE_BROKER = pytest.mark.xdist_group("kafka")
 CLIENTS = ["kafka-python", "confluent-kafka"]

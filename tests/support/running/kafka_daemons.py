@@ -5,8 +5,8 @@ import json
 from click.testing import CliRunner
 
 from cfstream.cli import main
-from tests.support.daemon import json_lines, wait_for, write_config
-from tests.support.kafka import unique
+from tests.support.running.daemon import json_lines, wait_for, write_config
+from tests.support.running.kafka import unique
 
 MONITOR = """\
 threshold = 0.5

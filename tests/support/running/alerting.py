@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 import yaml
 
-from tests.support.daemon import Client, wait_for
 from tests.support.needs import ROOT, program
+from tests.support.running.daemon import Client, wait_for
 
 
 @contextmanager

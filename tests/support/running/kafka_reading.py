@@ -4,7 +4,7 @@ import time
 
 from cfstream.stream.formats import InputFormat
 from cfstream.stream.kafka.source import KafkaSource
-from tests.support.kafka import PATIENCE
+from tests.support.running.kafka import PATIENCE
 
 
 def decisions(scores):
